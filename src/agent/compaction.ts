@@ -1,0 +1,143 @@
+import { ContextOverflowError } from "../core/errors.ts";
+import { extractText, type Message, userMessage } from "../core/message.ts";
+import { clipMiddle } from "../core/text.ts";
+import type { Scope } from "../journal/scope.ts";
+import { step } from "../journal/step.ts";
+import { callModel, checkPrices } from "./call-model.ts";
+import { type Conversation, guessTokens } from "./conversation.ts";
+import { PRUNED, SUMMARIZE, summaryMessage } from "./prompts.ts";
+import type { Task } from "./task.ts";
+
+/** The share of the context window at which a conversation is shortened. */
+const FULL = 0.8;
+
+/** A change to a conversation, by message index. It is what a compaction step stores. */
+type Plan = {
+  /** Tool output before this index is removed. */
+  readonly pruneBefore: number;
+  /** Messages before this index give way to `summary`. */
+  readonly dropBefore: number;
+  readonly summary?: string;
+  /** The latest tool output is cut to this many characters. */
+  readonly clipTo?: number;
+};
+
+export function isTooLong<Deps>(task: Task<Deps>): boolean {
+  const { maxHistory = Infinity, provider } = task.agent;
+  // At the limit there is no room for the reply.
+  if (task.conversation.messages.length >= maxHistory) return true;
+  if (provider.contextTokens === undefined) return false;
+  return task.conversation.estimateTokens(overheadTokens(task)) > provider.contextTokens * FULL;
+}
+
+/** Shortens the conversation to about half of what it may be. Returns whether there was anything to take out. */
+export async function compact<Deps>(turn: Scope, key: string, task: Task<Deps>, overflow?: Error): Promise<boolean> {
+  const { conversation, agent } = task;
+  const before = conversation.messages;
+  let isLive = false;
+  const plan = await step(turn, { key, onCrash: "rerun" }, async (scope): Promise<Plan | null> => {
+    isLive = true;
+    const size = total(before);
+    const room = (agent.provider.contextTokens ?? Infinity) - overheadTokens(task);
+    // Our guess can be well under the server's count, so it is scaled by the last count that we have.
+    const scale = Math.min(1, size / Math.max(1, conversation.estimateTokens(0) - overheadTokens(task)));
+    const targetTokens = Math.max(0, Math.min(room * scale, overflow ? size : Infinity) / 2);
+    const shape = makePlan(conversation, { targetTokens, maxHistory: agent.maxHistory ?? Infinity });
+    if (!shape || shape.dropBefore === 0) return shape;
+    const dropped = before.slice(0, shape.dropBefore);
+    return {
+      ...shape,
+      summary: await summarize(scope, task, { dropped, maxChars: Math.min(targetTokens, 30_000) * 4 }),
+    };
+  });
+  if (!plan) return false;
+  conversation.replace(apply(conversation, plan));
+  const messagesAfter = conversation.messages.length;
+  if (isLive) turn.emit({ type: "compaction", messagesBefore: before.length, messagesAfter });
+  return true;
+}
+
+/** Takes out as little as will do: old tool output, then old turns, then part of the latest output. */
+function makePlan(conversation: Conversation, limits: { targetTokens: number; maxHistory: number }): Plan | null {
+  const { messages, prompt } = conversation;
+  const { targetTokens, maxHistory } = limits;
+  const lastTurn = Math.max(
+    0,
+    messages.findLastIndex((message) => message.role !== "tool"),
+  );
+  const pruneBefore = total(messages) > targetTokens ? lastTurn : 0;
+  const pruned = apply(conversation, { pruneBefore, dropBefore: 0 });
+  const isOverCount = messages.length >= maxHistory;
+  const changed = pruned.some((message, index) => message !== messages[index]);
+  if (!isOverCount && total(pruned) <= targetTokens) return changed ? { pruneBefore, dropBefore: 0 } : null;
+
+  // The kept part never begins with a result, which would part it from its call.
+  const isKept = (message: Message): boolean => message === prompt || message.role === "system";
+  const pinned = messages.slice(0, lastTurn).filter(isKept).length;
+  let dropBefore = pinned + messages.length - lastTurn + 2 > maxHistory ? messages.length : lastTurn;
+  for (let i = dropBefore - 1, tokens = total(pruned.slice(dropBefore)); i > 0 && dropBefore <= lastTurn; i--) {
+    tokens += guessTokens(pruned[i]!);
+    if (tokens > targetTokens || pinned + messages.length - i + 2 > Math.ceil(maxHistory * 0.6)) break;
+    if (messages[i]!.role !== "tool") dropBefore = i;
+  }
+  if (messages.slice(0, dropBefore).every(isKept)) dropBefore = 0;
+  const latest = messages.slice(Math.max(lastTurn + 1, dropBefore));
+  const mustClip = total(latest) > Math.max(targetTokens, 100 * latest.length);
+  const clipTo = mustClip ? Math.max(200, Math.floor((targetTokens * 4) / latest.length)) : undefined;
+  return changed || dropBefore > 0 || mustClip ? { pruneBefore, dropBefore, clipTo } : null;
+}
+
+function apply({ messages, prompt }: Conversation, { pruneBefore, dropBefore, summary, clipTo }: Plan): Message[] {
+  const shorten = (message: Message, index: number): Message => {
+    if (message.role !== "tool") return message;
+    const size = guessTokens(message) * 4;
+    if (index < pruneBefore && size > PRUNED.length * 2) return { ...message, content: userMessage(PRUNED).content };
+    if (clipTo === undefined || size <= clipTo) return message;
+    return { ...message, content: userMessage(clipMiddle(extractText(message), clipTo)).content };
+  };
+  const dropped = messages.slice(0, dropBefore);
+  return [
+    ...dropped.filter((message) => message.role === "system"),
+    ...(summary === undefined ? [] : [userMessage(summaryMessage(summary))]),
+    ...dropped.filter((message) => message === prompt),
+    ...messages.map(shorten).slice(dropBefore),
+  ];
+}
+
+async function summarize<Deps>(
+  scope: Scope,
+  { agent: { provider, settings } }: Task<Deps>,
+  { dropped, maxChars }: { dropped: readonly Message[]; maxChars: number },
+): Promise<string> {
+  checkPrices(scope, provider);
+  const text = dropped.map(describe).join("\n\n");
+  for (let attempt = 1, chars = Math.max(maxChars, 2000); ; attempt++, chars /= 4) {
+    const messages = [userMessage(`${clipMiddle(text, Math.floor(chars))}\n\n${SUMMARIZE}`)];
+    try {
+      const key = attempt === 1 ? "model" : `model-${attempt}`;
+      const input = { model: provider.model, summarizes: dropped.length };
+      const reply = await step(scope, { key, kind: "model", onCrash: "rerun", input }, (inner) =>
+        callModel(inner, { provider, request: { messages, tools: [], settings } }),
+      );
+      return clipMiddle(extractText(reply), Math.floor(Math.max(maxChars / 2, 1000)));
+    } catch (error) {
+      if (!(error instanceof ContextOverflowError) || attempt === 3) throw error;
+    }
+  }
+}
+
+function describe(message: Message): string {
+  const text = message.role === "tool" ? clipMiddle(extractText(message), 2000) : extractText(message);
+  const calls = message.role === "assistant" ? (message.toolCalls ?? []) : [];
+  const called = calls.map((call) => `\n[called ${call.name} with ${clipMiddle(call.arguments, 500)}]`);
+  return `${message.role}: ${text}${called.join("")}`;
+}
+
+function total(messages: readonly Message[]): number {
+  return messages.reduce((sum, message) => sum + guessTokens(message), 0);
+}
+
+function overheadTokens<Deps>({ systemPrompt = "", agent }: Task<Deps>): number {
+  const specs = agent.tools.list().map(({ name, description, parameters }) => [name, description, parameters]);
+  return Math.ceil((systemPrompt.length + JSON.stringify(specs).length) / 4);
+}

@@ -1,0 +1,77 @@
+import { errorResult, type Message } from "../core/message.ts";
+import type { Transcript } from "../journal/entry.ts";
+import { NOT_RUN } from "./prompts.ts";
+
+/** A rough cost of an image, a clip or a file, whose bytes say little about their tokens. */
+const MEDIA_TOKENS = 1000;
+
+/** The messages of one run, and where each came from, so that none is stored twice. */
+export class Conversation {
+  messages: Message[];
+  /** The message that began this run, which shortening keeps word for word. */
+  prompt: Message | undefined;
+  /** How many of the first messages are the history that the run started from; 0 once it was shortened. */
+  #inherited: number;
+  #continues = true;
+  /** For a message that a step returned, that step's key. */
+  readonly #origins = new Map<Message, string>();
+  #unrecorded: Message[] = [];
+  /** Token counts of replies before this index were for a longer conversation. */
+  #measuredFrom = 0;
+
+  constructor(history: readonly Message[]) {
+    this.messages = [...history];
+    this.#inherited = history.length;
+  }
+
+  add(message: Message, stepKey?: string): void {
+    this.messages.push(message);
+    if (stepKey) this.#origins.set(message, stepKey);
+    else this.#unrecorded.push(message);
+  }
+
+  /** Gives a result to each call of the last reply that has none, as after `generate`. */
+  closeOpenCalls(): void {
+    const at = this.messages.findLastIndex((message) => message.role !== "tool");
+    const last = this.messages[at];
+    if (last?.role !== "assistant") return;
+    const answered = new Set(this.messages.slice(at + 1).map((each) => each.role === "tool" && each.toolCallId));
+    for (const call of last.toolCalls ?? []) if (!answered.has(call.id)) this.add(errorResult(call, NOT_RUN));
+  }
+
+  /** The messages since the last call that no step returned, and that the journal would otherwise lack. */
+  takeUnrecorded(): Message[] {
+    return this.#unrecorded.splice(0);
+  }
+
+  replace(messages: Message[]): void {
+    this.messages = messages;
+    this.#inherited = 0;
+    this.#continues = false;
+    this.#measuredFrom = messages.length;
+  }
+
+  /** The size of the next request: the server's last count and a guess for what came since. */
+  estimateTokens(overheadTokens: number): number {
+    let tokens = 0;
+    for (let i = this.messages.length - 1; i >= 0; i--) {
+      const message = this.messages[i]!;
+      const counted = i >= this.#measuredFrom && message.role === "assistant" ? (message.usage?.totalTokens ?? 0) : 0;
+      if (counted > 0) return counted + tokens;
+      tokens += guessTokens(message);
+    }
+    return tokens + overheadTokens;
+  }
+
+  transcript(): Transcript {
+    const items = this.messages.slice(this.#inherited).map((message) => this.#origins.get(message) ?? message);
+    return { continues: this.#continues, items };
+  }
+}
+
+export function guessTokens(message: Message): number {
+  let chars = 16;
+  for (const part of message.content) chars += "text" in part ? part.text.length : MEDIA_TOKENS * 4;
+  if (message.role === "assistant") for (const call of message.toolCalls ?? []) chars += call.arguments.length + 16;
+  return Math.ceil(chars / 4);
+}

@@ -1,0 +1,38 @@
+import { checkLimit, ConfigError } from "../core/errors.ts";
+import { checkModelOptions } from "../core/provider.ts";
+import { compileSchema, type Schema } from "../core/schema.ts";
+import { Toolset } from "../core/toolset.ts";
+import type { AgentOptions } from "./options.ts";
+import type { Definition } from "./task.ts";
+
+/** Checks an agent's options, and fills in their defaults. */
+export function define<Deps, Output extends Schema | undefined>(options: AgentOptions<Deps, Output>): Definition<Deps> {
+  if (typeof options?.provider?.chat !== "function") {
+    throw new ConfigError("invalid_option", "An Agent needs a provider, such as new OpenAIProvider({ model }).");
+  }
+  const { provider, tools, toolLimits, toolMode = "native", settings, output, until, maxHistory } = options;
+  const { maxIterations = 50, maxOutputRetries = 2, maxGoalChecks = 5 } = options;
+  if (toolMode !== "native" && toolMode !== "text") {
+    throw new ConfigError("invalid_option", `toolMode must be "native" or "text", but is ${JSON.stringify(toolMode)}.`);
+  }
+  checkLimit("maxIterations", maxIterations);
+  checkLimit("maxOutputRetries", maxOutputRetries, 0);
+  checkLimit("maxGoalChecks", maxGoalChecks);
+  // A summary, the prompt and a reply.
+  checkLimit("maxHistory", maxHistory, 3);
+  for (const [name, value] of Object.entries(toolLimits ?? {})) checkLimit(`toolLimits.${name}`, value);
+  if (settings) checkModelOptions(settings);
+  return {
+    provider,
+    tools: tools instanceof Toolset ? tools : new Toolset(tools),
+    toolLimits,
+    toolMode,
+    settings,
+    maxIterations,
+    output: output && compileSchema(output, "The agent's output"),
+    maxOutputRetries,
+    until,
+    maxGoalChecks,
+    maxHistory,
+  };
+}

@@ -1,0 +1,79 @@
+import { abandonable } from "../core/abort.ts";
+import { AgentLiteError } from "../core/errors.ts";
+import { findJson, type Json, tryParseJson } from "../core/json.ts";
+import { extractText, hasToolCalls, userMessage } from "../core/message.ts";
+import type { Checked, CompiledSchema } from "../core/schema.ts";
+import type { Scope } from "../journal/scope.ts";
+import { step } from "../journal/step.ts";
+import { askModel } from "./ask-model.ts";
+import { goalNotMet, invalidOutput } from "./prompts.ts";
+import { runCalls } from "./run-calls.ts";
+import type { Task } from "./task.ts";
+
+export interface Answer {
+  /** As the model gave it, which is what is stored. */
+  readonly json: Json;
+  /** As `output` made it. */
+  readonly value: unknown;
+}
+
+/** The agent: ask the model, run the tools, check the goal. `run`, `stream`, `start` and `resume` all end up here. */
+export async function runLoop<Deps>(scope: Scope, task: Task<Deps>): Promise<Answer> {
+  const { agent, conversation } = task;
+  let badOutputs = 0;
+  let missedGoals = 0;
+  for (let n = 1; ; n++) {
+    const turn = scope.child(`turn-${n}`);
+    if (n > agent.maxIterations && !turn.has("model")) throw scope.stop("max_iterations");
+    const reply = await askModel(turn, task, { mustFinish: true });
+
+    if (hasToolCalls(reply)) {
+      await runCalls(turn, reply, task);
+      continue;
+    }
+
+    // A limit that is lower now than when the journal was written does not undo what already followed.
+    const wentOn = scope.has(`turn-${n + 1}/model`);
+    const answer = await readAnswer(extractText(reply), agent.output);
+    if (!answer.ok) {
+      if (++badOutputs > agent.maxOutputRetries && !wentOn) throw outputError(badOutputs, answer.error);
+      conversation.add(userMessage(invalidOutput(answer.error)));
+      continue;
+    }
+
+    const verdict = await checkGoal(turn, answer.value, task);
+    if (verdict === true) return answer.value;
+    if (++missedGoals >= agent.maxGoalChecks && !wentOn) throw scope.stop("goal_not_met");
+    conversation.add(userMessage(goalNotMet(verdict || undefined)));
+  }
+}
+
+async function readAnswer(text: string, output: CompiledSchema | undefined): Promise<Checked<Answer>> {
+  if (!output) return { ok: true, value: { json: text, value: text } };
+  const whole = tryParseJson(text);
+  const candidates = whole === undefined ? [...findJson(text), text.trim()] : [whole];
+  let error: string | undefined;
+  for (const json of candidates) {
+    const checked = await output.check(json);
+    // Each candidate was parsed from JSON, or is a string.
+    if (checked.ok) return { ok: true, value: { json: json as Json, value: checked.value } };
+    error ??= candidates.length === 1 && whole === undefined ? "It is not valid JSON." : checked.error;
+  }
+  return { ok: false, error: error! };
+}
+
+/** A step, as a check may look at the world. Gives `true`, the reason why not, or `false`. */
+function checkGoal<Deps>(turn: Scope, answer: Answer, task: Task<Deps>): true | Promise<boolean | string> {
+  const { until } = task.agent;
+  if (!until && !turn.has("until")) return true;
+  return step(turn, { key: "until", onCrash: "rerun" }, async ({ signal }) => {
+    const context = { history: structuredClone(task.conversation.messages), deps: task.deps, signal };
+    const verdict = until ? await abandonable(until(answer.value as never, context), signal) : true;
+    return verdict === true || (typeof verdict === "string" && verdict);
+  });
+}
+
+function outputError(answers: number, reason: string): AgentLiteError {
+  const message = `None of the model's ${answers} answers fitted the output schema. The last:\n${reason}`;
+  return new AgentLiteError("invalid_output", `${message}\nRaise maxOutputRetries, or simplify the schema.`);
+}

@@ -1,0 +1,55 @@
+import type { Content, Message, MessageInput } from "../core/message.ts";
+import type { ChatProvider, ModelSettings } from "../core/provider.ts";
+import type { Infer, Schema } from "../core/schema.ts";
+import type { Tool } from "../core/tool.ts";
+import type { ToolLimits, Toolset } from "../core/toolset.ts";
+import type { RunOptions } from "../journal/program.ts";
+import type { Store } from "../journal/store.ts";
+
+export type Prompt = Content;
+
+/** The type of an agent's answer: its `output`'s, or a string. */
+export type AnswerOf<Output> = Output extends Schema ? Infer<Output> : string;
+
+export interface GoalContext<Deps> {
+  readonly history: readonly Message[];
+  readonly deps: Deps;
+  readonly signal: AbortSignal;
+}
+
+export interface AgentOptions<Deps = unknown, Output extends Schema | undefined = undefined> {
+  readonly provider: ChatProvider;
+  /** Labels its events and stored runs. @default "agent" */
+  readonly name?: string;
+  /** What it is for, as other agents are told. */
+  readonly description?: string;
+  readonly systemPrompt?: string | ((deps: Deps) => string | Promise<string>);
+  /** A `Toolset` is used as it is, so later changes to it reach the agent. */
+  readonly tools?: readonly Tool<Deps>[] | Toolset<Deps>;
+  readonly toolLimits?: ToolLimits;
+  /** "text" puts the tools in the prompt, for a model without native tool calls. @default "native" */
+  readonly toolMode?: "native" | "text";
+  /** Overrides the provider's settings for this agent. */
+  readonly settings?: ModelSettings;
+  /** The most turns in one run. @default 50 */
+  readonly maxIterations?: number;
+  /** The answer's schema. */
+  readonly output?: Output;
+  /** How often an answer that fails `output` goes back to the model. @default 2 */
+  readonly maxOutputRetries?: number;
+  /** The run is done only when this returns exactly `true`. A string goes to the model as the reason why not. */
+  readonly until?: (answer: NoInfer<AnswerOf<Output>>, context: GoalContext<Deps>) => unknown;
+  /** How many answers `until` may refuse before the run is stopped. @default 5 */
+  readonly maxGoalChecks?: number;
+  /** The most messages to keep; older ones are summarised. */
+  readonly maxHistory?: number;
+  /** The store of runs that name none. */
+  readonly store?: Store;
+}
+
+export interface AgentRunOptions<Deps = unknown> extends RunOptions<Deps> {
+  /** Continues this named conversation, in place of the agent's own history. */
+  readonly session?: string;
+  /** Starts from these messages, in place of the agent's own history. */
+  readonly history?: readonly MessageInput[];
+}

@@ -1,0 +1,61 @@
+import { ConfigError } from "../core/errors.ts";
+import type { Message } from "../core/message.ts";
+import type { Header, HistoryRef } from "../journal/entry.ts";
+import type { Store } from "../journal/store.ts";
+import type { Conversation } from "./conversation.ts";
+
+/** An agent's own conversation, which one run at a time may use. */
+export class OwnHistory {
+  #messages: Message[] = [];
+  #live: Conversation | undefined;
+  #inUse = false;
+  /** The run that last wrote it. */
+  #runId: string | undefined;
+  /** Where a store holds exactly these messages, so that the next run need not copy them there. */
+  #stored: { store: Store; ref: HistoryRef } | undefined;
+
+  get messages(): readonly Message[] {
+    return this.#live?.messages ?? this.#messages;
+  }
+
+  edit(change: (messages: Message[]) => void): void {
+    this.#checkFree();
+    change(this.#messages);
+    this.#runId = this.#stored = undefined;
+  }
+
+  lock(): void {
+    this.#checkFree();
+    this.#inUse = true;
+  }
+
+  unlock(): void {
+    this.#messages = this.#live?.messages ?? this.#messages;
+    this.#live = undefined;
+    this.#inUse = false;
+  }
+
+  /** Makes a run's conversation the agent's, unless it is an old run that later ones have overtaken. */
+  adopt(runId: string, conversation: Conversation, isNew: boolean): void {
+    if (!isNew && this.#messages.length > 0 && this.#runId !== runId) return;
+    this.#live = conversation;
+    this.#runId = runId;
+    this.#stored = undefined;
+  }
+
+  markStored(store: Store, ref: HistoryRef): void {
+    if (this.#live) this.#stored = { store, ref };
+  }
+
+  async pin(store: Store): Promise<Header["history"]> {
+    const stored = this.#stored;
+    if (stored?.store === store && (await store.backend.run(stored.ref.runId))) return stored.ref;
+    return this.#messages.length > 0 ? this.#messages : undefined;
+  }
+
+  #checkFree(): void {
+    if (!this.#inUse) return;
+    const next = "Wait for it to end, give each conversation its own `session`, or use another Agent.";
+    throw new ConfigError("history_in_use", `This agent's history is in use by a run that has not ended. ${next}`);
+  }
+}

@@ -1,0 +1,37 @@
+import type { JsonObject } from "../core/json.ts";
+
+export function outputInstruction(schema: JsonObject): string {
+  return `Give your final answer as JSON, with no other text, that fits this JSON Schema:\n${JSON.stringify(schema)}`;
+}
+
+export function invalidOutput(reason: string): string {
+  return `Your answer does not fit the schema:\n${reason}\nAnswer again, with only the corrected JSON.`;
+}
+
+export function goalNotMet(reason: string | undefined): string {
+  return `The goal is not met yet${reason ? `: ${reason}` : "."}\nKeep working, then answer again.`;
+}
+
+export const SUMMARIZE = `Summarise this conversation so that an assistant can carry on without it. Keep the user's \
+requests and preferences, decisions, facts found, exact names and numbers, what was done, and what is left. Be brief.`;
+
+export function summaryMessage(summary: string): string {
+  return `A summary of the earlier conversation:\n${summary}`;
+}
+
+export const PRUNED = "[This output was removed to save space. Call the tool again if you need it.]";
+
+export const CUT_OFF = "This call did not run: your reply was cut off. Call it again, in smaller parts if you can.";
+
+export const UNCERTAIN =
+  "This call was interrupted and may or may not have taken effect. Check what happened before you repeat it.";
+
+export const NOT_RUN = "This call did not run, because the run was cancelled or ended first.";
+
+export const AWAITING_PERSON = "This call did not finish: it was waiting for a person, who has not approved it.";
+
+export function denied(reason: string | undefined): string {
+  return `A person denied this call, so it did not run.${reason ? ` Their reason: ${reason}` : ""}`;
+}
+
+export const DENIED_BY_NEW_MESSAGE = "They sent a new message instead.";

@@ -1,0 +1,36 @@
+import type { Json } from "../core/json.ts";
+import type { ChatProvider, ModelSettings } from "../core/provider.ts";
+import type { CompiledSchema } from "../core/schema.ts";
+import type { ToolLimits, Toolset } from "../core/toolset.ts";
+import type { Conversation } from "./conversation.ts";
+import type { GoalContext } from "./options.ts";
+
+/** An agent's options, checked and with their defaults. */
+export interface Definition<Deps> {
+  readonly provider: ChatProvider;
+  readonly tools: Toolset<Deps>;
+  readonly toolLimits: ToolLimits | undefined;
+  readonly toolMode: "native" | "text";
+  readonly settings: ModelSettings | undefined;
+  readonly maxIterations: number;
+  readonly output: CompiledSchema | undefined;
+  readonly maxOutputRetries: number;
+  /** `never` stands for the answer's type, which `output` has checked by the time that this is called. */
+  readonly until: ((answer: never, context: GoalContext<Deps>) => unknown) | undefined;
+  readonly maxGoalChecks: number;
+  readonly maxHistory: number | undefined;
+}
+
+/** Everything that one run of the loop works with. */
+export interface Task<Deps> {
+  readonly agent: Definition<Deps>;
+  readonly deps: Deps;
+  readonly systemPrompt: string | undefined;
+  readonly conversation: Conversation;
+  /** Takes text that cannot be taken back, so a reply that has given some is not retried. */
+  readonly onText: ((text: string) => void) | undefined;
+  /** Stands for the history that the run started from. */
+  readonly earlier: string | undefined;
+  /** The request's settings as the journal has them so far; a model step stores only those that differ. */
+  readonly recorded: Record<string, Json | undefined>;
+}

@@ -1,0 +1,35 @@
+/** What becomes of a step that started and was never seen to finish. */
+export type OnCrash =
+  /** Do not repeat it; say that it may have taken effect. */
+  | "report"
+  /** It is safe to repeat. */
+  | "rerun"
+  /** Pause, and let a person choose. */
+  | "ask";
+
+export interface Question {
+  readonly question: string;
+  /** The only answers that are accepted. */
+  readonly options?: readonly string[];
+  readonly timeoutMs?: number;
+}
+
+/** What a tool or a graph node is handed. Pass it as the last argument of a run to nest that run in this one. */
+export interface Context<Deps = unknown> {
+  readonly signal: AbortSignal;
+  /** The caller's own object. It is never stored. */
+  readonly deps: Deps;
+  /** The same on every attempt at this step of this run, and on no other. */
+  readonly idempotencyKey: string;
+  /**
+   * Runs an effect once. When the run is resumed, a finished step gives its recorded result, which must be JSON.
+   * `key` is unique within this context. `onCrash` is "report" unless set, which throws `step_interrupted`.
+   */
+  step<T>(
+    key: string,
+    effect: (context: Context<Deps>) => T | PromiseLike<T>,
+    options?: { readonly onCrash?: OnCrash },
+  ): Promise<T>;
+  /** Pauses the run until a person answers; `undefined` means that the time ran out. */
+  ask(key: string, question: Question): Promise<string | undefined>;
+}

@@ -1,0 +1,143 @@
+import type { Outcome } from "./outcome.ts";
+
+/** The base of every error that AgentLite throws. Branch on `code`, which is stable; the message is for people. */
+export class AgentLiteError extends Error {
+  override name = "AgentLiteError";
+  readonly code: string;
+
+  constructor(code: string, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+/** An option, a definition or a config file is wrong. Trying again cannot help. */
+export class ConfigError extends AgentLiteError {
+  override name = "ConfigError";
+}
+
+/** The run store failed, or refused what was asked of it. */
+export class StoreError extends AgentLiteError {
+  override name = "StoreError";
+}
+
+/** The program no longer does what its journal or recording says that it did. */
+export class ReplayError extends AgentLiteError {
+  override name = "ReplayError";
+}
+
+/** A model call failed. */
+export class ChatProviderError extends AgentLiteError {
+  override name = "ChatProviderError";
+
+  constructor(message: string, options?: ErrorOptions & { code?: string }) {
+    super(options?.code ?? "provider_failed", message, options);
+  }
+}
+
+/** The server could not be reached, or its reply was cut short. */
+export class APIConnectionError extends ChatProviderError {
+  override name = "APIConnectionError";
+  override readonly code: string = "connection_failed";
+}
+
+export class APITimeoutError extends ChatProviderError {
+  override name = "APITimeoutError";
+  override readonly code: string = "timeout";
+}
+
+export class APIEmptyResponseError extends ChatProviderError {
+  override name = "APIEmptyResponseError";
+  override readonly code: string = "empty_response";
+}
+
+export interface StatusErrorOptions extends ErrorOptions {
+  readonly code?: string;
+  /** How long the server asked us to wait. */
+  readonly retryAfterMs?: number;
+}
+
+/** The server declared an error, by its HTTP status or inside a 200. */
+export class APIStatusError extends ChatProviderError {
+  override name = "APIStatusError";
+  readonly statusCode: number;
+  readonly retryAfterMs?: number;
+
+  constructor(statusCode: number, message: string, options?: StatusErrorOptions) {
+    super(message, { ...options, code: options?.code ?? "bad_status" });
+    this.statusCode = statusCode;
+    this.retryAfterMs = options?.retryAfterMs;
+  }
+}
+
+/** The request does not fit in the model's context window. */
+export class ContextOverflowError extends APIStatusError {
+  override name = "ContextOverflowError";
+  override readonly code: string = "context_overflow";
+}
+
+type Stopped = Extract<Outcome<never>, { status: "stopped" }>;
+type Paused = Extract<Outcome<never>, { status: "paused" }>;
+
+const STOP_MESSAGES: Record<Stopped["reason"], string> = {
+  cancelled: "The run was cancelled.",
+  max_iterations: "The model was still working at the limit of model calls. Raise maxIterations to let it go on.",
+  max_steps: "The graph reached its limit of steps. Check its cycles, or raise maxSteps.",
+  max_model_calls: "The budget of model calls is spent. Raise maxModelCalls to go on.",
+  max_tokens: "The budget of tokens is spent. Raise the budget's maxTokens to go on.",
+  max_cost: "The budget of cost is spent. Raise maxCostUsd to go on.",
+  max_time: "The budget of time is spent. Raise maxTimeMs to go on.",
+  goal_not_met: "No answer passed the `until` check. Raise maxGoalChecks to allow more tries.",
+  length: "The reply was cut off by the model's token limit. Raise the model's maxTokens, or ask for less.",
+  content_filter: "The provider's content filter stopped the reply. Rephrase the request.",
+};
+
+/** A limit was hit or the run was cancelled, so there is no answer. */
+export class RunStoppedError extends AgentLiteError {
+  override name = "RunStoppedError";
+  readonly outcome: Stopped;
+
+  constructor(outcome: Stopped) {
+    super("run_stopped", describeStop(outcome.reason));
+    this.outcome = outcome;
+  }
+}
+
+/** The run waits for a person; `outcome.waits` says for what. */
+export class RunPausedError extends AgentLiteError {
+  override name = "RunPausedError";
+  readonly outcome: Paused;
+
+  constructor(outcome: Paused) {
+    const ids = outcome.waits.map((wait) => wait.id).join(", ");
+    super("run_paused", `Run ${outcome.runId} waits for a person (${ids}). Resume it from its store with decisions.`);
+    this.outcome = outcome;
+  }
+}
+
+export function describeStop(reason: Stopped["reason"]): string {
+  return STOP_MESSAGES[reason];
+}
+
+export function errorMessage(error: unknown): string {
+  if (error instanceof Error) return error.message || error.name;
+  try {
+    return typeof error === "string" ? error : (JSON.stringify(error) ?? String(error));
+  } catch {
+    return String(error);
+  }
+}
+
+/** The `code` of ours, of Node's or of anyone's error. */
+export function errorCode(error: unknown): string | undefined {
+  return typeof error === "object" && error !== null && "code" in error && typeof error.code === "string"
+    ? error.code
+    : undefined;
+}
+
+/** Refuses a limit that is given and is not a number of at least `least`. */
+export function checkLimit(name: string, value: unknown, least = 1): void {
+  if (value === undefined || (typeof value === "number" && value >= least)) return;
+  const given = typeof value === "number" ? value : JSON.stringify(value);
+  throw new ConfigError("invalid_option", `${name} must be a number, ${least} or more, but is ${given}.`);
+}

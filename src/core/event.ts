@@ -1,0 +1,28 @@
+import type { ToolCall, ToolMessage } from "./message.ts";
+import type { Wait } from "./outcome.ts";
+import type { Usage } from "./usage.ts";
+
+export type EventBody =
+  | { readonly type: "turn_start"; readonly model: string }
+  | { readonly type: "text" | "reasoning"; readonly text: string }
+  | { readonly type: "arguments"; readonly index: number; readonly name: string; readonly text: string }
+  /** The model call starts over: discard this turn's text, reasoning and arguments so far. */
+  | { readonly type: "retry"; readonly error: string; readonly delayMs: number }
+  | { readonly type: "usage"; readonly usage: Usage; readonly costUsd?: number }
+  | { readonly type: "tool_call"; readonly call: ToolCall }
+  | { readonly type: "tool_result"; readonly call: ToolCall; readonly result: ToolMessage }
+  | { readonly type: "compaction"; readonly messagesBefore: number; readonly messagesAfter: number }
+  /** The run was resumed with another system prompt, model, tools or settings. */
+  | { readonly type: "changed"; readonly fields: readonly string[] }
+  | { readonly type: "wait"; readonly wait: Wait }
+  | { readonly type: "node_start" | "node_end"; readonly node: string };
+
+/** Something that is happening now, as JSON. What a resumed run only reads back from its journal makes no event. */
+export type RunEvent = EventBody & {
+  /** Where in the run, such as `turn-2/tool-1/agent-1/turn-1`. */
+  readonly path: string;
+  /** The name of the agent or graph. */
+  readonly source: string;
+  /** 0 for the outermost run, 1 for a run nested in it, and so on. */
+  readonly depth: number;
+};

@@ -1,0 +1,72 @@
+import type { Context, OnCrash } from "./context.ts";
+import { checkLimit, ConfigError } from "./errors.ts";
+import type { ToolSpec } from "./provider.ts";
+import { type Checked, compileSchema, type Infer, type Schema } from "./schema.ts";
+
+export interface ToolDefinition<Input extends Schema, Deps, Result> {
+  /** 1 to 64 letters, digits, `_` or `-`. */
+  readonly name: string;
+  readonly description: string;
+  /** Describes an object. Leave it out for a tool without arguments. */
+  readonly input?: Input;
+  /** Returns a JSON value, content parts, `toolOk(…)` or `toolError(…)`. What it throws goes to the model. */
+  readonly run: (input: Arguments<Input>, context: Context<Deps>) => Result;
+  readonly timeoutMs?: number;
+  /** Pauses the run until a person approves the call. */
+  readonly needsApproval?: boolean | ((input: Arguments<Input>, context: Context<Deps>) => boolean | Promise<boolean>);
+  /** @default "report" */
+  readonly onCrash?: OnCrash;
+}
+
+type Arguments<Input> = Infer<Input, Record<string, unknown>>;
+
+export interface Tool<Deps = unknown, Input = never, Result = unknown> extends ToolSpec {
+  readonly run: (input: Input, context: Context<Deps>) => Result;
+  readonly timeoutMs?: number;
+  readonly needsApproval?: boolean | ((input: Input, context: Context<Deps>) => boolean | Promise<boolean>);
+  readonly onCrash: OnCrash;
+  /** Checks a model's arguments, and gives what `run` takes. */
+  readonly parse: (value: unknown) => Promise<Checked<unknown>>;
+}
+
+/**
+ * Defines a tool. A wrong name or schema is refused here, not when a model first calls it.
+ *
+ * @example
+ * const add = tool({
+ *   name: "add",
+ *   description: "Add two numbers.",
+ *   input: z.object({ a: z.number(), b: z.number() }),
+ *   run: ({ a, b }) => a + b,
+ * });
+ */
+export function tool<Input extends Schema, Deps = unknown, Result = unknown>(
+  definition: ToolDefinition<Input, Deps, Result>,
+): Tool<Deps, Arguments<Input>, Result> {
+  const { name, description, input = { type: "object" }, run, timeoutMs, needsApproval } = definition;
+  const { onCrash = "report" } = definition;
+  const refuse = (why: string): ConfigError => new ConfigError("invalid_tool", `Tool ${JSON.stringify(name)} ${why}.`);
+  if (typeof name !== "string" || !/^[\w-]{1,64}$/.test(name)) {
+    throw refuse("has a name that model servers refuse. Use 1 to 64 letters, digits, _ or -");
+  }
+  if (typeof description !== "string") throw refuse("needs a description, which tells the model when to call it");
+  if (typeof run !== "function") throw refuse("needs a `run` function");
+  if (!["report", "rerun", "ask"].includes(onCrash)) throw refuse('needs an onCrash of "report", "rerun" or "ask"');
+  checkLimit(`The timeoutMs of tool "${name}"`, timeoutMs);
+  const schema = compileSchema(input, `The input of tool "${name}"`);
+  if ((schema.json.type ?? "object") !== "object") {
+    throw refuse("needs an input that describes an object. Wrap the value in one, such as { value }");
+  }
+  // OpenAI and LM Studio refuse parameters without `properties`.
+  const parameters = { type: "object", properties: {}, ...schema.json };
+  return {
+    name,
+    description,
+    parameters,
+    parse: (value) => schema.check(value),
+    run,
+    timeoutMs,
+    needsApproval,
+    onCrash,
+  };
+}

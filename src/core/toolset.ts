@@ -1,0 +1,171 @@
+import { abandonable, follow, MAX_DELAY_MS } from "./abort.ts";
+import type { Context } from "./context.ts";
+import { ConfigError, errorMessage } from "./errors.ts";
+import { isRecord, whyNotJson } from "./json.ts";
+import { errorResult, type ToolCall, type ToolMessage } from "./message.ts";
+import type { Checked } from "./schema.ts";
+import { clipMiddle, excerpt } from "./text.ts";
+import type { Tool } from "./tool.ts";
+import { toToolMessage } from "./tool-result.ts";
+
+export interface ToolLimits {
+  /** For tools without their own. No limit unless set. */
+  readonly timeoutMs?: number;
+  /** Longer output loses its middle. @default 50000 */
+  readonly maxOutputChars?: number;
+  /** How many of a turn's calls run at once. @default 8 */
+  readonly maxConcurrent?: number;
+}
+
+/** A call whose tool exists and whose arguments passed. */
+export interface ValidCall<Deps> {
+  readonly call: ToolCall;
+  readonly tool: Tool<Deps>;
+  /** `never` stands for this tool's own input type, which `tool.parse` has just checked. */
+  readonly input: never;
+}
+
+/** Tools by name. An agent reads its toolset at each turn, so tools can come and go during a run. */
+export class Toolset<Deps = unknown> implements Iterable<Tool<Deps>> {
+  readonly #tools = new Map<string, Tool<Deps>>();
+  #list: readonly Tool<Deps>[] | undefined;
+
+  constructor(tools: Iterable<Tool<Deps>> = []) {
+    for (const each of tools) this.add(each);
+  }
+
+  add(tool: Tool<Deps>): this {
+    if (typeof tool?.parse !== "function") {
+      throw new ConfigError("invalid_tool", "Only what tool() returns can be used as a tool. Wrap it in tool({ … }).");
+    }
+    if (this.#tools.has(tool.name)) {
+      throw new ConfigError("duplicate_tool", `There is already a tool named "${tool.name}". Rename or remove one.`);
+    }
+    this.#tools.set(tool.name, tool);
+    this.#list = undefined;
+    return this;
+  }
+
+  /** Returns whether there was such a tool. */
+  remove(name: string): boolean {
+    this.#list = undefined;
+    return this.#tools.delete(name);
+  }
+
+  get(name: string): Tool<Deps> | undefined {
+    return this.#tools.get(name);
+  }
+
+  /** The same frozen array until the set changes. */
+  list(): readonly Tool<Deps>[] {
+    return (this.#list ??= Object.freeze([...this.#tools.values()]));
+  }
+
+  [Symbol.iterator](): Iterator<Tool<Deps>> {
+    return this.#tools.values();
+  }
+
+  /**
+   * Runs one call outside an agent's loop. Whatever goes wrong is an error result; it rejects only when cancelled.
+   * Approval belongs to the loop, so a call that needs it is refused here.
+   */
+  async handle(call: ToolCall, context: Context<Deps> = plainContext(), limits?: ToolLimits): Promise<ToolMessage> {
+    const checked = await checkCall(this, call);
+    if (!checked.ok) return errorResult(call, checked.error);
+    if (await needsApproval(checked.value, context)) {
+      return errorResult(call, `Tool "${call.name}" needs a person's approval, so only an agent's run can call it.`);
+    }
+    const contextFor = (signal: AbortSignal): Context<Deps> => ({ ...context, signal });
+    return invoke(checked.value, { signal: context.signal, contextFor, limits });
+  }
+}
+
+function plainContext<Deps>(): Context<Deps> {
+  const context: Context<Deps> = {
+    signal: new AbortController().signal,
+    // A caller whose tools have deps passes a context.
+    deps: undefined as Deps,
+    idempotencyKey: crypto.randomUUID(),
+    step: async (_key, effect) => effect(context),
+    ask: () => Promise.reject(new ConfigError("no_run", "Only a tool that runs in an agent can ask a person.")),
+  };
+  return context;
+}
+
+/** Never throws: an error is the text for the model. */
+export async function checkCall<Deps>(tools: Toolset<Deps>, call: ToolCall): Promise<Checked<ValidCall<Deps>>> {
+  const tool = tools.get(call.name);
+  if (!tool) {
+    const names = tools.list().map((each) => each.name);
+    const known = names.length ? `The tools are: ${names.join(", ")}.` : "There are no tools; answer without one.";
+    return { ok: false, error: `Unknown tool "${excerpt(call.name, 80)}". ${known}` };
+  }
+  const refuse = (why: string): Checked<never> => ({
+    ok: false,
+    error: `Tool "${tool.name}" did not run. ${clipMiddle(why, 2000)}\nCorrect the arguments and call it again.`,
+  });
+  let value: unknown;
+  try {
+    value = JSON.parse(call.arguments.trim() || "{}");
+  } catch (error) {
+    return refuse(`Its arguments are not valid JSON: ${errorMessage(error)}`);
+  }
+  if (!isRecord(value)) return refuse("Its arguments must be a JSON object.");
+  const why = whyNotJson(value);
+  if (why) return refuse(`In its arguments, ${why.slice(1)}.`);
+  try {
+    const checked = await tool.parse(value);
+    if (!checked.ok) return refuse(`Its arguments are invalid:\n${checked.error}`);
+    return { ok: true, value: { call, tool, input: checked.value as never } };
+  } catch (error) {
+    return refuse(`Its arguments could not be checked: ${errorMessage(error)}`);
+  }
+}
+
+/** A rule that throws has not said no, so the person is asked. */
+export async function needsApproval<Deps>({ tool, input }: ValidCall<Deps>, context: Context<Deps>): Promise<boolean> {
+  try {
+    const rule = tool.needsApproval;
+    return Boolean(typeof rule === "function" ? await abandonable(rule(input, context), context.signal) : rule);
+  } catch {
+    return true;
+  }
+}
+
+interface Invocation<Deps> {
+  readonly signal: AbortSignal;
+  readonly contextFor: (signal: AbortSignal) => Context<Deps>;
+  readonly limits: ToolLimits | undefined;
+}
+
+/** Runs the tool. Rejects only when `signal` has aborted; any other failure is an error result. */
+export async function invoke<Deps>(valid: ValidCall<Deps>, invocation: Invocation<Deps>): Promise<ToolMessage> {
+  const { call, tool, input } = valid;
+  const { signal, contextFor, limits } = invocation;
+  const maxChars = limits?.maxOutputChars ?? 50_000;
+  const timeoutMs = tool.timeoutMs ?? limits?.timeoutMs;
+  try {
+    const run = (own: AbortSignal): unknown => tool.run(input, contextFor(own));
+    const value = await abandonable(timeoutMs ? withTimeout(run, timeoutMs, signal) : run(signal), signal);
+    return toToolMessage(call, value, maxChars);
+  } catch (error) {
+    signal.throwIfAborted();
+    return errorResult(call, `Tool "${tool.name}" failed: ${clipMiddle(errorMessage(error), maxChars)}`);
+  }
+}
+
+function withTimeout(run: (signal: AbortSignal) => unknown, timeoutMs: number, outer: AbortSignal): Promise<unknown> {
+  const controller = new AbortController();
+  const unlink = follow(controller, outer);
+  let timer: ReturnType<typeof setTimeout>;
+  return new Promise((resolve, reject) => {
+    const expire = (): void => {
+      const error = new Error(`it timed out after ${timeoutMs} ms, and may have partly taken effect.`);
+      reject(error);
+      controller.abort(error);
+    };
+    timer = setTimeout(expire, Math.min(timeoutMs, MAX_DELAY_MS));
+    controller.signal.addEventListener("abort", () => clearTimeout(timer));
+    Promise.resolve(run(controller.signal)).then(resolve, reject);
+  }).finally(() => (clearTimeout(timer), unlink()));
+}

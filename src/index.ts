@@ -1,0 +1,46 @@
+export { Agent, type AgentRun } from "./agent/agent.ts";
+export { type ChatResponseOptions, toChatResponse } from "./agent/chat-response.ts";
+export type { AgentOptions, AgentRunOptions, GoalContext, Prompt } from "./agent/options.ts";
+export type { Context, OnCrash, Question } from "./core/context.ts";
+export {
+  AgentLiteError,
+  APIConnectionError,
+  APIEmptyResponseError,
+  APIStatusError,
+  APITimeoutError,
+  ChatProviderError,
+  ConfigError,
+  ContextOverflowError,
+  ReplayError,
+  RunPausedError,
+  RunStoppedError,
+  StoreError,
+} from "./core/errors.ts";
+export type { RunEvent } from "./core/event.ts";
+export type { Json, JsonObject } from "./core/json.ts";
+export {
+  type AssistantMessage,
+  type Content,
+  type ContentPart,
+  extractText,
+  hasToolCalls,
+  type Message,
+  type MessageInput,
+  type Reply,
+  type ToolCall,
+  type ToolMessage,
+} from "./core/message.ts";
+export type { Decision, Outcome, RunUsage, StopReason, Wait } from "./core/outcome.ts";
+export { type Action, parseAction } from "./core/parse-action.ts";
+export { parseMessage } from "./core/parse-message.ts";
+export type { ChatProvider, ChatRequest, Delta, ModelSettings, ToolSpec } from "./core/provider.ts";
+export type { Schema } from "./core/schema.ts";
+export { type Tool, tool } from "./core/tool.ts";
+export { toolError, toolOk, type ToolResult } from "./core/tool-result.ts";
+export { type ToolLimits, Toolset } from "./core/toolset.ts";
+export type { Prices, Usage } from "./core/usage.ts";
+export { Budget, type BudgetLimits } from "./journal/budget.ts";
+export type { RunOptions } from "./journal/program.ts";
+export type { Run } from "./journal/run.ts";
+export { createMemoryStore, type RunDetails, type RunSummary, type Store } from "./journal/store.ts";
+export { OpenAIProvider, type OpenAIProviderOptions } from "./providers/openai/provider.ts";

@@ -1,0 +1,129 @@
+import { checkLimit, ConfigError } from "../core/errors.ts";
+import type { RunUsage, StopReason } from "../core/outcome.ts";
+import { didYouMean } from "../core/text.ts";
+
+export interface BudgetLimits {
+  readonly maxModelCalls?: number;
+  /** Input and output together, over all calls. */
+  readonly maxTokens?: number;
+  /** Needs `prices` on every model that is called. */
+  readonly maxCostUsd?: number;
+  /** Pauses and downtime do not count. */
+  readonly maxTimeMs?: number;
+}
+
+const LIMITS = ["maxModelCalls", "maxTokens", "maxCostUsd", "maxTimeMs"];
+
+export const NO_USAGE: RunUsage = { inputTokens: 0, outputTokens: 0, cachedTokens: 0, totalTokens: 0, modelCalls: 0 };
+
+export function addUsage(a: RunUsage, b: RunUsage): RunUsage {
+  const sum = {
+    inputTokens: a.inputTokens + b.inputTokens,
+    outputTokens: a.outputTokens + b.outputTokens,
+    cachedTokens: a.cachedTokens + b.cachedTokens,
+    totalTokens: a.totalTokens + b.totalTokens,
+    modelCalls: a.modelCalls + b.modelCalls,
+  };
+  if (a.costUsd === undefined && b.costUsd === undefined) return sum;
+  return { ...sum, costUsd: (a.costUsd ?? 0) + (b.costUsd ?? 0) };
+}
+
+/**
+ * Limits that several runs share. For one run, pass the limits themselves as `budget`.
+ *
+ * @example
+ * const budget = new Budget({ maxCostUsd: 5 });
+ * await Promise.all(tickets.map((ticket) => triage().run(ticket, { budget })));
+ */
+export class Budget {
+  readonly limits: BudgetLimits;
+  #usage = NO_USAGE;
+  #running = 0;
+  #since = 0;
+  #elapsedMs = 0;
+  /** The stored runs whose earlier spend is already counted. */
+  readonly #known = new Set<string>();
+
+  constructor(limits: BudgetLimits) {
+    for (const [name, value] of Object.entries(limits)) {
+      if (!LIMITS.includes(name)) {
+        const hint = didYouMean(name, LIMITS) || ` The limits are ${LIMITS.join(", ")}.`;
+        throw new ConfigError("invalid_option", `A budget has no limit "${name}".${hint}`);
+      }
+      checkLimit(`budget.${name}`, value, 0);
+    }
+    this.limits = limits;
+  }
+
+  get usage(): RunUsage {
+    return this.#usage;
+  }
+
+  /** The time during which at least one of its runs was going. */
+  get elapsedMs(): number {
+    return this.#elapsedMs + (this.#running > 0 ? performance.now() - this.#since : 0);
+  }
+
+  /** @internal */
+  enter(earlier?: Earlier): void {
+    if (this.#running++ === 0) this.#since = performance.now();
+    if (!earlier || this.#known.has(earlier.id)) return;
+    this.#known.add(earlier.id);
+    this.charge(earlier.usage);
+    this.#elapsedMs += earlier.elapsedMs;
+  }
+
+  /** @internal */
+  leave(): void {
+    this.#elapsedMs = this.#running === 1 ? this.elapsedMs : this.#elapsedMs;
+    this.#running--;
+  }
+
+  /** @internal */
+  charge(usage: RunUsage): void {
+    this.#usage = addUsage(this.#usage, usage);
+  }
+
+  /** @internal The limit that forbids another model call. */
+  reached(): StopReason | undefined {
+    const { maxModelCalls = Infinity, maxTokens = Infinity, maxCostUsd = Infinity } = this.limits;
+    if (this.#usage.modelCalls >= maxModelCalls) return "max_model_calls";
+    if (this.#usage.totalTokens >= maxTokens) return "max_tokens";
+    return (this.#usage.costUsd ?? 0) >= maxCostUsd ? "max_cost" : undefined;
+  }
+}
+
+/** What a stored run used before this process took it up. */
+export interface Earlier {
+  readonly id: string;
+  readonly usage: RunUsage;
+  readonly elapsedMs: number;
+}
+
+/** Counts what one run uses, and passes it on to the runs around it. */
+export class Meter {
+  usage: RunUsage;
+  readonly budget: Budget | undefined;
+  /** This meter and those around it, outermost first. */
+  readonly chain: readonly Meter[];
+
+  constructor(parent: Meter | undefined, budget: Budget | BudgetLimits | undefined, earlier?: Earlier) {
+    const outer = parent?.chain ?? [];
+    this.chain = [...outer, this];
+    this.usage = earlier?.usage ?? NO_USAGE;
+    if (!budget || outer.some((meter) => meter.budget === budget)) return;
+    this.budget = budget instanceof Budget ? budget : new Budget(budget);
+    this.budget.enter(earlier);
+  }
+
+  charge(usage: RunUsage): void {
+    for (const meter of this.chain) {
+      meter.usage = addUsage(meter.usage, usage);
+      meter.budget?.charge(usage);
+    }
+  }
+
+  get limitsCost(): boolean {
+    return this.chain.some((meter) => meter.budget?.limits.maxCostUsd !== undefined);
+  }
+}

@@ -1,0 +1,44 @@
+import { abandonable } from "../core/abort.ts";
+import type { Context } from "../core/context.ts";
+import { checkLimit, ConfigError } from "../core/errors.ts";
+import type { Scope } from "./scope.ts";
+import { step } from "./step.ts";
+import { wait } from "./wait.ts";
+
+/** An enumerable symbol, so that `{ ...context, budget }` still nests. */
+const SCOPE = Symbol("scope");
+
+/** The face that a scope shows to a tool or a node. */
+export function createContext<Deps>(scope: Scope, deps: Deps): Context<Deps> {
+  const context: Context<Deps> & { [SCOPE]: Scope } = {
+    [SCOPE]: scope,
+    signal: scope.signal,
+    deps,
+    idempotencyKey: `${scope.env.run.id}/${scope.path}`,
+    step: async (key, effect, options) =>
+      step(scope, { key: escapeKey(key), onCrash: options?.onCrash }, (inner) =>
+        abandonable(effect(createContext(inner, deps)), inner.signal),
+      ),
+    async ask(key, { question, options, timeoutMs }) {
+      checkLimit("timeoutMs", timeoutMs);
+      const request = { kind: "question", question, ...(options ? { options } : {}) } as const;
+      const answer = await wait(scope, { key: escapeKey(key), request, timeoutMs });
+      return typeof answer === "string" ? answer : undefined;
+    },
+  };
+  return context;
+}
+
+/** The scope of the context that was passed as a run's options, if one was. */
+export function scopeOf(options: object): Scope | undefined {
+  // Only `createContext` sets this symbol.
+  return SCOPE in options ? (options[SCOPE] as Scope) : undefined;
+}
+
+/** A user's key may hold anything, but `/` separates scopes and `:` marks our own keys. */
+export function escapeKey(key: string): string {
+  if (typeof key !== "string" || key === "") {
+    throw new ConfigError("invalid_step", 'A step needs a key, as in context.step("charge", () => …).');
+  }
+  return key.replace(/[%/:]/g, encodeURIComponent);
+}

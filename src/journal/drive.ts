@@ -1,0 +1,226 @@
+import { follow, MAX_DELAY_MS } from "../core/abort.ts";
+import { ConfigError, describeStop, errorCode, RunPausedError, RunStoppedError } from "../core/errors.ts";
+import type { RunEvent } from "../core/event.ts";
+import { sameJson } from "../core/json.ts";
+import type { Outcome } from "../core/outcome.ts";
+import { excerpt, randomId } from "../core/text.ts";
+import { Meter, NO_USAGE } from "./budget.ts";
+import { scopeOf } from "./context.ts";
+import type { Ending, Header } from "./entry.ts";
+import { Failures } from "./failures.ts";
+import type { Halt } from "./frame.ts";
+import { type Journal, readPast } from "./journal.ts";
+import { openRun } from "./open-run.ts";
+import type { Program, RunOptions } from "./program.ts";
+import { Halted, type RunState, Scope } from "./scope.ts";
+import type { Result } from "./step.ts";
+import type { Store } from "./store.ts";
+import { storeError, toError } from "./stored-error.ts";
+
+/** The id of the run that these options start or join. Ids that we make sort by time. */
+export function runIdFor(options: RunOptions): string {
+  return scopeOf(options)?.env.run.id ?? options.runId ?? `run_${Date.now().toString(36)}${randomId()}`;
+}
+
+/** Runs a program to its outcome. It never rejects, and nothing that it started is left running. */
+export async function drive<Answer>(program: Program<Answer>, options: RunOptions): Promise<Outcome<Answer>> {
+  const runId = runIdFor(options);
+  try {
+    const parent = scopeOf(options);
+    if (parent) return await driveNested(program, options, parent);
+    if (typeof runId !== "string" || !runId)
+      throw new ConfigError("invalid_option", "runId must be a non-empty string.");
+    const { store, onWait } = options;
+    if (store) return await driveStored(program, { ...options, store, runId });
+    const run = { id: runId, journal: undefined, failures: new Failures(), onWait, intercept: undefined };
+    return (await enter(program, options, { run, path: "" })).outcome;
+  } catch (error) {
+    return failedToStart(error, { runId });
+  }
+}
+
+export function failedToStart(error: unknown, options: RunOptions): Outcome<never> {
+  return { status: "failed", error: toError(error), runId: runIdFor(options), usage: NO_USAGE };
+}
+
+/** What a run was started with, for `resume`. */
+export async function storedHeader(store: Store | undefined, runId: string): Promise<Header> {
+  if (store) return (await readPast(store.backend, runId)).header;
+  throw new ConfigError("no_store", `Resuming ${runId} needs the store that it ran on. Pass { store }.`);
+}
+
+/** The answer, or else the outcome as an error: a limit that was hit never looks like an answer. */
+export function answerOf<Answer>(outcome: Outcome<Answer>): Answer {
+  if (outcome.status === "done") return outcome.answer;
+  if (outcome.status === "failed") throw outcome.error;
+  throw outcome.status === "paused" ? new RunPausedError(outcome) : new RunStoppedError(outcome);
+}
+
+async function driveStored<Answer>(
+  program: Program<Answer>,
+  options: RunOptions & { store: Store; runId: string },
+): Promise<Outcome<Answer>> {
+  const { store, runId, onWait } = options;
+  const journal = await openRun(program, options);
+  const { ending, usage, lastSeq } = journal.past;
+  if (ending?.status === "done" && program.restore) {
+    const answer = await program.restore(ending.answer ?? null, { runId, seq: ending.seq });
+    return { status: "done", answer, runId, usage: usage.get("") ?? NO_USAGE };
+  }
+  let outcome: Outcome<Answer>;
+  try {
+    const run = { id: runId, journal, failures: new Failures(), onWait, intercept: store.interceptorFor?.(runId) };
+    const ended = await enter(program, options, { run, path: "" });
+    outcome = journal.isReadOnly ? ended.outcome : await recordEnding(program, run, ended);
+  } finally {
+    journal.close();
+  }
+  if (outcome.status !== "paused") return outcome;
+
+  // Someone who answered while other branches were still running could not resume the run, so we do.
+  const { waits } = outcome;
+  const late = await store.backend.entries(runId, lastSeq);
+  if (!late.some((entry) => entry.type === "answered" && waits.some(({ id }) => id === entry.key))) return outcome;
+  return driveStored(program, options).catch((error: unknown) => {
+    if (errorCode(error) === "run_busy") return outcome;
+    throw error;
+  });
+}
+
+async function recordEnding<Answer>(
+  program: Program<Answer>,
+  { id: runId, journal, failures }: RunState & { journal: Journal },
+  { outcome, halt }: Ended<Answer>,
+): Promise<Outcome<Answer>> {
+  const { answer, transcript } = program.closing?.() ?? {};
+  let ending: Ending & { retry?: string[] };
+  if (outcome.status === "done") ending = { status: "done", answer };
+  else if (outcome.status === "paused") ending = { status: "paused", waits: outcome.waits };
+  else if (outcome.status === "failed") {
+    const retry = halt ? [] : failures.ending(outcome.error);
+    ending = { status: "failed", error: storeError(outcome.error), retry };
+  } else {
+    const retry = halt?.status === "stopped" ? failures.causing(halt.cause) : [];
+    ending = { status: "stopped", reason: outcome.reason, retry };
+  }
+  try {
+    const seq = await journal.append({ type: "ended", ...ending, transcript });
+    program.onStored?.(runId, seq);
+    return outcome;
+  } catch (error) {
+    return { status: "failed", error: toError(error), runId, usage: outcome.usage };
+  }
+}
+
+async function driveNested<Answer>(
+  program: Program<Answer>,
+  options: RunOptions,
+  parent: Scope,
+): Promise<Outcome<Answer>> {
+  const { kind, name, input } = program.header;
+  const { run } = parent.env;
+  const path = parent.claimNested(kind);
+  const before = run.journal?.past.nested.get(path);
+  if (before && !sameJson(before.input, input)) {
+    throw parent.diverged(
+      path,
+      `the ${kind} was given ${excerpt(JSON.stringify(before.input))}, and now something else`,
+    );
+  }
+  if (!before) parent.checkLive(path);
+  parent.frame.enter();
+  try {
+    if (!before) await run.journal?.append({ type: "nested", key: path, kind, name, input });
+    const { outcome, halt, meter } = await enter(program, options, { run, path, parent });
+    if (halt && !(halt.status === "stopped" && halt.meter === meter)) parent.frame.raise(halt);
+    if (outcome.status !== "done" && parent.signal.aborted) parent.frame.interrupted = true;
+    return outcome;
+  } finally {
+    parent.frame.leave();
+  }
+}
+
+interface Ended<Answer> {
+  readonly outcome: Outcome<Answer>;
+  readonly halt: Halt | undefined;
+  readonly meter: Meter;
+}
+
+/** Runs the body once, in a scope with its own signal and meter. */
+async function enter<Answer>(
+  program: Program<Answer>,
+  options: RunOptions,
+  { run, path, parent }: { run: RunState; path: string; parent?: Scope },
+): Promise<Ended<Answer>> {
+  const past = run.journal?.past;
+  const earlier = past && {
+    id: `${run.id}/${path}`,
+    usage: past.usage.get(path) ?? NO_USAGE,
+    elapsedMs: past.elapsedMs.get(path) ?? 0,
+  };
+  const meter = new Meter(parent?.env.meter, options.budget, earlier);
+  const controller = new AbortController();
+  const { signal } = controller;
+  const unlinks = [parent?.signal, options.signal].map((outer) => outer && follow(controller, outer));
+  const timer = limitTime(meter, controller);
+  if (run.journal && !parent) run.journal.onBroken = (error) => controller.abort(error);
+
+  let listenerError: Error | undefined;
+  const sink = joinSinks(parent?.env.sink, options.onEvent, (error) => controller.abort((listenerError ??= error)));
+  const depth = parent ? parent.env.depth + 1 : 0;
+  const scope = new Scope({ run, signal, meter, sink, source: program.header.name, depth }, { path });
+  let result: Result<Answer>;
+  try {
+    result = { value: await program.body(scope) };
+  } catch (error) {
+    result = { error };
+  }
+  await scope.frame.close();
+  clearTimeout(timer);
+  for (const unlink of unlinks) unlink?.();
+  meter.budget?.leave();
+
+  const { halt } = scope.frame;
+  const common = { runId: run.id, usage: meter.usage };
+  const outcome: Outcome<Answer> = listenerError
+    ? { status: "failed", error: listenerError, ...common }
+    : { ...verdict(result, scope), ...common };
+  return { outcome, halt, meter };
+}
+
+type Verdict<Answer> =
+  Outcome<Answer> extends infer O ? (O extends unknown ? Omit<O, "runId" | "usage"> : never) : never;
+
+function verdict<Answer>(result: Result<Answer>, { frame: { halt }, signal }: Scope): Verdict<Answer> {
+  if (halt?.status === "failed") return halt;
+  if (signal.aborted && "error" in result) {
+    const isLate = signal.reason instanceof Halted && signal.reason.code === "max_time";
+    return { status: "stopped", reason: isLate ? "max_time" : "cancelled" };
+  }
+  if (halt) return halt.status === "paused" ? halt : { status: "stopped", reason: halt.reason };
+  return "error" in result
+    ? { status: "failed", error: toError(result.error) }
+    : { status: "done", answer: result.value };
+}
+
+function limitTime({ budget }: Meter, controller: AbortController): ReturnType<typeof setTimeout> | undefined {
+  if (budget?.limits.maxTimeMs === undefined) return undefined;
+  const leftMs = budget.limits.maxTimeMs - budget.elapsedMs;
+  const expire = (): void => controller.abort(new Halted("max_time", describeStop("max_time")));
+  return leftMs > 0 ? setTimeout(expire, Math.min(leftMs, MAX_DELAY_MS)) : void expire();
+}
+
+type Sink = (event: RunEvent) => void;
+
+/** A listener's error must not surface where the event was emitted: a tool's failure or a retry would swallow it. */
+function joinSinks(outer: Sink | undefined, own: Sink | undefined, onError: (error: Error) => void): Sink | undefined {
+  if (!own) return outer;
+  return (event) => {
+    outer?.(event);
+    try {
+      own(event);
+    } catch (error) {
+      onError(toError(error));
+    }
+  };
+}

@@ -1,0 +1,83 @@
+import type { Json } from "../core/json.ts";
+import type { Message } from "../core/message.ts";
+import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
+import type { StoredError } from "./stored-error.ts";
+
+// Everything in this file is stored. A change needs a new format version and a migration: see docs/store-format.md.
+
+export type StepKind = "step" | "model" | "tool" | "node";
+
+/** The first `length` messages (or all) of the transcript in entry `seq` of a run. */
+export interface HistoryRef {
+  readonly runId: string;
+  readonly seq: number;
+  readonly length?: number;
+}
+
+/** A conversation without copies: a string is the key of the step that returned the message. */
+export interface Transcript {
+  /** Whether `items` follow the history that the run started from, or replace it. */
+  readonly continues: boolean;
+  readonly items: readonly (string | Message)[];
+}
+
+/** What is needed to build the program again and give it the same work. */
+export interface Header {
+  readonly kind: string;
+  readonly name: string;
+  readonly input: Json;
+  readonly cwd?: string;
+  /** How the command was set up, without secrets. */
+  readonly options?: Json;
+  /** A graph's nodes and edges. */
+  readonly shape?: Json;
+  readonly session?: string;
+  readonly history?: HistoryRef | readonly Message[];
+}
+
+export type Ending =
+  | { readonly status: "done"; readonly answer?: Json }
+  | { readonly status: "paused"; readonly waits: readonly Wait[] }
+  | { readonly status: "stopped"; readonly reason: StopReason }
+  | { readonly status: "failed"; readonly error: StoredError };
+
+export type RunStatus = "running" | Ending["status"];
+
+export interface StepStart {
+  readonly kind: StepKind;
+  readonly name?: string;
+  readonly input?: Json;
+}
+
+export type StepEnd = { readonly spend?: RunUsage } & (
+  | { readonly type: "finished"; readonly value?: Json }
+  | { readonly type: "failed"; readonly error: StoredError }
+  /** A pause or a limit inside it; its body is entered again on resume. */
+  | { readonly type: "suspended" }
+  /** Cancelled, so nobody knows whether it took effect. */
+  | { readonly type: "interrupted" }
+);
+
+export type EntryBody =
+  | ({ readonly type: "opened" } & Header)
+  | { readonly type: "resumed" }
+  /** `retry` lists the failed steps that ended the run, which are tried again on resume. */
+  | ({ readonly type: "ended"; readonly retry?: readonly string[]; readonly transcript?: Transcript } & Ending)
+  | ({ readonly type: "started"; readonly key: string } & StepStart)
+  | ({ readonly key: string } & StepEnd)
+  /** A run nested under `key`. */
+  | {
+      readonly type: "nested";
+      readonly key: string;
+      readonly kind: string;
+      readonly name: string;
+      readonly input?: Json;
+    }
+  | { readonly type: "waiting"; readonly key: string; readonly wait: Wait }
+  /** Without a decision, the wait expired. This is the only entry that is written without owning the run. */
+  | { readonly type: "answered"; readonly key: string; readonly decision?: Decision };
+
+/** `seq` counts from 1 across the run; `at` is in milliseconds since 1970. */
+export type Entry = EntryBody & { readonly seq: number; readonly at: number };
+
+export type EntryOf<Type extends Entry["type"]> = Extract<Entry, { type: Type }>;

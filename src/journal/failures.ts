@@ -1,0 +1,33 @@
+/** Works out which failed steps ended a run, as opposed to those that the program dealt with. */
+export class Failures {
+  readonly #errors = new Map<string, unknown>();
+  /** By scope path, the failures after which that scope has started nothing. */
+  readonly #last = new Map<string, string[]>();
+
+  failed(path: string, key: string, error: unknown): void {
+    this.#errors.set(key, error);
+    this.#last.set(path, [...(this.#last.get(path) ?? []), key]);
+  }
+
+  movedOn(path: string): void {
+    if (this.#last.size > 0) this.#last.delete(path);
+  }
+
+  /** The steps that threw `error`, or one of its causes. */
+  causing(error: unknown): string[] {
+    const chain = new Set<unknown>();
+    for (
+      let link = error;
+      link !== undefined && !chain.has(link);
+      link = link instanceof Error ? link.cause : undefined
+    ) {
+      chain.add(link);
+    }
+    return [...this.#errors].filter(([, each]) => chain.has(each)).map(([key]) => key);
+  }
+
+  /** Also counts a failure in a parallel branch, and one that was replaced by another error without a `cause`. */
+  ending(error: unknown): string[] {
+    return [...new Set([...this.causing(error), ...[...this.#last.values()].flat()])];
+  }
+}

@@ -1,0 +1,45 @@
+import type { StopReason, Wait } from "../core/outcome.ts";
+import type { Meter } from "./budget.ts";
+
+/** Why a body cannot go on, whatever it catches. */
+export type Halt =
+  | { readonly status: "paused"; readonly waits: readonly Wait[] }
+  /** It ends the run that `meter` belongs to, which may be a nested one. */
+  | { readonly status: "stopped"; readonly reason: StopReason; readonly meter: Meter; readonly cause?: unknown }
+  /** The journal cannot be followed, which no code in the run can mend. */
+  | { readonly status: "failed"; readonly error: Error };
+
+const RANK = { paused: 0, stopped: 1, failed: 2 };
+
+/** The state of one running body: a step's, a parallel branch's or a run's. */
+export class Frame {
+  halt: Halt | undefined;
+  /** A step inside was cancelled, so what the body returns is not its real result. */
+  interrupted = false;
+  closed = false;
+  #pending = 0;
+  #onIdle: (() => void) | undefined;
+
+  /** Waits add up; a stop outranks a pause, and a failure both. */
+  raise(halt: Halt): void {
+    const held = this.halt;
+    if (held?.status === "paused" && halt.status === "paused") {
+      const waits = [...held.waits, ...halt.waits].sort((a, b) => a.id.localeCompare(b.id, "en", { numeric: true }));
+      this.halt = { status: "paused", waits };
+    } else if (!held || RANK[halt.status] > RANK[held.status]) this.halt = halt;
+  }
+
+  enter(): void {
+    this.#pending++;
+  }
+
+  leave(): void {
+    if (--this.#pending === 0) this.#onIdle?.();
+  }
+
+  /** Refuses new steps, and resolves when those that were started have settled. */
+  close(): Promise<void> | undefined {
+    this.closed = true;
+    return this.#pending === 0 ? undefined : new Promise((resolve) => (this.#onIdle = resolve));
+  }
+}

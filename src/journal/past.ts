@@ -1,0 +1,97 @@
+import { StoreError } from "../core/errors.ts";
+import type { RunUsage } from "../core/outcome.ts";
+import { addUsage } from "./budget.ts";
+import type { Entry, EntryOf, StepEnd, StepStart } from "./entry.ts";
+
+export interface PastStep {
+  readonly start: StepStart;
+  /** Absent if the process died during the last attempt. */
+  end?: StepEnd;
+  attempts: number;
+  /** Attempts in a row that died with nothing inside the step getting finished. */
+  crashes: number;
+}
+
+/** What a run's entries add up to. Building it takes time linear in their number. */
+export class Past {
+  readonly header: EntryOf<"opened">;
+  /** The last time that the run ended, in any way. */
+  ending: EntryOf<"ended"> | undefined;
+  lastSeq = 0;
+  readonly steps = new Map<string, PastStep>();
+  readonly nested = new Map<string, EntryOf<"nested">>();
+  readonly waits = new Map<string, EntryOf<"waiting">>();
+  readonly answers = new Map<string, EntryOf<"answered">>();
+  /** Spend and running time by scope path; "" is the whole run. */
+  readonly usage = new Map<string, RunUsage>();
+  readonly elapsedMs = new Map<string, number>();
+  /** When each scope was last seen active since the run was last taken up. */
+  readonly #seenAt = new Map<string, number>();
+
+  constructor(runId: string, entries: readonly Entry[]) {
+    const [header] = entries;
+    if (header?.type !== "opened" || entries.some((entry, index) => entry.seq !== index + 1)) {
+      throw new StoreError("store_corrupt", `Run ${runId} has entries missing. Restore the store from a backup.`);
+    }
+    this.header = header;
+    for (const entry of entries) this.#add(entry);
+  }
+
+  #add(entry: Entry): void {
+    this.lastSeq = entry.seq;
+    if (entry.type === "answered") return void this.answers.set(entry.key, entry);
+    if (entry.type === "resumed") this.#seenAt.clear();
+    const scopes = "key" in entry ? enclosing(entry.key) : [""];
+    if (entry.type === "nested") scopes.push(entry.key);
+    for (const path of scopes) this.#tick(path, entry.at);
+    switch (entry.type) {
+      case "opened":
+      case "resumed":
+        return;
+      case "nested":
+        return void this.nested.set(entry.key, entry);
+      case "waiting":
+        return void this.waits.set(entry.key, entry);
+      case "started": {
+        const { attempts = 0, crashes = 0 } = this.steps.get(entry.key) ?? {};
+        return void this.steps.set(entry.key, { start: entry, attempts: attempts + 1, crashes: crashes + 1 });
+      }
+      case "ended":
+        this.ending = entry;
+        for (const key of entry.retry ?? []) this.#reopen(key);
+        if (entry.status === "failed") for (const step of this.steps.values()) step.crashes = 0;
+        return;
+      default:
+        return this.#endStep(entry, scopes);
+    }
+  }
+
+  #endStep(entry: StepEnd & { key: string }, scopes: readonly string[]): void {
+    const step = this.steps.get(entry.key);
+    if (step) Object.assign(step, { end: entry, crashes: 0 });
+    for (const path of scopes) {
+      const outer = this.steps.get(path);
+      if (outer && entry.type === "finished") outer.crashes = 1;
+      const sum = this.usage.get(path);
+      if (entry.spend) this.usage.set(path, sum ? addUsage(sum, entry.spend) : entry.spend);
+    }
+  }
+
+  /** A failure that ended the run is known not to be a crash, so the step is simply entered again. */
+  #reopen(key: string): void {
+    const step = this.steps.get(key);
+    if (step) step.end = { type: "suspended" };
+  }
+
+  #tick(path: string, at: number): void {
+    this.elapsedMs.set(path, (this.elapsedMs.get(path) ?? 0) + Math.max(0, at - (this.#seenAt.get(path) ?? at)));
+    this.#seenAt.set(path, at);
+  }
+}
+
+/** `a/b/c` is inside "", `a` and `a/b`. */
+export function enclosing(key: string): string[] {
+  const paths = [""];
+  for (let at = key.indexOf("/"); at !== -1; at = key.indexOf("/", at + 1)) paths.push(key.slice(0, at));
+  return paths;
+}

@@ -1,0 +1,43 @@
+import type { RunEvent } from "../core/event.ts";
+import type { Json } from "../core/json.ts";
+import type { Decision, Wait } from "../core/outcome.ts";
+import type { SessionMove } from "./backend.ts";
+import type { Budget, BudgetLimits } from "./budget.ts";
+import type { Header, Transcript } from "./entry.ts";
+import type { Scope } from "./scope.ts";
+import type { Store } from "./store.ts";
+
+/** The last argument of every run. A tool's or a node's `context` can stand in its place. */
+export interface RunOptions<Deps = unknown> {
+  readonly signal?: AbortSignal;
+  readonly budget?: BudgetLimits | Budget;
+  /** Makes the run durable. */
+  readonly store?: Store;
+  /** With a store, the same id and input again resume the run, or return its answer. */
+  readonly runId?: string;
+  /** Your own object, for tools, checks and nested runs. It is never stored. */
+  readonly deps?: Deps;
+  /** Answers to a paused run's waits, by their ids. */
+  readonly decisions?: Readonly<Record<string, Decision>>;
+  /** Asked before the run pauses. Give a decision to go on at once, or `undefined` to pause. */
+  readonly onWait?: (wait: Wait) => Decision | undefined | Promise<Decision | undefined>;
+  /** Gets the events of this run and of those nested in it. What it throws fails the run. */
+  readonly onEvent?: (event: RunEvent) => void;
+  /** @internal How the command was set up, kept in the header so that it can build the program again. */
+  readonly setup?: Json;
+}
+
+/** Something that can be run on a journal: an agent with its prompt, a graph with its first state. */
+export interface Program<Answer> {
+  readonly header: Header;
+  /** Before a stored run is created: where its history is, and the session that it takes. */
+  pin?(store: Store): Promise<{ history: Header["history"]; move?: SessionMove }>;
+  /** Runs the program, from the start each time. */
+  body(scope: Scope): Promise<Answer>;
+  /** What to store when the body has ended, in any way. */
+  closing?(): { answer?: Json; transcript?: Transcript };
+  /** After the ending was stored as entry `seq`. */
+  onStored?(runId: string, seq: number): void;
+  /** Gives a done run's answer from what `closing` stored. Without it, the body is replayed. */
+  restore?(answer: Json, ending: { runId: string; seq: number }): Promise<Answer>;
+}

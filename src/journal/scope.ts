@@ -1,0 +1,145 @@
+import type { OnCrash } from "../core/context.ts";
+import { AgentLiteError, ConfigError, describeStop, ReplayError } from "../core/errors.ts";
+import type { EventBody, RunEvent } from "../core/event.ts";
+import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
+import { addUsage, type Meter } from "./budget.ts";
+import type { StepStart } from "./entry.ts";
+import type { Failures } from "./failures.ts";
+import { Frame, type Halt } from "./frame.ts";
+import type { Journal } from "./journal.ts";
+
+/** Stands between each live step and its body. The test kit replays recordings and injects faults with it. */
+export type Interceptor = (step: StepStart, scope: Scope, body: () => unknown) => unknown;
+
+/** What all the scopes of one outermost run share. */
+export interface RunState {
+  readonly id: string;
+  readonly journal: Journal | undefined;
+  readonly failures: Failures;
+  readonly onWait: ((wait: Wait) => Decision | undefined | Promise<Decision | undefined>) | undefined;
+  readonly intercept: Interceptor | undefined;
+}
+
+/** What a scope hands down, until a nested run or a timeout replaces it. */
+export interface Surroundings {
+  readonly run: RunState;
+  readonly signal: AbortSignal;
+  readonly meter: Meter;
+  readonly sink: ((event: RunEvent) => void) | undefined;
+  readonly source: string;
+  readonly depth: number;
+}
+
+export interface StepOptions extends Partial<StepStart> {
+  readonly onCrash?: OnCrash;
+}
+
+/** Thrown to unwind a halted body. What counts is the frame's `halt`, so catching this changes nothing. */
+export class Halted extends AgentLiteError {}
+
+/** A place in a run. It names the steps taken there, and carries their signal, budget and event sink. */
+export class Scope {
+  readonly env: Surroundings;
+  readonly path: string;
+  readonly frame: Frame;
+  /** What the step at this path has spent itself, not counting the steps inside it. */
+  spent: RunUsage | undefined;
+  /** The scope that holds the names used at this path. */
+  readonly #home: Scope;
+  #names: Set<string> | undefined;
+  #nested = 0;
+
+  constructor(env: Surroundings, place: { path: string; frame?: Frame; home?: Scope }) {
+    this.env = env;
+    this.path = place.path;
+    this.frame = place.frame ?? new Frame();
+    this.#home = place.home ?? this;
+  }
+
+  get signal(): AbortSignal {
+    return this.env.signal;
+  }
+
+  keyOf(name: string): string {
+    return this.path ? `${this.path}/${name}` : name;
+  }
+
+  /** Reserves a name in this scope, and returns its key in the run. */
+  claim(name: string): string {
+    const names = (this.#home.#names ??= new Set());
+    if (names.has(name)) {
+      throw new ConfigError("duplicate_step", `Step "${this.keyOf(name)}" was used twice. Give each step its own key.`);
+    }
+    names.add(name);
+    return this.keyOf(name);
+  }
+
+  /** Names a nested run by the order of the calls: `agent-1`, `graph-2`. */
+  claimNested(kind: string): string {
+    return this.claim(`${kind}-${++this.#home.#nested}`);
+  }
+
+  /** Whether an earlier process began this step or wait. Limits and rules that may have changed since do not apply. */
+  has(name: string): boolean {
+    const past = this.env.run.journal?.past;
+    return past !== undefined && (past.steps.has(this.keyOf(name)) || past.waits.has(this.keyOf(name)));
+  }
+
+  /** A longer path within the same body. */
+  child(name: string): Scope {
+    return new Scope(this.env, { path: this.keyOf(name), frame: this.frame });
+  }
+
+  /** The same place, for a body that runs beside others or under another signal. */
+  branch(frame: Frame, signal = this.signal): Scope {
+    const env = signal === this.signal ? this.env : { ...this.env, signal };
+    return new Scope(env, { path: this.path, frame, home: this.#home });
+  }
+
+  emit(body: EventBody): void {
+    const { sink, source, depth } = this.env;
+    sink?.({ ...body, path: this.path, source, depth });
+  }
+
+  spend(usage: RunUsage): void {
+    this.spent = this.spent ? addUsage(this.spent, usage) : usage;
+    this.env.meter.charge(usage);
+  }
+
+  /** Halts this body. Throw what it returns. */
+  raise(halt: Halt): Error {
+    this.frame.raise(halt);
+    return unwind(halt);
+  }
+
+  /** Ends the nearest run as `stopped`. Throw what it returns. */
+  stop(reason: StopReason, cause?: unknown): Error {
+    return this.raise({ status: "stopped", reason, meter: this.env.meter, cause });
+  }
+
+  /** Fails the whole run because the code no longer follows its journal. Throw what it returns. */
+  diverged(key: string, difference: string): Error {
+    const message =
+      `Run ${this.env.run.id} cannot be continued by this code: at ${key}, ${difference}. ` +
+      "Resume it with the code that started it, or start a new run.";
+    return this.raise({ status: "failed", error: new ReplayError("program_changed", message) });
+  }
+
+  /** Throws unless something new may start here. */
+  checkLive(key: string): void {
+    const { frame, signal, env } = this;
+    if (frame.halt) throw unwind(frame.halt);
+    if (signal.aborted) frame.interrupted = true;
+    signal.throwIfAborted();
+    if (frame.closed) {
+      throw new ConfigError("step_too_late", `Step "${key}" began after the code around it had returned. Await it.`);
+    }
+    if (env.run.journal?.isReadOnly) throw this.diverged(key, "it takes a step that the finished run did not");
+  }
+}
+
+export function unwind(halt: Halt): Error {
+  if (halt.status === "failed") return halt.error;
+  if (halt.status === "stopped") return new Halted("run_stopped", describeStop(halt.reason));
+  return new Halted("run_paused", "The run is pausing for a person, and will enter this code again when it resumes.");
+}

@@ -1,0 +1,135 @@
+import { AgentLiteError, ConfigError } from "../core/errors.ts";
+import { type Json, sameJson, whyNotJson } from "../core/json.ts";
+import { excerpt } from "../core/text.ts";
+import { NO_USAGE } from "./budget.ts";
+import { isApproval } from "./decision.ts";
+import type { StepEnd, StepStart } from "./entry.ts";
+import type { PastStep } from "./past.ts";
+import { Scope, type StepOptions } from "./scope.ts";
+import { reviveError, storeError } from "./stored-error.ts";
+import { wait } from "./wait.ts";
+
+const MAX_CRASHES = 5;
+const ONE_CALL = { ...NO_USAGE, modelCalls: 1 };
+
+export interface Step<T> extends StepOptions {
+  /** The step's name within its scope. */
+  readonly key: string;
+  /** The result to record for a step that may have taken effect and is not repeated. Without it, the step throws. */
+  readonly uncertain?: () => T;
+}
+
+/**
+ * Runs `body` once in the life of a run. Without a store this is a checked call. With one, a finished step gives its
+ * recorded result or failure, and one that was never seen to end follows `onCrash`.
+ */
+export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) => T | PromiseLike<T>): Promise<T> {
+  const key = scope.claim(spec.key);
+  const { journal, failures, intercept } = scope.env.run;
+  const start: StepStart = { kind: spec.kind ?? "step", name: spec.name, input: spec.input };
+  const past = journal?.past.steps.get(key);
+  if (past) checkSame(scope, key, past.start, start);
+  // The value was recorded from this same step.
+  if (past?.end?.type === "finished") return (failures.movedOn(scope.path), past.end.value as T);
+  if (past?.end?.type === "failed") throw failed(scope, key, reviveError(past.end.error));
+
+  scope.frame.enter();
+  try {
+    const inner = new Scope(scope.env, { path: key });
+    if (past && past.end?.type !== "suspended" && !(await mayRepeat(scope, spec, past))) {
+      if (!spec.uncertain) throw interruptedError(key);
+      return await finish(scope, inner, { value: spec.uncertain() });
+    }
+    scope.checkLive(key);
+    if (start.kind === "model") admitModelCall(scope, inner);
+    failures.movedOn(scope.path);
+    if (journal) await journal.append({ type: "started", key, ...start }, spec.onCrash !== "rerun");
+    let result: Result<T>;
+    try {
+      // An interceptor stands in for the body, and returns what it would.
+      const value = await (intercept ? (intercept(start, inner, () => body(inner)) as T) : body(inner));
+      result = { value: checkJson(key, value) };
+    } catch (error) {
+      result = { error };
+    }
+    return await finish(scope, inner, result);
+  } finally {
+    scope.frame.leave();
+  }
+}
+
+export type Result<T> = { readonly value: T } | { readonly error: unknown };
+
+/** Records how the step ended, once the steps inside it have, and passes that on to the body around it. */
+async function finish<T>(scope: Scope, inner: Scope, result: Result<T>): Promise<T> {
+  const { path: key, frame } = inner;
+  const idle = frame.close();
+  if (idle) await idle;
+  const record = (end: StepEnd): Promise<number> | undefined =>
+    scope.env.run.journal?.append({ key, ...end, spend: inner.spent });
+  if (frame.halt) {
+    await record({ type: "suspended" });
+    throw scope.raise(frame.halt);
+  }
+  if (scope.signal.aborted && (frame.interrupted || "error" in result)) {
+    await record({ type: "interrupted" });
+    scope.frame.interrupted = true;
+    throw scope.signal.reason;
+  }
+  if ("error" in result) {
+    await record({ type: "failed", error: storeError(result.error) });
+    throw failed(scope, key, result.error);
+  }
+  // `checkJson` has passed it.
+  await record({ type: "finished", value: result.value as Json });
+  return result.value;
+}
+
+function failed(scope: Scope, key: string, error: unknown): unknown {
+  scope.env.run.failures.failed(scope.path, key, error);
+  return error;
+}
+
+function checkJson<T>(key: string, value: T): T {
+  const why = value === undefined ? undefined : whyNotJson(value);
+  if (!why) return value;
+  const message = `Step "${key}" must return JSON, which is the same after a restart, but its result${why}.`;
+  throw new ConfigError("not_json", `${message} Convert it first.`);
+}
+
+/** A model's prompt may change between deploys; what a step is and what a tool is given may not. */
+function checkSame(scope: Scope, key: string, before: StepStart, now: StepStart): void {
+  const identity = ({ kind, name, input }: StepStart): unknown[] => (kind === "model" ? [kind] : [kind, name, input]);
+  if (sameJson(identity(before), identity(now))) return;
+  const show = (start: StepStart): string => excerpt(JSON.stringify(identity(start).filter(Boolean)));
+  throw scope.diverged(key, `the journal has ${show(before)} and the code has ${show(now)}`);
+}
+
+async function mayRepeat(scope: Scope, spec: Step<unknown>, past: PastStep): Promise<boolean> {
+  const { key, onCrash = "report", name = key, input = null } = spec;
+  if (onCrash === "report") return false;
+  if (onCrash === "ask") {
+    const request = { kind: "rerun", name, arguments: input } as const;
+    return isApproval(await wait(scope, { key: `${key}:rerun-${past.attempts}`, request }));
+  }
+  if (past.crashes < MAX_CRASHES) return true;
+  const message = `The process died ${MAX_CRASHES} times in step "${scope.keyOf(key)}". Find out why, then resume.`;
+  throw scope.raise({ status: "failed", error: new AgentLiteError("too_many_crashes", message) });
+}
+
+function interruptedError(key: string): AgentLiteError {
+  return new AgentLiteError(
+    "step_interrupted",
+    `Step "${key}" was interrupted and may have taken effect, so it was not repeated. ` +
+      'Catch this error, or give the step onCrash "rerun" or "ask".',
+  );
+}
+
+/** The call is counted before it is made, so that parallel calls cannot pass the limit together. */
+function admitModelCall(scope: Scope, inner: Scope): void {
+  for (const meter of scope.env.meter.chain) {
+    const reason = meter.budget?.reached();
+    if (reason) throw scope.raise({ status: "stopped", reason, meter });
+  }
+  inner.spend(ONE_CALL);
+}

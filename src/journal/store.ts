@@ -1,0 +1,171 @@
+import { checkLimit, ConfigError, StoreError } from "../core/errors.ts";
+import { type Json, sameJson } from "../core/json.ts";
+import type { Message } from "../core/message.ts";
+import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
+import type { Backend, RunFilter, RunRow } from "./backend.ts";
+import { NO_USAGE } from "./budget.ts";
+import { checkDecision, isExpired } from "./decision.ts";
+import type { RunStatus } from "./entry.ts";
+import { loadHistory, pinSession } from "./history.ts";
+import { deliver, readPast } from "./journal.ts";
+import { MemoryBackend } from "./memory-backend.ts";
+import { isOwned } from "./owner.ts";
+import type { Interceptor } from "./scope.ts";
+
+export interface RunSummary {
+  readonly id: string;
+  readonly kind: string;
+  readonly name: string;
+  readonly session?: string;
+  /** `crashed`: it never ended, and no live process has it. */
+  readonly status: RunStatus | "crashed";
+  /** Milliseconds since 1970. */
+  readonly createdAt: number;
+  readonly updatedAt: number;
+}
+
+export interface RunDetails extends RunSummary {
+  readonly input: Json;
+  readonly usage: RunUsage;
+  /** What it still waits for. */
+  readonly waits: readonly Wait[];
+  /** An agent's answer. A graph's final state is not stored; running it again rebuilds that. */
+  readonly answer?: Json;
+  readonly reason?: StopReason;
+  readonly error?: string;
+}
+
+/** Where runs and sessions are kept. Get one from `createMemoryStore` or `openSqliteStore`. */
+export class Store {
+  /** @internal */
+  readonly backend: Backend;
+  /** @internal Gives each run its interceptor. */
+  readonly interceptorFor: ((runId: string) => Interceptor) | undefined;
+
+  /** @internal */
+  constructor(backend: Backend, interceptorFor?: (runId: string) => Interceptor) {
+    this.backend = backend;
+    this.interceptorFor = interceptorFor;
+  }
+
+  /** Newest first. */
+  async listRuns(filter: Omit<RunFilter, "status"> & { status?: RunSummary["status"] } = {}): Promise<RunSummary[]> {
+    const { status, session, limit } = filter;
+    checkLimit("limit", limit);
+    if (status !== "crashed" && status !== "running") {
+      return (await this.backend.runs({ status, session, limit })).map(summarize);
+    }
+    const unended = (await this.backend.runs({ status: "running", session })).map(summarize);
+    return unended.filter((run) => run.status === status).slice(0, limit);
+  }
+
+  async getRun(runId: string): Promise<RunDetails | undefined> {
+    const row = await this.backend.run(runId);
+    if (!row) return undefined;
+    const { header, usage, ending: last, answers } = await readPast(this.backend, runId);
+    const ending = row.status === "running" ? undefined : last;
+    return {
+      ...summarize(row),
+      input: header.input,
+      usage: usage.get("") ?? NO_USAGE,
+      waits: last?.status === "paused" ? last.waits.filter(({ id }) => !answers.has(id)) : [],
+      ...(ending?.status === "done" ? { answer: ending.answer } : {}),
+      ...(ending?.status === "stopped" ? { reason: ending.reason } : {}),
+      ...(ending?.status === "failed" ? { error: ending.error.message } : {}),
+    };
+  }
+
+  /**
+   * Answers one of a run's waits, from any process; resuming the run then acts on it. The first answer stands, so
+   * giving it twice is harmless. Returns `false` if another answer, or the deadline, came first.
+   */
+  async decide(runId: string, waitId: string, decision: Decision): Promise<boolean> {
+    const { waits } = await readPast(this.backend, runId);
+    const wait = waits.get(waitId)?.wait;
+    if (!wait) {
+      const known = waits.size ? `It has asked: ${[...waits.keys()].join(", ")}.` : "It has asked nothing.";
+      throw new ConfigError("wait_not_found", `Run ${runId} has no wait "${waitId}". ${known}`);
+    }
+    const checked = checkDecision(wait, decision);
+    const standing = await deliver(this.backend, runId, {
+      key: waitId,
+      decision: isExpired(wait) ? undefined : checked,
+    });
+    const verdict = (each: Decision | undefined): unknown => (typeof each === "object" ? each.approved : each);
+    return sameJson(verdict(standing.decision), verdict(checked));
+  }
+
+  /**
+   * Deletes runs that ended longer ago than `olderThanMs`, and returns their ids. It keeps paused and crashed runs,
+   * and any that a session or a kept run needs for its history.
+   */
+  async prune({ olderThanMs }: { olderThanMs: number }): Promise<string[]> {
+    checkLimit("olderThanMs", olderThanMs ?? NaN, 0);
+    const before = Date.now() - olderThanMs;
+    const deleted: string[] = [];
+    // Newest first, so a run goes before the one that it refers to.
+    for (const { id, status, epoch, updatedAt } of await this.backend.runs({})) {
+      if (status === "running" || status === "paused" || updatedAt > before) continue;
+      if (await this.backend.deleteRun({ runId: id, epoch })) deleted.push(id);
+    }
+    return deleted;
+  }
+
+  async listSessions(): Promise<string[]> {
+    return this.backend.sessions();
+  }
+
+  /** The conversation, or `undefined` if there is no such session. */
+  async getSession(name: string): Promise<Message[] | undefined> {
+    const head = await this.backend.session(name);
+    return head && loadHistory(this.backend, await pinSession(this.backend, head));
+  }
+
+  /** Starts session `to` from the first `turns` model replies of `from`, with their tool results, or from all of it. */
+  async forkSession(from: string, to: string, { turns }: { turns?: number } = {}): Promise<void> {
+    checkLimit("turns", turns);
+    const ref = await pinSession(this.backend, await this.backend.session(from));
+    if (!ref) throw new StoreError("session_not_found", `There is no conversation in session "${from}" to fork.`);
+    const length = turns === undefined ? ref.length : endOfTurn(await loadHistory(this.backend, ref), turns);
+    if (!(await this.backend.createSession(to, { ...ref, length }))) {
+      throw new StoreError(
+        "session_exists",
+        `Session "${to}" already exists. Choose another name, or delete it first.`,
+      );
+    }
+  }
+
+  /** Forgets the name, and says whether it existed. Its messages stay in their runs until those are pruned. */
+  async deleteSession(name: string): Promise<boolean> {
+    return this.backend.deleteSession(name);
+  }
+
+  async close(): Promise<void> {
+    await this.backend.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
+
+/** A store that lasts as long as the process: for tests, and for pauses and sessions that need not survive it. */
+export function createMemoryStore(): Store {
+  return new Store(new MemoryBackend());
+}
+
+function summarize(row: RunRow): RunSummary {
+  const { id, kind, name, session, createdAt, updatedAt } = row;
+  const status = row.status === "running" && !isOwned(row) ? "crashed" : row.status;
+  return { id, kind, name, ...(session === undefined ? {} : { session }), status, createdAt, updatedAt };
+}
+
+function endOfTurn(messages: readonly Message[], turn: number): number {
+  const replies = messages.flatMap((message, index) => (message.role === "assistant" ? [index] : []));
+  let end = replies[turn - 1];
+  if (end === undefined) {
+    throw new ConfigError("invalid_option", `Cannot fork at turn ${turn}: the session has ${replies.length}.`);
+  }
+  while (messages[++end]?.role === "tool");
+  return end;
+}

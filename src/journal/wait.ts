@@ -1,0 +1,40 @@
+import { abandonable } from "../core/abort.ts";
+import { sameJson } from "../core/json.ts";
+import type { Decision, Wait, WaitRequest } from "../core/outcome.ts";
+import { excerpt } from "../core/text.ts";
+import { checkDecision, isExpired } from "./decision.ts";
+import type { Scope } from "./scope.ts";
+
+export interface WaitSpec {
+  readonly key: string;
+  readonly request: WaitRequest;
+  readonly timeoutMs?: number;
+}
+
+/** Gives a person's decision, or `undefined` once the deadline has passed. Until then it pauses the scope. */
+export async function wait(scope: Scope, { key, request, timeoutMs }: WaitSpec): Promise<Decision | undefined> {
+  const id = scope.claim(key);
+  const { journal, onWait } = scope.env.run;
+  const earlier = journal?.past.waits.get(id)?.wait;
+  // An approval holds for exactly the call that the person saw.
+  if (earlier && request.kind !== "question" && !sameJson(earlier, { ...earlier, ...request })) {
+    throw scope.diverged(id, `a person was asked about ${excerpt(JSON.stringify(earlier))}, which has changed`);
+  }
+  const answered = journal?.past.answers.get(id);
+  if (answered) return answered.decision;
+
+  scope.checkLive(id);
+  scope.frame.enter();
+  try {
+    const open: Wait = earlier ?? { id, ...request, ...(timeoutMs ? { deadline: Date.now() + timeoutMs } : {}) };
+    // Awaited even without a journal, so that waits begun side by side are all listed before the scope halts.
+    await (earlier ? undefined : journal?.append({ type: "waiting", key: id, wait: open }));
+    scope.emit({ type: "wait", wait: open });
+    const given = isExpired(open) ? undefined : await abandonable(onWait?.(open), scope.signal, 0);
+    if (given === undefined && !isExpired(open)) throw scope.raise({ status: "paused", waits: [open] });
+    const decision = isExpired(open) ? undefined : checkDecision(open, given);
+    return journal ? (await journal.answer(id, decision)).decision : decision;
+  } finally {
+    scope.frame.leave();
+  }
+}

@@ -1,0 +1,164 @@
+import { APIStatusError, ChatProviderError, checkLimit, ConfigError } from "../../core/errors.ts";
+import type { JsonObject } from "../../core/json.ts";
+import type { Reply } from "../../core/message.ts";
+import { type ChatRequest, checkModelOptions, type ModelFacts, type ModelSettings } from "../../core/provider.ts";
+import { checkRealModelsAllowed } from "../../core/real-models.ts";
+import { digest } from "../../core/text.ts";
+import type { Assembler } from "./body-reader.ts";
+import { exchange, type ResponseLimits } from "./exchange.ts";
+import { Limiter } from "./limiter.ts";
+import { type RetryOptions, withRetries } from "./retry.ts";
+import { createTransport, type Transport } from "./transport.ts";
+
+export interface HttpProviderOptions extends ModelSettings, ModelFacts, RetryOptions {
+  readonly model: string;
+  /** Usually ends in `/v1`. */
+  readonly baseUrl?: string;
+  readonly apiKey?: string;
+  readonly headers?: Readonly<Record<string, string>>;
+  /** More fields for each request, which win over ours. `null` removes one. */
+  readonly extraBody?: JsonObject;
+  /** Sends requests in place of `node:http`. */
+  readonly fetch?: typeof fetch;
+  /** For one request, from start to end. @default 1800000 */
+  readonly timeoutMs?: number;
+  /** @default 300000 */
+  readonly firstByteTimeoutMs?: number;
+  /** The longest silence within a reply. @default 300000 */
+  readonly idleTimeoutMs?: number;
+  /** @default 67108864 */
+  readonly maxResponseBytes?: number;
+  readonly maxConcurrentRequests?: number;
+  readonly requestsPerMinute?: number;
+  /** @internal Shared by the models of one configured provider. */
+  readonly limiter?: Limiter;
+}
+
+/** What differs between APIs in how they are reached. */
+export interface Api {
+  readonly defaultBaseUrl: string;
+  /** Read only for the default base URL, so that one company's key never goes to another's server. */
+  readonly keyVariable: string;
+  readonly path: string;
+  headers(apiKey: string | undefined, url: URL): Record<string, string>;
+}
+
+export interface Call {
+  readonly body: () => string;
+  readonly assembler: () => Assembler;
+  /** Given a refusal, leaves out what was refused from later bodies. Returns whether that changed anything. */
+  readonly adapt?: (refusal: string) => boolean;
+}
+
+/** One URL of a model server, with its key, limits and retries. The key is in private fields, out of sight of logs. */
+export class Endpoint {
+  readonly url: URL;
+  /** Marks `providerData` as this server's and this model's. A digest, as hosts can be private. */
+  readonly source: string;
+  readonly #options: HttpProviderOptions;
+  readonly #headers: Record<string, string>;
+  readonly #secrets: string[];
+  readonly #missingKey: string | undefined;
+  readonly #limits: ResponseLimits;
+  readonly #limiter: Limiter;
+  #transport: Transport | Promise<Transport> | undefined;
+
+  constructor(api: Api, options: HttpProviderOptions) {
+    checkOptions(options);
+    this.#options = options;
+    this.url = endpointUrl(options.baseUrl ?? api.defaultBaseUrl, api.path);
+    this.source = digest(`${this.url.origin}${this.url.pathname} ${options.model}`);
+    const isDefault = this.url.origin === new URL(api.defaultBaseUrl).origin;
+    const apiKey = (options.apiKey ?? (isDefault ? globalThis.process?.env[api.keyVariable] : undefined))?.trim();
+    this.#headers = checkHeaders({
+      "content-type": "application/json",
+      ...api.headers(apiKey, this.url),
+      ...options.headers,
+    });
+    const secretHeaders = Object.entries(this.#headers).filter(([name]) => /auth|key|token|secret|cookie/.test(name));
+    this.#secrets = secretHeaders.map(([, value]) => value.replace(/^\w+ /, "")).filter((value) => value.length >= 8);
+    this.#missingKey = isDefault && secretHeaders.length === 0 && !options.fetch ? api.keyVariable : undefined;
+    const { timeoutMs = 1_800_000, firstByteTimeoutMs = 300_000, idleTimeoutMs = 300_000 } = options;
+    const { maxResponseBytes = 64 * 2 ** 20 } = options;
+    this.#limits = { timeoutMs, firstByteTimeoutMs, idleTimeoutMs, maxResponseBytes };
+    this.#limiter = options.limiter ?? new Limiter(options.maxConcurrentRequests, options.requestsPerMinute);
+  }
+
+  async call(request: ChatRequest, call: Call): Promise<Reply> {
+    const { model, maxRetries, retryDelayMs, fetch } = this.#options;
+    checkRealModelsAllowed(model);
+    if (this.#missingKey) {
+      throw new ConfigError(
+        "api_key_missing",
+        `${this.url.host} needs an API key. Set ${this.#missingKey}, or pass apiKey.`,
+      );
+    }
+    const transport = await (this.#transport ??= createTransport(this.url, this.#headers, fetch));
+    const onRateLimit = (waitMs: number): void => this.#limiter.pause(waitMs);
+    return withRetries(request, { maxRetries, retryDelayMs, onRateLimit }, () =>
+      this.#limiter.run(request.signal, () => this.#attempt(transport, request.signal, call)),
+    );
+  }
+
+  async #attempt(transport: Transport, signal: AbortSignal, call: Call): Promise<Reply> {
+    const body = call.body();
+    try {
+      const { host } = this.url;
+      return await exchange({ transport, host, body, assembler: call.assembler(), limits: this.#limits, signal });
+    } catch (error) {
+      if (!(error instanceof ChatProviderError)) throw error;
+      const isRefusal =
+        error instanceof APIStatusError && error.code === "bad_status" && /^4(00|22)$/.test(`${error.statusCode}`);
+      // A call that ran beside this one may have adapted already, so what counts is whether the body would differ.
+      if (isRefusal && (call.adapt?.(error.message) ?? false) && call.body() !== body) {
+        return this.#attempt(transport, signal, call);
+      }
+      // Servers quote a wrong key back.
+      for (const secret of this.#secrets) {
+        error.message = error.message.replaceAll(secret, "***");
+        error.stack = error.stack?.replaceAll(secret, "***");
+      }
+      throw error;
+    }
+  }
+}
+
+function checkOptions(options: HttpProviderOptions): void {
+  if (typeof options?.model !== "string" || !options.model) {
+    throw new ConfigError("invalid_option", 'A provider needs the name of a model, as in { model: "gpt-5" }.');
+  }
+  checkModelOptions(options);
+  const limits = ["timeoutMs", "firstByteTimeoutMs", "idleTimeoutMs", "maxResponseBytes", "contextTokens"] as const;
+  for (const name of [...limits, "maxConcurrentRequests", "requestsPerMinute"] as const)
+    checkLimit(name, options[name]);
+  for (const name of ["maxRetries", "retryDelayMs"] as const) checkLimit(name, options[name], 0);
+}
+
+/** Keeps the base URL's query, and forgives a trailing slash or the whole endpoint pasted in. */
+function endpointUrl(baseUrl: string, path: string): URL {
+  const url = URL.canParse(baseUrl) ? new URL(baseUrl) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol)) {
+    throw new ConfigError("invalid_option", `The base URL must start with http:// or https://, but is "${baseUrl}".`);
+  }
+  if (url.username || url.password) {
+    throw new ConfigError(
+      "invalid_option",
+      "The base URL holds a user or password. Put them in an authorization header.",
+    );
+  }
+  const base = url.pathname.replace(/\/+$/, "");
+  url.pathname = base.endsWith(path) ? base : base + path;
+  return url;
+}
+
+function checkHeaders(headers: Readonly<Record<string, string>>): Record<string, string> {
+  const checked: Record<string, string> = {};
+  for (const [name, value] of Object.entries(headers)) {
+    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name) || !/^[\t -~]*$/.test(value)) {
+      const message = `The header ${JSON.stringify(name)} holds a line break or a character that HTTP does not allow.`;
+      throw new ConfigError("invalid_option", `${message} If it is the API key, copy that again.`);
+    }
+    checked[name.toLowerCase()] = value;
+  }
+  return checked;
+}

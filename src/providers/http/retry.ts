@@ -1,0 +1,43 @@
+import { sleep } from "../../core/abort.ts";
+import { APIConnectionError, APIStatusError, APITimeoutError } from "../../core/errors.ts";
+import type { ChatRequest } from "../../core/provider.ts";
+
+export interface RetryOptions {
+  /** After the first try. @default 3 */
+  readonly maxRetries?: number;
+  /** The first wait. It doubles each time, with jitter, and a server's `Retry-After` replaces it. @default 500 */
+  readonly retryDelayMs?: number;
+}
+
+/** A server that asks for a longer wait than this gets its error through, so that the caller can decide. */
+const MAX_WAIT_MS = 120_000;
+
+export async function withRetries<T>(
+  { signal, onRetry }: Pick<ChatRequest, "signal" | "onRetry">,
+  options: RetryOptions & { readonly onRateLimit?: (waitMs: number) => void },
+  attempt: () => Promise<T>,
+): Promise<T> {
+  const { maxRetries = 3, retryDelayMs = 500 } = options;
+  for (let retries = 0; ; retries++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (signal.aborted || !isPassing(error)) throw error;
+      const asked = error instanceof APIStatusError ? error.retryAfterMs : undefined;
+      if (asked !== undefined && asked > MAX_WAIT_MS) throw error;
+      const backoff = Math.min(retryDelayMs * 2 ** retries, 30_000) * (0.5 + Math.random() / 2);
+      const waitMs = Math.ceil(asked === undefined ? backoff : asked * (1 + Math.random() / 10));
+      if (error instanceof APIStatusError && error.statusCode === 429) options.onRateLimit?.(asked ?? waitMs);
+      if (retries >= maxRetries) throw error;
+      onRetry(error, waitMs);
+      await sleep(waitMs, signal);
+    }
+  }
+}
+
+function isPassing(error: unknown): error is Error {
+  if (error instanceof APIConnectionError || error instanceof APITimeoutError) return true;
+  if (!(error instanceof APIStatusError) || error.code !== "bad_status") return false;
+  const status = error.statusCode;
+  return status === 408 || status === 409 || status === 429 || (status >= 500 && status !== 501);
+}

@@ -1,0 +1,112 @@
+import { ConfigError } from "../core/errors.ts";
+import { isRecord, type Json, type JsonObject, tryParseJson } from "../core/json.ts";
+import { errorResult, type MediaPart, type Message, type ProviderData, type ToolMessage } from "../core/message.ts";
+import { digest } from "../core/text.ts";
+
+/**
+ * Makes a history that servers accept: each call is followed at once by exactly one result, no result lacks its call,
+ * and ids are unique and match `legalId`. A message that needs no change is passed on as the same object.
+ */
+export function repairHistory(messages: readonly Message[], legalId: RegExp): Message[] {
+  const repaired: Message[] = [];
+  const used = new Set<string>();
+  for (let i = 0; i < messages.length; i++) {
+    const message = messages[i]!;
+    if (message.role === "tool") continue;
+    if (message.role !== "assistant" || !message.toolCalls) {
+      repaired.push(message);
+      continue;
+    }
+    const results: ToolMessage[] = [];
+    for (let j = i + 1; j < messages.length && messages[j]!.role !== "assistant"; j++) {
+      const later = messages[j]!;
+      if (later.role === "tool") results.push(later);
+    }
+    const at = repaired.push(message) - 1;
+    const toolCalls = message.toolCalls.map((call) => {
+      let { id } = call;
+      while (!legalId.test(id) || used.has(id)) id = digest(`${id} ${used.size}`);
+      used.add(id);
+      const found = results.findIndex((result) => result.toolCallId === call.id);
+      const result = found === -1 ? errorResult(call, "This call has no result.") : results.splice(found, 1)[0]!;
+      repaired.push(id === call.id ? result : { ...result, toolCallId: id });
+      const name = /^[\w-]{1,64}$/.test(call.name)
+        ? call.name
+        : call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unknown";
+      return id === call.id && name === call.name ? call : { ...call, id, name };
+    });
+    if (toolCalls.some((call, index) => call !== message.toolCalls?.[index])) repaired[at] = { ...message, toolCalls };
+  }
+  return repaired;
+}
+
+/** Broken arguments, sent back as they were, would get the whole conversation refused. */
+export function argumentsObject(json: string): Record<string, unknown> {
+  const value = tryParseJson(json);
+  return isRecord(value) ? value : {};
+}
+
+export function argumentsText(json: string): string {
+  return isRecord(tryParseJson(json)) ? json : "{}";
+}
+
+/** The value of `providerData`, for the server that gave it and no other. */
+export function ownData({ providerData }: { providerData?: ProviderData }, source: string): Json | undefined {
+  return providerData?.source === source ? providerData.value : undefined;
+}
+
+/** The media type and bytes of a `data:` URL. */
+export function parseDataUrl(url: string): { mediaType: string; base64: string } | undefined {
+  const match = /^data:([^;,]*)([^,]*),/i.exec(url);
+  if (!match) return undefined;
+  const data = url.slice(match[0].length);
+  const bytes = (): string =>
+    data.replace(/%([\da-f]{2})/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
+  return {
+    mediaType: match[1]!.toLowerCase() || "text/plain",
+    base64: /;base64$/i.test(match[2]!) ? data : btoa(bytes()),
+  };
+}
+
+export function unsupportedPart(part: MediaPart, api: string, next: string): ConfigError {
+  return new ConfigError("unsupported_content", `${api} cannot take this ${part.type} part. ${next}`);
+}
+
+/** JSON that every server parses: a lone surrogate, as left by cutting text, becomes U+FFFD. */
+export function wireJson(value: unknown): string {
+  const json = JSON.stringify(value);
+  // `JSON.stringify` writes only lone surrogates as escapes.
+  return json.includes("\\ud")
+    ? json.replace(/\\\\|\\ud[89a-f][\da-f]{2}/g, (hit) => (hit.length > 2 ? "\uFFFD" : hit))
+    : json;
+}
+
+/** `extra` wins, and its `null` removes a field. */
+export function withExtra<Body extends object>(body: Body, extra: JsonObject | undefined): Body {
+  if (!extra) return body;
+  return { ...body, ...Object.fromEntries(Object.entries(extra).map(([key, value]) => [key, value ?? undefined])) };
+}
+
+/** The optional fields that one server has refused, which are then left out. */
+export class Refusals<Field extends string> {
+  readonly #fields: readonly Field[];
+  readonly #refused = new Set<Field>();
+
+  constructor(fields: readonly Field[]) {
+    this.#fields = fields;
+  }
+
+  has(field: Field): boolean {
+    return this.#refused.has(field);
+  }
+
+  /** Notes the first field of `body` that the message refuses. A value that is out of range is the user's to mend. */
+  learn(message: string, body: object): boolean {
+    const isRefusal =
+      /support|unknown|unrecogni|unexpected|extra|not (allowed|permitted|available)|unavailable|cannot|may only|deprecated|invalid schema/i;
+    if (!isRefusal.test(message)) return false;
+    const field = this.#fields.find((each) => message.includes(each) && Reflect.get(body, each) !== undefined);
+    if (field) this.#refused.add(field);
+    return field !== undefined;
+  }
+}

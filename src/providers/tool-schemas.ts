@@ -1,0 +1,46 @@
+import { isRecord, type Json, type JsonObject } from "../core/json.ts";
+
+// Servers each refuse some of JSON Schema. What they are sent is looser; arguments are still checked against the whole.
+
+const MAPS = new Set(["properties", "$defs", "definitions", "patternProperties"]);
+const NESTS = new Set(["items", "prefixItems", "anyOf", "oneOf", "allOf", "additionalProperties", "not"]);
+
+/** Applies `change` to a schema and each one inside it, innermost first. */
+export function mapSchemas(schema: JsonObject, change: (schema: JsonObject) => JsonObject): JsonObject {
+  const visit = (value: Json | undefined): Json | undefined =>
+    Array.isArray(value)
+      ? value.map((each: Json) => visit(each) ?? null)
+      : isSchema(value)
+        ? mapSchemas(value, change)
+        : value;
+  const entries = Object.entries(schema).map(([key, value]) => {
+    if (MAPS.has(key) && isSchema(value)) {
+      return [key, Object.fromEntries(Object.entries(value).map(([name, inner]) => [name, visit(inner)]))];
+    }
+    return [key, NESTS.has(key) ? visit(value) : value];
+  });
+  return change(Object.fromEntries(entries));
+}
+
+export function isSchema(value: unknown): value is JsonObject {
+  return isRecord(value);
+}
+
+export function forGemini(root: JsonObject): JsonObject {
+  return mapSchemas(root, (schema) => {
+    const { additionalProperties: _a, $schema: _s, propertyNames: _p, ...rest } = schema;
+    const { exclusiveMinimum, exclusiveMaximum, const: only, type, required, ...kept } = rest;
+    const types: Json[] = type === undefined ? [] : [type].flat();
+    const real = types.filter((each) => each !== "null");
+    const properties = isSchema(kept.properties) ? kept.properties : {};
+    return {
+      ...(real.length > 1 ? { anyOf: real.map((each) => ({ type: each })) } : { type: real[0] }),
+      nullable: real.length < types.length || undefined,
+      minimum: exclusiveMinimum,
+      maximum: exclusiveMaximum,
+      enum: typeof only === "string" ? [only] : undefined,
+      required: Array.isArray(required) ? required.filter((name: string) => name in properties) : undefined,
+      ...kept,
+    };
+  });
+}

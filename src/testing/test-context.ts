@@ -1,0 +1,32 @@
+import type { Context } from "../core/context.ts";
+import type { Decision, Wait } from "../core/outcome.ts";
+import { Meter } from "../journal/budget.ts";
+import { createContext } from "../journal/context.ts";
+import { Failures } from "../journal/failures.ts";
+import { Scope } from "../journal/scope.ts";
+
+export interface TestContextOptions<Deps> {
+  readonly deps?: Deps;
+  readonly signal?: AbortSignal;
+  /** Plays the person for `context.ask`. */
+  readonly onWait?: (wait: Wait) => Decision | undefined;
+}
+
+/**
+ * A real context without a store, for calling a tool or a node alone.
+ *
+ * @example
+ * expect(await refund.run({ orderId: 17 }, testContext({ deps: { db } }))).toBe("Refunded.");
+ */
+export function testContext<Deps = unknown>({ deps, signal, onWait }: TestContextOptions<Deps> = {}): Context<Deps> {
+  const env = {
+    run: { id: "test", journal: undefined, failures: new Failures(), onWait, intercept: undefined },
+    signal: signal ?? new AbortController().signal,
+    meter: new Meter(undefined, undefined),
+    sink: undefined,
+    source: "test",
+    depth: 0,
+  };
+  // A test whose tool has deps passes them.
+  return createContext(new Scope(env, { path: "tool" }), deps as Deps);
+}
