@@ -16,9 +16,10 @@ ${CALL_TAG}[{"name": "tool_name", "arguments": {"argument": "value"}}]</tool_cal
 Once you have the results that you need, answer in plain text.`;
 }
 
+/** Plain words, as small models copy any tag around a result into their answer. */
+export const RESULTS_LEAD = "Results of your tool calls:";
+
 export function resultsPrompt(results: readonly { name: string | undefined; text: string }[]): string {
-  const lines = results.map(
-    ({ name = "The tool", text }) => `<tool_response>${name} returned: ${text}</tool_response>`,
-  );
-  return lines.join("\n");
+  const lines = results.map(({ name = "The tool", text }) => `${name} returned: ${text}`);
+  return `${RESULTS_LEAD}\n${lines.join("\n")}\n\nAnswer from these results, or call another tool if they are not enough.`;
 }

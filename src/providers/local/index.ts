@@ -1,0 +1,2 @@
+export type { Progress } from "./progress.ts";
+export { LocalProvider, type LocalProviderOptions } from "./provider.ts";
