@@ -1,0 +1,112 @@
+import { Agent } from "../agent/agent.ts";
+import type { AgentOptions } from "../agent/options.ts";
+import { ConfigError } from "../core/errors.ts";
+import type { ChatProvider } from "../core/provider.ts";
+import type { Schema } from "../core/schema.ts";
+import { didYouMean } from "../core/text.ts";
+import { Limiter } from "../providers/http/limiter.ts";
+import { createProvider } from "./create-provider.ts";
+import type { Reading } from "./normalize.ts";
+import { PROVIDER_TYPES, toProviderType } from "./presets.ts";
+import type { AgentConfig, ConfigData, ModelConfig, ProviderConfig } from "./schema.ts";
+
+const NO_MODEL = `No model is named. Pass --model, or set default_model in agentlite.yaml. The choices:
+  local            a small model inside this process; needs no key, and downloads 1 to 3.4 GB once
+  PROVIDER/MODEL   where PROVIDER is ${PROVIDER_TYPES.filter((type) => type !== "local").join(", ")}
+  openai/MODEL with --base-url URL, for any compatible server`;
+
+/** A checked config, and the providers and agents that it describes. */
+export class Config {
+  /** The settings under the names that they have in the file. */
+  readonly data: ConfigData;
+  readonly #env: Reading["env"];
+  readonly #limiters = new Map<string, Limiter>();
+
+  /** @internal */
+  constructor(data: ConfigData, env: Reading["env"]) {
+    this.data = data;
+    this.#env = env;
+  }
+
+  /** By its name under `models`, as `PROVIDER/MODEL`, or `local`. Without a name, the default, or else the only one. */
+  model(name = this.defaultModel): ModelConfig {
+    const { models } = this.data;
+    if (name === undefined)
+      throw new ConfigError("model_missing", NO_MODEL + listOf("\n  or from the config: ", models));
+    if (Object.hasOwn(models, name)) return models[name]!;
+    if (name.toLowerCase() === "local") return { provider: "local", model: "default" };
+    const [, provider, model] = /^([^/]+)\/(.+)$/.exec(name) ?? [];
+    if (provider && model) return { provider, model };
+    const hint = didYouMean(name, [...Object.keys(models), "local"]) || listOf(" The config has: ", models);
+    throw new ConfigError(
+      "unknown_model",
+      `"${name}" is not a model. Write PROVIDER/MODEL, such as openai/gpt-5, or local.${hint}`,
+    );
+  }
+
+  get defaultModel(): string | undefined {
+    const names = Object.keys(this.data.models);
+    return this.data.default_model ?? (names.length === 1 ? names[0] : undefined);
+  }
+
+  /** By its name under `providers`, or its type. Without a name, the default model's. */
+  provider(name = this.model().provider): ProviderConfig {
+    const { providers } = this.data;
+    if (Object.hasOwn(providers, name)) return providers[name]!;
+    const type = toProviderType(name);
+    if (type) return { type };
+    const known = [...Object.keys(providers), ...PROVIDER_TYPES];
+    throw new ConfigError(
+      "unknown_provider",
+      `"${name}" is not a provider.${didYouMean(name, known)} The providers are ${known.join(", ")}.`,
+    );
+  }
+
+  /** Without a name, the agent called `default`, or else one with no settings. */
+  agent(name?: string): AgentConfig {
+    const { agents } = this.data;
+    if (name === undefined) return agents.default ?? {};
+    if (Object.hasOwn(agents, name)) return agents[name]!;
+    const hint = didYouMean(name, Object.keys(agents)) || listOf(" It has: ", agents) || " Define it under `agents`.";
+    throw new ConfigError("unknown_agent", `The config has no agent "${name}".${hint}`);
+  }
+
+  /** Contacts nothing. Models of one provider share its limits on requests. */
+  createProvider(name?: string, { baseUrl }: { baseUrl?: string } = {}): ChatProvider {
+    const model = this.model(name);
+    const provider = this.provider(model.provider);
+    const limiter =
+      this.#limiters.get(model.provider) ?? new Limiter(provider.max_concurrent_requests, provider.requests_per_minute);
+    this.#limiters.set(model.provider, limiter);
+    return createProvider(model, { provider, limiter, env: this.#env, baseUrl });
+  }
+
+  /** `options` add to the config's, and win over them. */
+  createAgent<Deps = unknown, Output extends Schema | undefined = undefined>(
+    name?: string,
+    options: Partial<AgentOptions<Deps, Output>> = {},
+  ): Agent<Deps, Output> {
+    const agent = this.agent(name);
+    const limits = this.data.tool_limits;
+    return new Agent({
+      name,
+      description: agent.description,
+      systemPrompt: agent.system_prompt,
+      maxHistory: agent.max_history,
+      toolMode: agent.tool_mode,
+      toolLimits: {
+        timeoutMs: limits?.timeout_ms,
+        maxOutputChars: limits?.max_output_chars,
+        maxConcurrent: limits?.max_concurrent,
+      },
+      ...options,
+      maxIterations: options.maxIterations ?? agent.max_iterations,
+      provider: options.provider ?? this.createProvider(agent.model),
+    });
+  }
+}
+
+function listOf(lead: string, named: object): string {
+  const names = Object.keys(named);
+  return names.length ? lead + names.join(", ") : "";
+}

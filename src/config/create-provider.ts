@@ -1,0 +1,68 @@
+import { ConfigError } from "../core/errors.ts";
+import type { ChatProvider } from "../core/provider.ts";
+import type { HttpProviderOptions } from "../providers/http/endpoint.ts";
+import type { Limiter } from "../providers/http/limiter.ts";
+import { LocalProvider } from "../providers/local/provider.ts";
+import { OpenAIProvider } from "../providers/openai/provider.ts";
+import type { Reading } from "./normalize.ts";
+import { type Preset, PRESETS } from "./presets.ts";
+import type { ModelConfig, ProviderConfig } from "./schema.ts";
+import { revealAll } from "./secret.ts";
+
+export interface Connection {
+  readonly provider: ProviderConfig;
+  readonly limiter: Limiter;
+  readonly env: Reading["env"];
+  /** In place of the provider's own. */
+  readonly baseUrl: string | undefined;
+}
+
+export function createProvider(model: ModelConfig, connection: Connection): ChatProvider {
+  const preset: Preset = PRESETS[connection.provider.type];
+  const { prices } = model;
+  const shared = {
+    temperature: model.temperature,
+    topP: model.top_p,
+    maxTokens: model.max_tokens,
+    contextTokens: model.context_tokens,
+  };
+  if (preset.api === "local") {
+    if (connection.baseUrl)
+      throw new ConfigError("invalid_option", "The embedded model has no base URL. For a server, use openai/MODEL.");
+    return new LocalProvider({ ...shared, model: model.model === "default" ? undefined : model.model });
+  }
+  const options: HttpProviderOptions = {
+    ...shared,
+    ...connectionOptions(preset, connection),
+    model: model.model,
+    prices: prices && { input: prices.input, output: prices.output, cachedInput: prices.cached_input },
+    extraBody: model.extra_body,
+  };
+  return new OpenAIProvider(options);
+}
+
+function connectionOptions(
+  preset: Preset,
+  { provider, limiter, env, baseUrl }: Connection,
+): Partial<HttpProviderOptions> {
+  // A config that names its own server also names its key; the usual variable goes to no server that a file picked.
+  const isOwnServer = provider.base_url !== undefined && provider.base_url.replace(/\/$/, "") !== preset.baseUrl;
+  const variable = isOwnServer ? undefined : preset.keyVariable;
+  const apiKey = provider.api_key?.reveal() ?? (variable && env[variable]);
+  if (variable && !apiKey && !baseUrl && !provider.headers) {
+    throw new ConfigError(
+      "api_key_missing",
+      `${provider.type} needs an API key. Set ${variable}, or api_key in the config.`,
+    );
+  }
+  return {
+    baseUrl: baseUrl ?? provider.base_url ?? preset.baseUrl,
+    apiKey,
+    headers: revealAll(provider.headers),
+    timeoutMs: provider.timeout_ms,
+    firstByteTimeoutMs: provider.first_byte_timeout_ms,
+    idleTimeoutMs: provider.idle_timeout_ms,
+    maxRetries: provider.max_retries,
+    limiter,
+  };
+}

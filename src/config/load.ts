@@ -1,0 +1,36 @@
+import { existsSync } from "node:fs";
+import { readFile, stat } from "node:fs/promises";
+import { decodeText } from "../core/decode-text.ts";
+import { ConfigError, errorCode, errorMessage } from "../core/errors.ts";
+import { Config } from "./config.ts";
+import { parseConfigData } from "./parse.ts";
+
+const MAX_BYTES = 1_000_000;
+
+export interface ConfigOptions {
+  /** Where `${VAR}` and the usual key variables are read. @default process.env */
+  readonly env?: Readonly<Record<string, string | undefined>>;
+}
+
+/** Checks a config that is given as an object or as YAML text. */
+export function parseConfig(source: object | string, { env = process.env }: ConfigOptions = {}): Config {
+  return new Config(parseConfigData(source, "config", env), env);
+}
+
+/** Reads a config file. Without a path it reads `agentlite.yaml` or `.yml` in the current folder, if there is one. */
+export async function loadConfig(path?: string, { env = process.env }: ConfigOptions = {}): Promise<Config> {
+  const file = path ?? ["agentlite.yaml", "agentlite.yml"].find((name) => existsSync(name));
+  if (file === undefined) return parseConfig({}, { env });
+  return new Config(parseConfigData(await read(file), file, env), env);
+}
+
+async function read(file: string): Promise<string> {
+  try {
+    const stats = await stat(file);
+    if (stats.size > MAX_BYTES || stats.isCharacterDevice()) throw new Error("it is over 1 MB");
+    return decodeText(await readFile(file));
+  } catch (cause) {
+    const why = errorCode(cause) === "ENOENT" ? "it does not exist" : errorMessage(cause);
+    throw new ConfigError("invalid_config", `Cannot read the config ${file}: ${why}. Check the path.`, { cause });
+  }
+}

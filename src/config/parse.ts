@@ -1,0 +1,116 @@
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from "yaml";
+import type { z } from "zod";
+import { ConfigError, errorMessage } from "../core/errors.ts";
+import { didYouMean, excerpt } from "../core/text.ts";
+import { normalize, type Path, type Problem, type Reading } from "./normalize.ts";
+import { PROVIDER_TYPES, toProviderType } from "./presets.ts";
+import { type ConfigData, configJsonSchema, configSchema } from "./schema.ts";
+
+const MAX_PROBLEMS = 10;
+
+/** Checks a config, given as YAML text or an object. All that is wrong is reported at once, by line and field. */
+export function parseConfigData(source: unknown, file: string, env: Reading["env"]): ConfigData {
+  const { value, lineOf } = typeof source === "string" ? parseYaml(source, file) : { value: source, lineOf: undefined };
+  const problems: Problem[] = [];
+  const result = configSchema.safeParse(normalize(value ?? {}, configJsonSchema(), [], { env, problems }), {
+    error: explain,
+  });
+  const reported = new Set(problems.map(({ path }) => path.join(".")));
+  for (const { path, message } of result.error?.issues ?? []) {
+    if (!reported.has(path.join("."))) problems.push({ path: path.map(String), message });
+  }
+  if (result.success) problems.push(...checkReferences(result.data));
+  if (result.success && problems.length === 0) return result.data;
+  const lines = problems.slice(0, MAX_PROBLEMS).map(({ path, message }) => {
+    return `${lineOf ? `${file}:${lineOf(path)}` : file}: ${path.join(".") || "The config"} ${message}`;
+  });
+  throw new ConfigError("invalid_config", lines.join("\n"));
+}
+
+function parseYaml(text: string, file: string): { value: unknown; lineOf: (path: Path) => number } {
+  const lineCounter = new LineCounter();
+  // Word processors and chat programs turn indentation into no-break spaces.
+  const clean = text
+    .replace(/^\uFEFF/, "")
+    .replace(/\r\n?/g, "\n")
+    .replace(/^[ \u00A0]+|(?<=:)\u00A0/gm, (run) => " ".repeat(run.length));
+  // Without `prettyErrors`, as those quote the line, which may hold a key.
+  const [document, ...more] = parseAllDocuments(clean, { lineCounter, prettyErrors: false, merge: true });
+  const refuse = (offset: number, why: string): ConfigError =>
+    new ConfigError("invalid_config", `${file}:${lineCounter.linePos(offset).line}: this is not valid YAML: ${why}`);
+  const [error] = document?.errors ?? [];
+  if (error)
+    throw refuse(error.pos[0], `${error.message.replace(/: .*/s, "")}. Check the indentation and quotes there.`);
+  const second = more.find((each) => each.toJS() !== null);
+  if (second) throw refuse(second.range[0], "a second document starts here. Join the two.");
+
+  const lineOf = (path: Path): number => {
+    let node: unknown = document?.contents;
+    let offset = 0;
+    for (const step of path) {
+      const matches = (key: unknown): boolean =>
+        isScalar(key) && String(key.value).toLowerCase() === `${step}`.toLowerCase();
+      const pair = isMap(node) ? node.items.find(({ key }) => matches(key)) : undefined;
+      node = isSeq(node) ? node.items[Number(step)] : pair?.value;
+      const marker = pair?.key ?? node;
+      if (isNode(marker)) offset = marker.range?.[0] ?? offset;
+    }
+    return lineCounter.linePos(offset).line;
+  };
+  try {
+    return { value: document?.toJS(), lineOf };
+  } catch (cause) {
+    throw refuse(0, errorMessage(cause));
+  }
+}
+
+const KINDS: Readonly<Record<string, string>> = {
+  int: "a whole number",
+  number: "a number",
+  string: "text",
+  boolean: "true or false",
+  array: "a list",
+};
+
+/** A value is quoted only where a number or a choice belongs, as elsewhere it may be a key. */
+function explain(issue: z.core.$ZodRawIssue): string | undefined {
+  const given = excerpt(JSON.stringify(issue.input) ?? "", 40);
+  if (issue.input === undefined) return "is missing";
+  switch (issue.code) {
+    case "invalid_type": {
+      const isNumber = (issue.expected === "number" || issue.expected === "int") && typeof issue.input !== "object";
+      const hint = /\d,\d/.test(given) ? ". Write decimals with a point, and thousands without a comma" : "";
+      return `must be ${KINDS[issue.expected] ?? "a map of `name: value` lines"}${isNumber ? `, but is ${given}${hint}` : ""}`;
+    }
+    case "too_small":
+      return issue.origin === "number" ? `must be at least ${issue.minimum}, but is ${given}` : "must not be empty";
+    case "too_big":
+      return `must be at most ${issue.maximum}, but is ${given}`;
+    case "invalid_value": {
+      const choices = issue.values.map(String);
+      return `must be one of ${choices.join(", ")}, but is ${given}.${didYouMean(given.replaceAll('"', ""), choices)}`;
+    }
+    default:
+      return undefined;
+  }
+}
+
+function* checkReferences({ providers, models, agents, default_model: defaultModel }: ConfigData): Generator<Problem> {
+  const isProvider = (name: string): boolean => Object.hasOwn(providers, name) || toProviderType(name) !== undefined;
+  const isModel = (name: string): boolean =>
+    Object.hasOwn(models, name) || name === "local" || (name.includes("/") && isProvider(name.split("/")[0]!));
+  for (const [name, { provider }] of Object.entries(models)) {
+    if (!isProvider(provider))
+      yield undefinedName(["models", name, "provider"], provider, [...Object.keys(providers), ...PROVIDER_TYPES]);
+  }
+  if (defaultModel && !isModel(defaultModel)) yield undefinedName(["default_model"], defaultModel, Object.keys(models));
+  for (const [name, { model }] of Object.entries(agents)) {
+    if (model && !isModel(model)) yield undefinedName(["agents", name, "model"], model, Object.keys(models));
+  }
+}
+
+function undefinedName(path: Path, name: string, known: readonly string[]): Problem {
+  const hint =
+    didYouMean(name, known) || (known.length ? ` The choices are ${known.join(", ")}.` : " Define it first.");
+  return { path, message: `names "${name}", which is not defined.${hint}` };
+}

@@ -1,0 +1,29 @@
+export interface Preset {
+  readonly api: "chat" | "local";
+  readonly baseUrl?: string;
+  readonly keyVariable?: string;
+}
+
+/** The provider types: what `--model NAME/…` and `type:` know. */
+export const PRESETS = {
+  openai: { api: "chat", baseUrl: "https://api.openai.com/v1", keyVariable: "OPENAI_API_KEY" },
+  ollama: { api: "chat", baseUrl: "http://localhost:11434/v1" },
+  openrouter: { api: "chat", baseUrl: "https://openrouter.ai/api/v1", keyVariable: "OPENROUTER_API_KEY" },
+  deepseek: { api: "chat", baseUrl: "https://api.deepseek.com/v1", keyVariable: "DEEPSEEK_API_KEY" },
+  groq: { api: "chat", baseUrl: "https://api.groq.com/openai/v1", keyVariable: "GROQ_API_KEY" },
+  gemini: {
+    api: "chat",
+    baseUrl: "https://generativelanguage.googleapis.com/v1beta/openai",
+    keyVariable: "GEMINI_API_KEY",
+  },
+  local: { api: "local" },
+} as const satisfies Record<string, Preset>;
+
+export type ProviderType = keyof typeof PRESETS;
+
+// These are the keys of the object above.
+export const PROVIDER_TYPES = Object.keys(PRESETS) as ProviderType[];
+
+export function toProviderType(name: string): ProviderType | undefined {
+  return PROVIDER_TYPES.find((type) => type === name.toLowerCase());
+}

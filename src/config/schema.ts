@@ -1,0 +1,69 @@
+import { z } from "zod";
+import { PROVIDER_TYPES } from "./presets.ts";
+import { Secret } from "./secret.ts";
+
+const count = z.int().min(1);
+const price = z.number().min(0);
+const secret = z.string().transform((value) => new Secret(value));
+const httpUrl = z.url({ protocol: /^https?$/, error: "must be a URL that starts with http:// or https://" });
+
+const provider = z.strictObject({
+  type: z.enum(PROVIDER_TYPES).describe("The kind of server, which sets the API and the default URL and key variable."),
+  base_url: httpUrl.optional().describe("Usually ends in /v1."),
+  api_key: secret.optional().describe("Write ${VARIABLE} to take it from the environment."),
+  headers: z.record(z.string(), secret).optional().describe("Sent with each request."),
+  timeout_ms: count.optional().describe("For one request, from start to end."),
+  first_byte_timeout_ms: count.optional(),
+  idle_timeout_ms: count.optional().describe("The longest silence within a reply."),
+  max_retries: z.int().min(0).optional(),
+  max_concurrent_requests: count.optional().describe("Over all of this provider's models."),
+  requests_per_minute: count.optional().describe("Over all of this provider's models."),
+});
+
+const model = z.strictObject({
+  provider: z.string().min(1).describe("A name under `providers`, or a provider type."),
+  model: z.string().min(1).describe("The server's name for the model. For `local`, `default` picks one."),
+  temperature: z.number().min(0).max(2).optional(),
+  top_p: z.number().min(0).max(1).optional(),
+  max_tokens: count.optional().describe("The most tokens in one reply."),
+  context_tokens: count.optional().describe("The context window. A conversation is shortened before it is full."),
+  prices: z
+    .strictObject({ input: price, output: price, cached_input: price.optional() })
+    .optional()
+    .describe("US dollars for a million tokens."),
+  extra_body: z.record(z.string(), z.json()).optional().describe("More fields for each request; null removes one."),
+});
+
+const agent = z.strictObject({
+  description: z.string().optional().describe("What it is for, as other agents are told."),
+  system_prompt: z.string().optional(),
+  model: z.string().min(1).optional().describe("A name under `models`, or PROVIDER/MODEL."),
+  max_iterations: count.optional().describe("The most turns in one run."),
+  max_history: z.int().min(3).optional().describe("The most messages to keep; older ones are summarised."),
+  tool_mode: z.enum(["native", "text"]).optional().describe("`text` is for a model without native tool calls."),
+});
+
+export const configSchema = z.strictObject({
+  $schema: z.string().optional().describe("For editors."),
+  providers: z.record(z.string(), provider).default({}),
+  models: z.record(z.string(), model).default({}),
+  default_model: z.string().min(1).optional().describe("A name under `models`, or PROVIDER/MODEL."),
+  agents: z.record(z.string(), agent).default({}),
+  tool_limits: z
+    .strictObject({
+      timeout_ms: count.optional().describe("For tools without their own."),
+      max_output_chars: count.optional().describe("Longer output loses its middle."),
+      max_concurrent: count.optional().describe("How many of a turn's calls run at once."),
+    })
+    .optional(),
+});
+
+export type ConfigData = z.output<typeof configSchema>;
+export type ProviderConfig = z.output<typeof provider>;
+export type ModelConfig = z.output<typeof model>;
+export type AgentConfig = z.output<typeof agent>;
+
+/** For editors, and for reading values leniently. */
+export function configJsonSchema(): Record<string, unknown> {
+  return { ...z.toJSONSchema(configSchema, { io: "input", target: "draft-7" }), title: "agentlite.yaml" };
+}
