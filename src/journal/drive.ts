@@ -207,7 +207,9 @@ function limitTime({ budget }: Meter, controller: AbortController): ReturnType<t
   if (budget?.limits.maxTimeMs === undefined) return undefined;
   const leftMs = budget.limits.maxTimeMs - budget.elapsedMs;
   const expire = (): void => controller.abort(new Halted("max_time", describeStop("max_time")));
-  return leftMs > 0 ? setTimeout(expire, Math.min(leftMs, MAX_DELAY_MS)) : void expire();
+  if (leftMs > 0) return setTimeout(expire, Math.min(leftMs, MAX_DELAY_MS));
+  expire();
+  return undefined;
 }
 
 type Sink = (event: RunEvent) => void;

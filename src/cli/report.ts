@@ -1,0 +1,65 @@
+import {
+  ChatProviderError,
+  ConfigError,
+  describeStop,
+  errorCode,
+  errorMessage,
+  ReplayError,
+  StoreError,
+} from "../core/errors.ts";
+import type { Outcome, RunUsage, StopReason } from "../core/outcome.ts";
+import type { Flags } from "./flags.ts";
+import { EXIT, type Io, note, printJson } from "./io.ts";
+
+/** The library's messages name its options; these name the flags. */
+const STOPS: Partial<Record<StopReason, string>> = {
+  cancelled: "Interrupted.",
+  max_iterations: "Stopped at the limit of turns. Raise --max-iterations to go on.",
+  max_tokens: "Stopped at the limit of tokens. Raise --max-tokens to go on.",
+  max_cost: "Stopped at the limit of cost. Raise --max-cost to go on.",
+  length: "The reply was cut off by the model's token limit. Raise its max_tokens in the config, or ask for less.",
+};
+
+/** Says how a run ended, and gives the exit code. `fields` are added to the JSON. */
+export function reportOutcome(outcome: Outcome<unknown>, flags: Flags, io: Io, fields: object = {}): number {
+  const { usage } = outcome;
+  const error = outcome.status === "failed" ? { error: errorJson(outcome.error) } : {};
+  if (flags.json) printJson(io, { ...outcome, ...error, ...fields });
+  if (usage.modelCalls > 0) note(io, usageLine(usage));
+  switch (outcome.status) {
+    case "done":
+      return EXIT.done;
+    case "paused":
+      return EXIT.paused;
+    case "stopped":
+      note(io, STOPS[outcome.reason] ?? describeStop(outcome.reason), "yellow");
+      return outcome.reason === "cancelled" ? EXIT.interrupted : EXIT.goalMissed;
+    case "failed":
+      return reportError(outcome.error, {}, io);
+  }
+}
+
+/** Says what went wrong, without a stack trace, and gives the exit code. */
+export function reportError(error: unknown, flags: Flags, io: Io): number {
+  if (io.signal.aborted && error === io.signal.reason) {
+    if (flags.json) printJson(io, { status: "stopped", runId: null, reason: "cancelled" });
+    return EXIT.interrupted;
+  }
+  if (flags.json) printJson(io, { status: "failed", runId: null, error: errorJson(error) });
+  note(io, `error: ${errorMessage(error)}`, "red");
+  if (error instanceof ConfigError || error instanceof ReplayError) return EXIT.usage;
+  if (error instanceof StoreError)
+    return /^(run|session)_(not_found|mismatch|moved_on|exists)/.test(error.code) ? EXIT.usage : EXIT.serviceFailed;
+  return error instanceof ChatProviderError ? EXIT.serviceFailed : EXIT.goalMissed;
+}
+
+function errorJson(error: unknown): { code: string | undefined; message: string } {
+  return { code: errorCode(error), message: errorMessage(error) };
+}
+
+export function usageLine({ modelCalls, inputTokens, cachedTokens, outputTokens, costUsd }: RunUsage): string {
+  const n = (value: number): string => value.toLocaleString("en");
+  const calls = `${modelCalls} model call${modelCalls === 1 ? "" : "s"}`;
+  const cached = cachedTokens ? ` (${n(cachedTokens)} cached)` : "";
+  return `${calls}, ${n(inputTokens)} tokens in${cached}, ${n(outputTokens)} out${costUsd ? `, $${costUsd.toFixed(4)}` : ""}`;
+}
