@@ -1,0 +1,48 @@
+import { fileURLToPath } from "node:url";
+import { defineConfig } from "vitest/config";
+
+const src = fileURLToPath(new URL("src", import.meta.url));
+const floor = (percent: number): object => ({ lines: percent, statements: percent, functions: percent });
+
+export default defineConfig({
+  resolve: {
+    alias: [
+      { find: /^agentlite$/, replacement: `${src}/index.ts` },
+      { find: "agentlite/local", replacement: `${src}/providers/local/index.ts` },
+      { find: /^agentlite\/(.*)/, replacement: `${src}/$1/index.ts` },
+    ],
+  },
+  test: {
+    unstubEnvs: true,
+    projects: [
+      {
+        name: "unit",
+        include: ["test/**/*.test.ts"],
+        exclude: ["**/*.int.test.ts", "test/{examples,services}/**"],
+        testTimeout: 1000,
+      },
+      { name: "integration", include: ["test/**/*.int.test.ts"], testTimeout: 120_000, hookTimeout: 120_000 },
+      { name: "scenario", include: ["test/examples/*.test.ts"], testTimeout: 30_000 },
+      {
+        name: "services",
+        include: ["test/services/*.test.ts"],
+        testTimeout: 600_000,
+        hookTimeout: 900_000,
+        fileParallelism: false,
+      },
+    ].map((test) => ({ extends: true, test })),
+    coverage: {
+      include: ["src/**"],
+      reporter: [["text", { skipFull: true, maxCols: 140 }]],
+      thresholds: {
+        ...floor(85),
+        "src/core/{message,parse-message}.ts": floor(95),
+        "src/core/{tool,toolset,tool-result,schema,schema-faults}.ts": floor(95),
+        "src/{agent,config}/**": floor(90),
+        ...Object.fromEntries(
+          ["cli", "core", "journal", "providers", "testing"].map((name) => [`src/${name}/**`, floor(80)]),
+        ),
+      },
+    },
+  },
+});
