@@ -40,7 +40,7 @@ export default defineConfig({
         "src/core/{tool,toolset,tool-result,schema,schema-faults}.ts": floor(95),
         "src/{agent,config}/**": floor(90),
         ...Object.fromEntries(
-          ["cli", "core", "journal", "providers", "testing"].map((name) => [`src/${name}/**`, floor(80)]),
+          ["cli", "core", "journal", "mcp", "providers", "testing"].map((name) => [`src/${name}/**`, floor(80)]),
         ),
       },
     },

@@ -44,3 +44,5 @@ export type { RunOptions } from "./journal/program.ts";
 export type { Run } from "./journal/run.ts";
 export { createMemoryStore, type RunDetails, type RunSummary, type Store } from "./journal/store.ts";
 export { OpenAIProvider, type OpenAIProviderOptions } from "./providers/openai/provider.ts";
+export { type AiSdkModel, AiSdkProvider, type AiSdkProviderOptions } from "./providers/ai-sdk/provider.ts";
+export { AnthropicProvider, type AnthropicProviderOptions } from "./providers/anthropic/provider.ts";

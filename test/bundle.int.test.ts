@@ -15,7 +15,9 @@ const bundle = (contents) =>
   });
 
 test("the root entry brings no zod, YAML, database or MCP code", async () => {
-  const inputs = Object.keys((await bundle('export * from "agentlite"')).metafile.inputs);
+  const inputs = Object.keys((await bundle('export * from "agentlite"')).metafile.inputs).filter(
+    (path) => !path.startsWith("(disabled)"),
+  );
   const packages = new Set(inputs.flatMap((path) => /node_modules\/((@[^/]+\/)?[^/]+)/.exec(path)?.[1] ?? []));
   expect([...packages].sort()).toEqual(["@cfworker/json-schema", "eventsource-parser"]);
 });

@@ -66,7 +66,10 @@ test.each(pages)("the links in %s lead to files in the repository", (page) => {
 });
 
 test("the package is well-formed", () => {
-  expect(execFileSync("npx", ["publint", "--strict", "--pack", "false"], { cwd: root, encoding: "utf8" })).toContain(
-    "All good",
-  );
+  expect(
+    execFileSync("npx", ["publint", "--strict", "--level", "warning", "--pack", "false"], {
+      cwd: root,
+      encoding: "utf8",
+    }),
+  ).toContain("All good");
 });

@@ -51,7 +51,7 @@ function quotesATool(
 export async function checkFacts(
   prose: string,
   provider: ChatProvider,
-  options: RunOptions<Library>,
+  options: RunOptions<Library> & { deps: Library },
 ): Promise<CheckedClaim[]> {
   const finder = new Agent({
     provider,

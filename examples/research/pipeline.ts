@@ -13,7 +13,7 @@ export interface Article {
 export async function writeArticle(
   topic: string,
   provider: ChatProvider,
-  options: RunOptions<Library>,
+  options: RunOptions<Library> & { deps: Library },
 ): Promise<Article> {
   const researcher = new Agent({
     provider,

@@ -10,6 +10,7 @@ import { type Tool, tool } from "../core/tool.ts";
 import type { Toolset } from "../core/toolset.ts";
 import { scopeOf } from "../journal/context.ts";
 import { answerOf, drive, failedToStart, storedHeader } from "../journal/drive.ts";
+import type { LastArgument } from "../journal/program.ts";
 import { Queue } from "../journal/queue.ts";
 import { cancellable, type Run, startRun } from "../journal/run.ts";
 import { createMemoryStore, type Store } from "../journal/store.ts";
@@ -23,6 +24,8 @@ export interface AgentRun<Answer> extends Run<Answer> {
   /** A copy of this run's conversation so far. */
   readonly history: Message[];
 }
+
+type Options<Deps> = LastArgument<AgentRunOptions<Deps>, Deps>;
 
 interface Launch<Deps> {
   readonly kind: "agent" | "generate";
@@ -70,12 +73,12 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
   }
 
   /** The answer. Throws `RunStoppedError`, `RunPausedError` or the failure itself when there is none. */
-  async run(prompt: Prompt, options: AgentRunOptions<Deps> = {}): Promise<AnswerOf<Output>> {
+  async run(prompt: Prompt, ...[options = {}]: Options<Deps>): Promise<AnswerOf<Output>> {
     return answerOf(await this.#launch({ kind: "agent", input: () => promptToInput(prompt) }, options));
   }
 
   /** Every turn's text as it arrives. It throws as `run` does, and leaving the loop early cancels the run. */
-  stream(prompt: Prompt, options: AgentRunOptions<Deps> = {}): AsyncIterableIterator<string> {
+  stream(prompt: Prompt, ...[options = {}]: Options<Deps>): AsyncIterableIterator<string> {
     let isSilent = true;
     const queue = new Queue<string>(() => (cancel(), outcome));
     const onText = (text: string): void => ((isSilent = false), queue.push(text));
@@ -93,7 +96,7 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
   }
 
   /** Starts a run, for its events, its outcome as a value, and `cancel`. */
-  start(prompt: Prompt, options: AgentRunOptions<Deps> = {}): AgentRun<AnswerOf<Output>> {
+  start(prompt: Prompt, ...[options = {}]: Options<Deps>): AgentRun<AnswerOf<Output>> {
     let program: AgentProgram<Deps> | undefined;
     const launch: Launch<Deps> = { kind: "agent", input: () => promptToInput(prompt), onProgram: (p) => (program = p) };
     return {
@@ -111,7 +114,7 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
   }
 
   /** Continues a stored run, whose prompt and session are in the store. */
-  async resume(runId: string, options: AgentRunOptions<Deps> = {}): Promise<AnswerOf<Output>> {
+  async resume(runId: string, ...[options = {}]: Options<Deps>): Promise<AnswerOf<Output>> {
     const { input, session } = await storedHeader(options.store ?? this.#options.store ?? this.#sessions, runId);
     return answerOf(await this.#launch({ kind: "agent", input: () => input }, { ...options, runId, session }));
   }
@@ -127,7 +130,8 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
         required: ["prompt"],
       },
       onCrash: "rerun",
-      run: ({ prompt }, context: Context<Deps>) => this.run(String(prompt), context),
+      run: async ({ prompt }, context: Context<Deps>) =>
+        answerOf(await this.#launch({ kind: "agent", input: () => promptToInput(String(prompt)) }, context)),
     });
   }
 

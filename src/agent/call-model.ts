@@ -5,8 +5,9 @@ import { parseReply } from "../core/parse-message.ts";
 import type { ChatProvider, ChatRequest, Delta } from "../core/provider.ts";
 import { randomId } from "../core/text.ts";
 import { chatWithTextTools } from "../core/text-tools.ts";
-import { costUsd, type Usage } from "../core/usage.ts";
+import { costUsd, toUsage, type Usage } from "../core/usage.ts";
 import type { Scope } from "../journal/scope.ts";
+import { guessOverhead, guessTokens } from "./conversation.ts";
 
 const MAX_EMPTY_RETRIES = 2;
 
@@ -59,7 +60,7 @@ export async function callModel(scope: Scope, call: ModelCall): Promise<Assistan
     for (let retries = 0; ; retries++) {
       const pending = call.toolMode === "text" ? chatWithTextTools(request, chat) : chat(request);
       const reply = withDistinctIds(parseReply(await abandonable(pending, signal)));
-      usage = reply.usage ?? usage;
+      usage = reply.usage ?? usage ?? estimateForLimits(scope, request, reply);
       if (!isEmpty(reply)) {
         if (!partial.text) onDelta({ type: "text", text: extractText(reply) });
         return reply;
@@ -74,6 +75,17 @@ export async function callModel(scope: Scope, call: ModelCall): Promise<Assistan
     isOpen = false;
     settleUsage();
   }
+}
+
+/** A limit on tokens or cost has to hold on a server that reports no usage, too. */
+function estimateForLimits(
+  { env: { meter } }: Scope,
+  request: ChatRequest,
+  reply: AssistantMessage,
+): Usage | undefined {
+  if (!meter.limits("maxTokens") && !meter.limits("maxCostUsd")) return undefined;
+  const inputTokens = request.messages.reduce((sum, each) => sum + guessTokens(each), guessOverhead(request));
+  return toUsage({ inputTokens, outputTokens: guessTokens(reply) });
 }
 
 /** Reasoning alone is no answer. A filter or the token limit explains an empty reply, and asking again cannot help. */
@@ -95,7 +107,7 @@ function withDistinctIds(reply: AssistantMessage): AssistantMessage {
 }
 
 export function checkPrices(scope: Scope, provider: ChatProvider): void {
-  if (provider.prices || !scope.env.meter.limitsCost) return;
+  if (provider.prices || !scope.env.meter.limits("maxCostUsd")) return;
   const message = `The run has a cost limit, but ${provider.model} has no prices. Give it \`prices\`, or limit tokens.`;
   throw misconfigured(scope, new ConfigError("prices_missing", message));
 }

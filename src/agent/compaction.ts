@@ -4,7 +4,7 @@ import { clipMiddle } from "../core/text.ts";
 import type { Scope } from "../journal/scope.ts";
 import { step } from "../journal/step.ts";
 import { callModel, checkPrices } from "./call-model.ts";
-import { type Conversation, guessTokens } from "./conversation.ts";
+import { type Conversation, guessOverhead, guessTokens } from "./conversation.ts";
 import { PRUNED, SUMMARIZE, summaryMessage } from "./prompts.ts";
 import type { Task } from "./task.ts";
 
@@ -74,14 +74,15 @@ function makePlan(conversation: Conversation, limits: { targetTokens: number; ma
   // The kept part never begins with a result, which would part it from its call.
   const isKept = (message: Message): boolean => message === prompt || message.role === "system";
   const pinned = messages.slice(0, lastTurn).filter(isKept).length;
-  let dropBefore = pinned + messages.length - lastTurn + 2 > maxHistory ? messages.length : lastTurn;
-  for (let i = dropBefore - 1, tokens = total(pruned.slice(dropBefore)); i > 0 && dropBefore <= lastTurn; i--) {
+  // The model has not seen the latest results yet, so their turn stays whatever its size.
+  let dropBefore = lastTurn;
+  for (let i = dropBefore - 1, tokens = total(pruned.slice(dropBefore)); i > 0; i--) {
     tokens += guessTokens(pruned[i]!);
     if (tokens > targetTokens || pinned + messages.length - i + 2 > Math.ceil(maxHistory * 0.6)) break;
     if (messages[i]!.role !== "tool") dropBefore = i;
   }
   if (messages.slice(0, dropBefore).every(isKept)) dropBefore = 0;
-  const latest = messages.slice(Math.max(lastTurn + 1, dropBefore));
+  const latest = messages.slice(lastTurn + 1);
   const mustClip = total(latest) > Math.max(targetTokens, 100 * latest.length);
   const clipTo = mustClip ? Math.max(200, Math.floor((targetTokens * 4) / latest.length)) : undefined;
   return changed || dropBefore > 0 || mustClip ? { pruneBefore, dropBefore, clipTo } : null;
@@ -119,7 +120,7 @@ async function summarize<Deps>(
       const reply = await step(scope, { key, kind: "model", onCrash: "rerun", input }, (inner) =>
         callModel(inner, { provider, request: { messages, tools: [], settings } }),
       );
-      return clipMiddle(extractText(reply), Math.floor(Math.max(maxChars / 2, 1000)));
+      return clipMiddle(extractText(reply).trim() || text, Math.floor(Math.max(maxChars / 2, 1000)));
     } catch (error) {
       if (!(error instanceof ContextOverflowError) || attempt === 3) throw error;
     }
@@ -137,7 +138,6 @@ function total(messages: readonly Message[]): number {
   return messages.reduce((sum, message) => sum + guessTokens(message), 0);
 }
 
-function overheadTokens<Deps>({ systemPrompt = "", agent }: Task<Deps>): number {
-  const specs = agent.tools.list().map(({ name, description, parameters }) => [name, description, parameters]);
-  return Math.ceil((systemPrompt.length + JSON.stringify(specs).length) / 4);
+function overheadTokens<Deps>({ systemPrompt, agent }: Task<Deps>): number {
+  return guessOverhead({ systemPrompt, tools: agent.tools.list() });
 }

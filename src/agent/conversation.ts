@@ -1,4 +1,5 @@
 import { errorResult, type Message } from "../core/message.ts";
+import type { ChatRequest } from "../core/provider.ts";
 import type { Transcript } from "../journal/entry.ts";
 import { NOT_RUN } from "./prompts.ts";
 
@@ -74,4 +75,10 @@ export function guessTokens(message: Message): number {
   for (const part of message.content) chars += "text" in part ? part.text.length : MEDIA_TOKENS * 4;
   if (message.role === "assistant") for (const call of message.toolCalls ?? []) chars += call.arguments.length + 16;
   return Math.ceil(chars / 4);
+}
+
+/** The tokens of a request that are not its messages. */
+export function guessOverhead({ systemPrompt = "", tools }: Pick<ChatRequest, "systemPrompt" | "tools">): number {
+  const specs = tools.map(({ name, description, parameters }) => [name, description, parameters]);
+  return Math.ceil((systemPrompt.length + JSON.stringify(specs).length) / 4);
 }

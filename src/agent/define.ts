@@ -1,15 +1,20 @@
-import { checkLimit, ConfigError } from "../core/errors.ts";
+import { ConfigError } from "../core/errors.ts";
+import { checkKeys, checkLimit } from "../core/options.ts";
 import { checkModelOptions } from "../core/provider.ts";
 import { compileSchema, type Schema } from "../core/schema.ts";
 import { Toolset } from "../core/toolset.ts";
 import type { AgentOptions } from "./options.ts";
 import type { Definition } from "./task.ts";
 
+const OPTIONS = `provider name description systemPrompt tools toolLimits toolMode settings maxIterations output
+  maxOutputRetries until maxGoalChecks maxHistory store`.split(/\s+/);
+
 /** Checks an agent's options, and fills in their defaults. */
 export function define<Deps, Output extends Schema | undefined>(options: AgentOptions<Deps, Output>): Definition<Deps> {
   if (typeof options?.provider?.chat !== "function") {
     throw new ConfigError("invalid_option", "An Agent needs a provider, such as new OpenAIProvider({ model }).");
   }
+  checkKeys("An Agent", options, OPTIONS);
   const { provider, tools, toolLimits, toolMode = "native", settings, output, until, maxHistory } = options;
   const { maxIterations = 50, maxOutputRetries = 2, maxGoalChecks = 5 } = options;
   if (toolMode !== "native" && toolMode !== "text") {
@@ -20,6 +25,7 @@ export function define<Deps, Output extends Schema | undefined>(options: AgentOp
   checkLimit("maxGoalChecks", maxGoalChecks);
   // A summary, the prompt and a reply.
   checkLimit("maxHistory", maxHistory, 3);
+  checkKeys("toolLimits", toolLimits ?? {}, ["timeoutMs", "maxOutputChars", "maxConcurrent"]);
   for (const [name, value] of Object.entries(toolLimits ?? {})) checkLimit(`toolLimits.${name}`, value);
   if (settings) checkModelOptions(settings);
   return {

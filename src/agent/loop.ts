@@ -1,21 +1,13 @@
 import { abandonable } from "../core/abort.ts";
 import { AgentLiteError } from "../core/errors.ts";
-import { findJson, type Json, tryParseJson } from "../core/json.ts";
 import { extractText, hasToolCalls, userMessage } from "../core/message.ts";
-import type { Checked, CompiledSchema } from "../core/schema.ts";
 import type { Scope } from "../journal/scope.ts";
 import { step } from "../journal/step.ts";
 import { askModel } from "./ask-model.ts";
 import { goalNotMet, invalidOutput } from "./prompts.ts";
+import { type Answer, readAnswer } from "./read-answer.ts";
 import { runCalls } from "./run-calls.ts";
 import type { Task } from "./task.ts";
-
-export interface Answer {
-  /** As the model gave it, which is what is stored. */
-  readonly json: Json;
-  /** As `output` made it. */
-  readonly value: unknown;
-}
 
 /** The agent: ask the model, run the tools, check the goal. `run`, `stream`, `start` and `resume` all end up here. */
 export async function runLoop<Deps>(scope: Scope, task: Task<Deps>): Promise<Answer> {
@@ -34,7 +26,7 @@ export async function runLoop<Deps>(scope: Scope, task: Task<Deps>): Promise<Ans
 
     // A limit that is lower now than when the journal was written does not undo what already followed.
     const wentOn = scope.has(`turn-${n + 1}/model`);
-    const answer = await readAnswer(extractText(reply), agent.output);
+    const answer = await abandonable(readAnswer(extractText(reply), agent.output), scope.signal);
     if (!answer.ok) {
       if (++badOutputs > agent.maxOutputRetries && !wentOn) throw outputError(badOutputs, answer.error);
       conversation.add(userMessage(invalidOutput(answer.error)));
@@ -46,20 +38,6 @@ export async function runLoop<Deps>(scope: Scope, task: Task<Deps>): Promise<Ans
     if (++missedGoals >= agent.maxGoalChecks && !wentOn) throw scope.stop("goal_not_met");
     conversation.add(userMessage(goalNotMet(verdict || undefined)));
   }
-}
-
-async function readAnswer(text: string, output: CompiledSchema | undefined): Promise<Checked<Answer>> {
-  if (!output) return { ok: true, value: { json: text, value: text } };
-  const whole = tryParseJson(text);
-  const candidates = whole === undefined ? [...findJson(text), text.trim()] : [whole];
-  let error: string | undefined;
-  for (const json of candidates) {
-    const checked = await output.check(json);
-    // Each candidate was parsed from JSON, or is a string.
-    if (checked.ok) return { ok: true, value: { json: json as Json, value: checked.value } };
-    error ??= candidates.length === 1 && whole === undefined ? "It is not valid JSON." : checked.error;
-  }
-  return { ok: false, error: error! };
 }
 
 /** A step, as a check may look at the world. Gives `true`, the reason why not, or `false`. */

@@ -1,3 +1,4 @@
+import { abandonable } from "../core/abort.ts";
 import { type Json, tryParseJson } from "../core/json.ts";
 import { type AssistantMessage, errorResult, type ToolCall, type ToolMessage } from "../core/message.ts";
 import type { Checked } from "../core/schema.ts";
@@ -52,7 +53,7 @@ async function runCall<Deps>(scope: Scope, slot: Slot, { agent, deps }: Task<Dep
   if (isLive) scope.emit({ type: "tool_call", call });
   const checked: Checked<ValidCall<Deps>> = slot.isCutOff
     ? { ok: false, error: CUT_OFF }
-    : await checkCall(agent.tools, call);
+    : await abandonable(checkCall(agent.tools, call), scope.signal);
 
   const approvalKey = `approval-${slot.number}`;
   const wasAsked = scope.has(approvalKey);

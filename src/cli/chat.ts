@@ -3,11 +3,14 @@ import { follow, onAbort } from "../core/abort.ts";
 import type { Flags } from "./flags.ts";
 import { EXIT, type Io, note } from "./io.ts";
 import { runAndReport } from "./run.ts";
-import { setUp } from "./setup.ts";
+import { type Setup, withSetup } from "./setup.ts";
+
+export function chat(flags: Flags, io: Io): Promise<number> {
+  return withSetup(flags, io, (setup) => converse(setup, flags, io));
+}
 
 /** Each line is a message. At a terminal a failed reply is only reported; with piped lines it ends the chat. */
-export async function chat(flags: Flags, io: Io): Promise<number> {
-  const setup = await setUp(flags);
+async function converse(setup: Setup, flags: Flags, io: Io): Promise<number> {
   const terminal = Boolean(io.stdin.isTTY);
   const lines = createInterface({
     input: io.stdin,

@@ -50,7 +50,7 @@ export function reportError(error: unknown, flags: Flags, io: Io): number {
   if (error instanceof ConfigError || error instanceof ReplayError) return EXIT.usage;
   if (error instanceof StoreError)
     return /^(run|session)_(not_found|mismatch|moved_on|exists)/.test(error.code) ? EXIT.usage : EXIT.serviceFailed;
-  return error instanceof ChatProviderError ? EXIT.serviceFailed : EXIT.goalMissed;
+  return error instanceof ChatProviderError || errorCode(error) === "mcp_failed" ? EXIT.serviceFailed : EXIT.goalMissed;
 }
 
 function errorJson(error: unknown): { code: string | undefined; message: string } {

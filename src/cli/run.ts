@@ -5,10 +5,9 @@ import type { Io } from "./io.ts";
 import { readPipedInput } from "./piped-input.ts";
 import { Printer } from "./printer.ts";
 import { reportOutcome } from "./report.ts";
-import { type Setup, setUp } from "./setup.ts";
+import { type Setup, withSetup } from "./setup.ts";
 
 export async function run(words: readonly string[], flags: Flags, io: Io): Promise<number> {
-  const setup = await setUp(flags);
   const typed = words.join(" ") === "-" ? "" : words.join(" ").trim();
   const prompt = [typed, await readPipedInput(io, { isOptional: typed !== "" })].filter(Boolean).join("\n\n");
   if (!prompt.trim()) {
@@ -17,7 +16,7 @@ export async function run(words: readonly string[], flags: Flags, io: Io): Promi
       'There is no prompt. Write agentlite run "your question", or pipe text in.',
     );
   }
-  return runAndReport(prompt, { ...setup, flags, io });
+  return withSetup(flags, io, (setup) => runAndReport(prompt, { ...setup, flags, io }));
 }
 
 /** Runs the agent on one prompt, shows it, and gives the exit code. */

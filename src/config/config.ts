@@ -4,8 +4,10 @@ import { ConfigError } from "../core/errors.ts";
 import type { ChatProvider } from "../core/provider.ts";
 import type { Schema } from "../core/schema.ts";
 import { didYouMean } from "../core/text.ts";
+import type { McpServer } from "../mcp/options.ts";
 import { Limiter } from "../providers/http/limiter.ts";
 import { createProvider } from "./create-provider.ts";
+import { toMcpServers } from "./mcp.ts";
 import type { Reading } from "./normalize.ts";
 import { PROVIDER_TYPES, toProviderType } from "./presets.ts";
 import type { AgentConfig, ConfigData, ModelConfig, ProviderConfig } from "./schema.ts";
@@ -69,6 +71,11 @@ export class Config {
     if (Object.hasOwn(agents, name)) return agents[name]!;
     const hint = didYouMean(name, Object.keys(agents)) || listOf(" It has: ", agents) || " Define it under `agents`.";
     throw new ConfigError("unknown_agent", `The config has no agent "${name}".${hint}`);
+  }
+
+  /** The servers that are not disabled, as `connectMcp` takes them. */
+  mcpServers(): Record<string, McpServer> {
+    return toMcpServers(this.data.mcp_servers);
   }
 
   /** Contacts nothing. Models of one provider share its limits on requests. */

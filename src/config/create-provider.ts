@@ -1,5 +1,6 @@
 import { ConfigError } from "../core/errors.ts";
 import type { ChatProvider } from "../core/provider.ts";
+import { AnthropicProvider } from "../providers/anthropic/provider.ts";
 import type { HttpProviderOptions } from "../providers/http/endpoint.ts";
 import type { Limiter } from "../providers/http/limiter.ts";
 import { LocalProvider } from "../providers/local/provider.ts";
@@ -38,7 +39,8 @@ export function createProvider(model: ModelConfig, connection: Connection): Chat
     prices: prices && { input: prices.input, output: prices.output, cachedInput: prices.cached_input },
     extraBody: model.extra_body,
   };
-  return new OpenAIProvider(options);
+  if (preset.api === "anthropic") return new AnthropicProvider(options);
+  return new OpenAIProvider({ ...options, api: preset.api, azure: connection.provider.type === "azure" || undefined });
 }
 
 function connectionOptions(
@@ -56,7 +58,7 @@ function connectionOptions(
     );
   }
   return {
-    baseUrl: baseUrl ?? provider.base_url ?? preset.baseUrl,
+    baseUrl: baseUrl ?? provider.base_url ?? preset.baseUrl ?? env.AZURE_OPENAI_ENDPOINT,
     apiKey,
     headers: revealAll(provider.headers),
     timeoutMs: provider.timeout_ms,

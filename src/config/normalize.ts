@@ -14,6 +14,17 @@ export interface Reading {
   readonly problems: Problem[];
 }
 
+/** A number whose spelling says more than its value, such as `4.10` or `007`. */
+export class Written {
+  readonly value: number;
+  readonly source: string;
+
+  constructor(value: number, source: string) {
+    this.value = value;
+    this.source = source;
+  }
+}
+
 const MAX_DEPTH = 32;
 
 /**
@@ -23,6 +34,7 @@ const MAX_DEPTH = 32;
 export function normalize(value: unknown, schema: Record<string, unknown>, path: Path, reading: Reading): unknown {
   if (path.length > MAX_DEPTH)
     return void reading.problems.push({ path, message: `is nested more than ${MAX_DEPTH} deep` });
+  if (value instanceof Written) return schema.type === "string" ? value.source : value.value;
   if (Array.isArray(value)) return value.map((item, i) => normalize(item, record(schema.items), [...path, i], reading));
   if (!isRecord(value)) return scalar(typeof value === "string" ? expand(value, path, reading) : value, schema);
 
@@ -31,7 +43,10 @@ export function normalize(value: unknown, schema: Record<string, unknown>, path:
     const key = Object.keys(known).find((each) => each === written.trim().toLowerCase()) ?? written;
     if (schema.additionalProperties === false && !Object.hasOwn(known, key)) {
       const hint = didYouMean(key, Object.keys(known)) || ` The settings here are ${Object.keys(known).join(", ")}.`;
-      reading.problems.push({ path: [...path, key], message: `is not a setting.${hint}` });
+      // With no space after its colon, the value is part of the key, and it may be a secret.
+      const [name = "", glued] = key.split(/[:=\s]/);
+      const message = glued === undefined ? `is not a setting.${hint}` : "needs a colon and a space before its value";
+      reading.problems.push({ path: [...path, name], message });
       return [];
     }
     const innerSchema = record(known[key] ?? schema.additionalProperties);
@@ -58,7 +73,7 @@ function scalar(value: unknown, { type, enum: choices }: Record<string, unknown>
 /** After parsing, so that what a variable holds can never change the file's structure. */
 function expand(text: string, path: Path, { env, problems }: Reading): string {
   return text.replace(
-    /\$(\$?)\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g,
+    /\$(\$?)\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}/g,
     (whole, escaped: string, name: string, fallback?: string) => {
       if (escaped) return whole.slice(1);
       const value = env[name] || (fallback ?? env[name]);

@@ -1,8 +1,9 @@
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from "yaml";
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from "yaml";
 import type { z } from "zod";
 import { ConfigError, errorMessage } from "../core/errors.ts";
 import { didYouMean, excerpt } from "../core/text.ts";
-import { normalize, type Path, type Problem, type Reading } from "./normalize.ts";
+import { adoptPastedMcp } from "./mcp.ts";
+import { normalize, type Path, type Problem, type Reading, Written } from "./normalize.ts";
 import { PROVIDER_TYPES, toProviderType } from "./presets.ts";
 import { type ConfigData, configJsonSchema, configSchema } from "./schema.ts";
 
@@ -12,9 +13,12 @@ const MAX_PROBLEMS = 10;
 export function parseConfigData(source: unknown, file: string, env: Reading["env"]): ConfigData {
   const { value, lineOf } = typeof source === "string" ? parseYaml(source, file) : { value: source, lineOf: undefined };
   const problems: Problem[] = [];
-  const result = configSchema.safeParse(normalize(value ?? {}, configJsonSchema(), [], { env, problems }), {
-    error: explain,
-  });
+  const result = configSchema.safeParse(
+    normalize(adoptPastedMcp(value ?? {}), configJsonSchema(), [], { env, problems }),
+    {
+      error: explain,
+    },
+  );
   const reported = new Set(problems.map(({ path }) => path.join(".")));
   for (const { path, message } of result.error?.issues ?? []) {
     if (!reported.has(path.join("."))) problems.push({ path: path.map(String), message });
@@ -44,12 +48,19 @@ function parseYaml(text: string, file: string): { value: unknown; lineOf: (path:
   const second = more.find((each) => each.toJS() !== null);
   if (second) throw refuse(second.range[0], "a second document starts here. Join the two.");
 
+  // `model: 4.10` names a model; `normalize` makes a number of it where one belongs.
+  visit(document ?? null, {
+    Scalar(_, node) {
+      if (typeof node.value === "number" && node.source !== String(node.value))
+        node.value = new Written(node.value, node.source ?? "");
+    },
+  });
+  const plain = (key: unknown): string => String(key).toLowerCase().replaceAll("_", "");
   const lineOf = (path: Path): number => {
     let node: unknown = document?.contents;
     let offset = 0;
     for (const step of path) {
-      const matches = (key: unknown): boolean =>
-        isScalar(key) && String(key.value).toLowerCase() === `${step}`.toLowerCase();
+      const matches = (key: unknown): boolean => isScalar(key) && plain(key.value) === plain(step);
       const pair = isMap(node) ? node.items.find(({ key }) => matches(key)) : undefined;
       node = isSeq(node) ? node.items[Number(step)] : pair?.value;
       const marker = pair?.key ?? node;

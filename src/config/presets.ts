@@ -1,5 +1,5 @@
 export interface Preset {
-  readonly api: "chat" | "local";
+  readonly api: "chat" | "responses" | "anthropic" | "local";
   readonly baseUrl?: string;
   readonly keyVariable?: string;
 }
@@ -7,6 +7,9 @@ export interface Preset {
 /** The provider types: what `--model NAME/…` and `type:` know. */
 export const PRESETS = {
   openai: { api: "chat", baseUrl: "https://api.openai.com/v1", keyVariable: "OPENAI_API_KEY" },
+  "openai-responses": { api: "responses", baseUrl: "https://api.openai.com/v1", keyVariable: "OPENAI_API_KEY" },
+  anthropic: { api: "anthropic", baseUrl: "https://api.anthropic.com/v1", keyVariable: "ANTHROPIC_API_KEY" },
+  azure: { api: "chat", keyVariable: "AZURE_OPENAI_API_KEY" },
   ollama: { api: "chat", baseUrl: "http://localhost:11434/v1" },
   openrouter: { api: "chat", baseUrl: "https://openrouter.ai/api/v1", keyVariable: "OPENROUTER_API_KEY" },
   deepseek: { api: "chat", baseUrl: "https://api.deepseek.com/v1", keyVariable: "DEEPSEEK_API_KEY" },

@@ -43,12 +43,36 @@ const agent = z.strictObject({
   tool_mode: z.enum(["native", "text"]).optional().describe("`text` is for a model without native tool calls."),
 });
 
+const mcpServer = z
+  .strictObject({
+    command: z
+      .string()
+      .min(1)
+      .optional()
+      .describe("The program of a server that speaks over standard input and output."),
+    args: z.array(z.string()).optional(),
+    env: z
+      .record(z.string(), secret)
+      .optional()
+      .describe("All that the program gets, besides PATH, HOME and the like."),
+    cwd: z.string().optional(),
+    url: httpUrl.optional().describe("The address of a server that speaks over HTTP."),
+    type: z.enum(["stdio", "http", "sse"]).optional().describe("Found out if it is not set."),
+    headers: z.record(z.string(), secret).optional(),
+    timeout_ms: count.optional().describe("For starting, and for a call that reports no progress."),
+    tools: z.array(z.string()).optional().describe("Only these of its tools."),
+    needs_approval: z.boolean().optional().describe("Each call waits for a person."),
+    disabled: z.boolean().optional(),
+  })
+  .refine((server) => (server.command === undefined) !== (server.url === undefined), "needs either `command` or `url`");
+
 export const configSchema = z.strictObject({
   $schema: z.string().optional().describe("For editors."),
   providers: z.record(z.string(), provider).default({}),
   models: z.record(z.string(), model).default({}),
   default_model: z.string().min(1).optional().describe("A name under `models`, or PROVIDER/MODEL."),
   agents: z.record(z.string(), agent).default({}),
+  mcp_servers: z.record(z.string(), mcpServer).default({}),
   tool_limits: z
     .strictObject({
       timeout_ms: count.optional().describe("For tools without their own."),

@@ -134,10 +134,3 @@ export function errorCode(error: unknown): string | undefined {
     ? error.code
     : undefined;
 }
-
-/** Refuses a limit that is given and is not a number of at least `least`. */
-export function checkLimit(name: string, value: unknown, least = 1): void {
-  if (value === undefined || (typeof value === "number" && value >= least)) return;
-  const given = typeof value === "number" ? value : JSON.stringify(value);
-  throw new ConfigError("invalid_option", `${name} must be a number, ${least} or more, but is ${given}.`);
-}

@@ -62,7 +62,10 @@ export function* findJson(text: string): Generator {
     const end = endOfJson(text, match.index);
     const value = end === -1 ? undefined : tryParseJson(text.slice(match.index, end));
     if (value === undefined) {
-      if (end === -1 || end - match.index > 1000) unclosed++;
+      // What is inside broken JSON is not a value of its own.
+      if (/^[[\s]*\{\s*"/.test(text.slice(match.index, match.index + 50)))
+        opener.lastIndex = end === -1 ? text.length : end;
+      else if (end === -1 || end - match.index > 1000) unclosed++;
       continue;
     }
     yield value;

@@ -10,6 +10,11 @@ const NUMBERS = ["minimum", "maximum", "multipleOf", "minLength", "maxLength", "
 /** Finds the mistakes in a JSON Schema that would otherwise show only when a model first calls the tool. */
 export function findSchemaFault(root: Record<string, unknown>): string | undefined {
   const why = whyNotJson(root);
+  const fields = Object.entries(root).filter(
+    ([key, value]) => isRecord(value) && "type" in value && !SCHEMA_MAPS.includes(key),
+  );
+  if (!why && fields.length > 0 && fields.length === Object.keys(root).length)
+    return 'its fields belong under { type: "object", properties }';
   return why ? `schema${why}, which is not JSON` : faults(root, "schema", root).next().value;
 }
 
@@ -36,7 +41,7 @@ function* faults(schema: unknown, at: string, root: unknown): Generator<string, 
   } catch (error) {
     yield `${at}.pattern: ${errorMessage(error)}`;
   }
-  if (typeof $ref === "string" && $ref.startsWith("#/") && resolvePointer(root, $ref) === undefined) {
+  if (typeof $ref === "string" && !refersWithin(root, $ref)) {
     yield `${at}.$ref points to ${$ref}, which does not exist`;
   }
   for (const key of SCHEMA_MAPS) {
@@ -49,11 +54,12 @@ function* faults(schema: unknown, at: string, root: unknown): Generator<string, 
   }
 }
 
-function resolvePointer(root: unknown, pointer: string): unknown {
+function refersWithin(root: unknown, pointer: string): boolean {
+  if (!/^#(\/|$)/.test(pointer)) return /"\$(id|anchor)":/.test(JSON.stringify(root));
   let node = root;
   for (const step of pointer.split("/").slice(1)) {
     const key = decodeURIComponent(step).replaceAll("~1", "/").replaceAll("~0", "~");
     node = typeof node === "object" && node !== null ? Reflect.get(node, key) : undefined;
   }
-  return node;
+  return node !== undefined;
 }

@@ -38,10 +38,16 @@ export function compileSchema(schema: Schema, owner: string): CompiledSchema {
   try {
     // Standard JSON Schema promises a JSON object.
     const { $schema: _, ...json } = converter.input({ target: "draft-2020-12" }) as JsonObject;
-    return { json, check: async (value) => fromStandard(await standard.validate(value)) };
+    return { json, check: orRefusal(async (value) => fromStandard(await standard.validate(value))) };
   } catch (error) {
     throw refuse(errorMessage(error), error);
   }
+}
+
+/** A transform that throws, as `new URL` does, has found the value wrong. */
+function orRefusal(check: CompiledSchema["check"]): CompiledSchema["check"] {
+  return (value) =>
+    check(value).catch((error: unknown) => ({ ok: false, error: `It could not be checked: ${errorMessage(error)}` }));
 }
 
 function isStandard(schema: unknown): schema is StandardSchemaV1 {
@@ -62,12 +68,12 @@ function compileJsonSchema(json: JsonObject): CompiledSchema {
   let validator: Validator | undefined;
   return {
     json,
-    async check(value) {
+    check: orRefusal(async (value) => {
       // Loaded on first use, as it would be a fifth of the start-up time. It marks up its schema, hence the copy.
       validator ??= new (await import("@cfworker/json-schema")).Validator(structuredClone(json), "2020-12", false);
       const { valid, errors } = validator.validate(value);
       return valid ? { ok: true, value } : refusal(causes(errors));
-    },
+    }),
   };
 }
 

@@ -65,6 +65,8 @@ function readCalls(reply: AssistantMessage, { tools, outputSchema }: ChatRequest
     if (/^\s*\[\s*\]/.test(body)) return withText(text.slice(0, tagAt) + (body.split("</tool_call>")[1] ?? ""));
     toolCalls.push(brokenCall(body));
   }
+  const broken = toolCalls.length === 0 && /^\s*(```\w*\s*)?[[{]/.test(text) ? brokenCall(text) : undefined;
+  if (broken && text.includes('"arguments"') && tools.some(({ name }) => name === broken.name)) toolCalls.push(broken);
   if (toolCalls.length > 0) {
     const finish = reply.finish === "stop" ? "tool_calls" : reply.finish;
     return { ...withText(text.slice(0, tagAt === -1 ? text.search(POSSIBLE_CALL) : tagAt)), toolCalls, finish };

@@ -1,5 +1,5 @@
 import { isRecord } from "./json.ts";
-import type { ContentPart, ToolCall, ToolMessage } from "./message.ts";
+import { type ContentPart, extractText, isMedia, type ToolCall, type ToolMessage } from "./message.ts";
 import { parseContent } from "./parse-message.ts";
 import { clipMiddle } from "./text.ts";
 
@@ -45,7 +45,8 @@ function toParts(output: unknown): ContentPart[] {
   if (output === undefined) return [];
   if (typeof output === "string") return [{ type: "text", text: output }];
   const items: unknown[] = Array.isArray(output) ? output : [output];
-  if (items.length > 0 && items.every(isPart)) return parseContent(items);
+  if (output instanceof Error) return [{ type: "text", text: output.message }];
+  if (items.some(isPart) && items.every((item) => typeof item === "string" || isPart(item))) return parseContent(items);
   const text: string | undefined = JSON.stringify(output, refuseLoss);
   if (text === undefined) throw new TypeError(`it returned a ${typeof output}, which is not JSON`);
   return [{ type: "text", text }];
@@ -63,6 +64,7 @@ function isPart(value: unknown): boolean {
 
 /** `JSON.stringify` would write these as `{}` or `null`, and the model would take that for the result. */
 function refuseLoss(_key: string, value: unknown): unknown {
+  if (value instanceof Error) return value.message;
   if (value instanceof Map) return Object.fromEntries(value);
   if (value instanceof Set) return [...value];
   if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
@@ -70,14 +72,12 @@ function refuseLoss(_key: string, value: unknown): unknown {
 }
 
 function fit(parts: readonly ContentPart[], maxChars: number): ContentPart[] {
-  let room = maxChars;
-  return parts.map((part) => {
-    if (!("text" in part)) {
-      if (part.url.length <= MAX_MEDIA_CHARS) return part;
-      return { type: "text", text: `[A ${part.type} part of ${part.url.length} characters was too large to send.]` };
-    }
-    const text = clipMiddle(part.text, Math.max(room, 0));
-    room -= part.text.length;
-    return { ...part, text };
+  const sendable = parts.map((part): ContentPart => {
+    if (!isMedia(part) || part.url.length <= MAX_MEDIA_CHARS) return part;
+    return { type: "text", text: `[A ${part.type} part of ${part.url.length} characters was too large to send.]` };
   });
+  const text = extractText({ content: sendable });
+  return text.length <= maxChars
+    ? sendable
+    : [{ type: "text", text: clipMiddle(text, maxChars) }, ...sendable.filter(isMedia)];
 }

@@ -1,5 +1,6 @@
 import type { Context, OnCrash } from "./context.ts";
-import { checkLimit, ConfigError } from "./errors.ts";
+import { ConfigError } from "./errors.ts";
+import { checkKeys, checkLimit } from "./options.ts";
 import type { ToolSpec } from "./provider.ts";
 import { type Checked, compileSchema, type Infer, type Schema } from "./schema.ts";
 
@@ -17,6 +18,8 @@ export interface ToolDefinition<Input extends Schema, Deps, Result> {
   /** @default "report" */
   readonly onCrash?: OnCrash;
 }
+
+const OPTIONS = ["name", "description", "input", "run", "timeoutMs", "needsApproval", "onCrash"];
 
 type Arguments<Input> = Infer<Input, Record<string, unknown>>;
 
@@ -46,6 +49,7 @@ export function tool<Input extends Schema, Deps = unknown, Result = unknown>(
   const { name, description, input = { type: "object" }, run, timeoutMs, needsApproval } = definition;
   const { onCrash = "report" } = definition;
   const refuse = (why: string): ConfigError => new ConfigError("invalid_tool", `Tool ${JSON.stringify(name)} ${why}.`);
+  checkKeys(`Tool "${name}"`, definition, OPTIONS);
   if (typeof name !== "string" || !/^[\w-]{1,64}$/.test(name)) {
     throw refuse("has a name that model servers refuse. Use 1 to 64 letters, digits, _ or -");
   }

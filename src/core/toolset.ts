@@ -113,13 +113,9 @@ export async function checkCall<Deps>(tools: Toolset<Deps>, call: ToolCall): Pro
   if (!isRecord(value)) return refuse("Its arguments must be a JSON object.");
   const why = whyNotJson(value);
   if (why) return refuse(`In its arguments, ${why.slice(1)}.`);
-  try {
-    const checked = await tool.parse(value);
-    if (!checked.ok) return refuse(`Its arguments are invalid:\n${checked.error}`);
-    return { ok: true, value: { call, tool, input: checked.value as never } };
-  } catch (error) {
-    return refuse(`Its arguments could not be checked: ${errorMessage(error)}`);
-  }
+  const checked = await tool.parse(value);
+  if (!checked.ok) return refuse(`Its arguments are invalid:\n${checked.error}`);
+  return { ok: true, value: { call, tool, input: checked.value as never } };
 }
 
 /** A rule that throws has not said no, so the person is asked. */

@@ -1,6 +1,5 @@
-import { checkLimit, ConfigError } from "../core/errors.ts";
+import { checkKeys, checkLimit } from "../core/options.ts";
 import type { RunUsage, StopReason } from "../core/outcome.ts";
-import { didYouMean } from "../core/text.ts";
 
 export interface BudgetLimits {
   readonly maxModelCalls?: number;
@@ -45,13 +44,8 @@ export class Budget {
   readonly #known = new Set<string>();
 
   constructor(limits: BudgetLimits) {
-    for (const [name, value] of Object.entries(limits)) {
-      if (!LIMITS.includes(name)) {
-        const hint = didYouMean(name, LIMITS) || ` The limits are ${LIMITS.join(", ")}.`;
-        throw new ConfigError("invalid_option", `A budget has no limit "${name}".${hint}`);
-      }
-      checkLimit(`budget.${name}`, value, 0);
-    }
+    checkKeys("A budget", limits, LIMITS);
+    for (const [name, value] of Object.entries(limits)) checkLimit(`budget.${name}`, value, 0);
     this.limits = limits;
   }
 
@@ -123,7 +117,7 @@ export class Meter {
     }
   }
 
-  get limitsCost(): boolean {
-    return this.chain.some((meter) => meter.budget?.limits.maxCostUsd !== undefined);
+  limits(limit: keyof BudgetLimits): boolean {
+    return this.chain.some((meter) => meter.budget?.limits[limit] !== undefined);
   }
 }

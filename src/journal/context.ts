@@ -1,6 +1,7 @@
 import { abandonable } from "../core/abort.ts";
 import type { Context } from "../core/context.ts";
-import { checkLimit, ConfigError } from "../core/errors.ts";
+import { ConfigError } from "../core/errors.ts";
+import { checkLimit } from "../core/options.ts";
 import type { Scope } from "./scope.ts";
 import { step } from "./step.ts";
 import { wait } from "./wait.ts";

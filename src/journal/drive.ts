@@ -220,7 +220,8 @@ function joinSinks(outer: Sink | undefined, own: Sink | undefined, onError: (err
   return (event) => {
     outer?.(event);
     try {
-      own(event);
+      const returned: unknown = own(event);
+      if (returned instanceof Promise) returned.catch((error: unknown) => onError(toError(error)));
     } catch (error) {
       onError(toError(error));
     }

@@ -41,3 +41,8 @@ export interface Program<Answer> {
   /** Gives a done run's answer from what `closing` stored. Without it, the body is replayed. */
   restore?(answer: Json, ending: { runId: string; seq: number }): Promise<Answer>;
 }
+
+/** A run's last argument, which may be left out unless the program has deps. */
+export type LastArgument<Options, Deps> = undefined extends Deps
+  ? [options?: Options]
+  : [options: Options & { readonly deps: Deps }];

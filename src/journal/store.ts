@@ -1,4 +1,6 @@
-import { checkLimit, ConfigError, StoreError } from "../core/errors.ts";
+/// <reference lib="esnext.disposable" preserve="true" />
+import { ConfigError, StoreError } from "../core/errors.ts";
+import { checkLimit } from "../core/options.ts";
 import { type Json, sameJson } from "../core/json.ts";
 import type { Message } from "../core/message.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";

@@ -87,26 +87,26 @@ export function withExtra<Body extends object>(body: Body, extra: JsonObject | u
   return { ...body, ...Object.fromEntries(Object.entries(extra).map(([key, value]) => [key, value ?? undefined])) };
 }
 
-/** The optional fields that one server has refused, which are then left out. */
-export class Refusals<Field extends string> {
-  readonly #fields: readonly Field[];
-  readonly #refused = new Set<Field>();
+const REFUSAL =
+  /support|unknown|unrecogni|unexpected|extra|not (allowed|permitted|available)|unavailable|cannot|may only|only be|deprecated|schema/i;
 
-  constructor(fields: readonly Field[]) {
+/** The optional fields that one server has refused, which are then left out. */
+export class Refusals {
+  readonly #fields: readonly string[];
+  readonly #refused = new Set<string>();
+
+  constructor(fields: readonly string[]) {
     this.#fields = fields;
   }
 
-  has(field: Field): boolean {
+  has(field: string): boolean {
     return this.#refused.has(field);
   }
 
   /** Notes the first field of `body` that the message refuses. A value that is out of range is the user's to mend. */
-  learn(message: string, body: object): boolean {
-    const isRefusal =
-      /support|unknown|unrecogni|unexpected|extra|not (allowed|permitted|available)|unavailable|cannot|may only|deprecated|invalid schema/i;
-    if (!isRefusal.test(message)) return false;
-    const field = this.#fields.find((each) => message.includes(each) && Reflect.get(body, each) !== undefined);
+  learn(message: string, body: string): void {
+    if (!REFUSAL.test(message) || /too (large|high|big)|at most|greater than|exceed/i.test(message)) return;
+    const field = this.#fields.find((each) => new RegExp(`\\b${each}\\b`).test(message) && body.includes(`"${each}":`));
     if (field) this.#refused.add(field);
-    return field !== undefined;
   }
 }

@@ -1,4 +1,4 @@
-import { isRecord, type Json, type JsonObject } from "../core/json.ts";
+import { isRecord, type Json, type JsonObject, sameJson } from "../core/json.ts";
 
 // Servers each refuse some of JSON Schema. What they are sent is looser; arguments are still checked against the whole.
 
@@ -43,4 +43,40 @@ export function forGemini(root: JsonObject): JsonObject {
       ...kept,
     };
   });
+}
+
+/** Anthropic and OpenAI refuse a union at the root, so its members' properties are offered together. */
+export function withoutRootUnion(root: JsonObject): JsonObject {
+  if (!root.anyOf && !root.oneOf && !root.allOf) return root;
+  const { anyOf, oneOf, allOf, ...rest } = root;
+  const members = [rest, anyOf, oneOf, allOf].flat().filter(isSchema);
+  const forms = new Map<string, Json[]>();
+  for (const [name, schema = {}] of members.flatMap((member) =>
+    Object.entries(isSchema(member.properties) ? member.properties : {}),
+  )) {
+    const known = forms.get(name) ?? [];
+    if (!known.some((each) => sameJson(each, schema))) forms.set(name, [...known, schema]);
+  }
+  const properties = [...forms].map(([name, schemas]) => [
+    name,
+    schemas.length === 1 ? schemas[0] : { anyOf: schemas },
+  ]);
+  return { ...rest, type: "object", properties: Object.fromEntries(properties) };
+}
+
+const ENFORCED = ["type", "properties", "required", "items", "enum", "const", "allOf", "$ref", "$defs", "description"];
+
+/** The schema as Anthropic's structured output takes it, or nothing if it has a free-form value, which that cannot express. */
+export function closedSchema(root: JsonObject): JsonObject | undefined {
+  let isOpen = false;
+  const closed = mapSchemas(root, (schema) => {
+    const kept: JsonObject = Object.fromEntries(Object.entries(schema).filter(([key]) => ENFORCED.includes(key)));
+    const anyOf = schema.anyOf ?? schema.oneOf;
+    const isObject = [schema.type].flat().includes("object");
+    isOpen ||= isObject
+      ? !schema.properties
+      : !(anyOf ?? kept.type ?? kept.enum ?? kept.allOf ?? kept.$ref) && !("const" in kept);
+    return { ...kept, anyOf, additionalProperties: isObject ? false : undefined };
+  });
+  return isOpen ? undefined : closed;
 }

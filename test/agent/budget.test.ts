@@ -62,3 +62,11 @@ test("a batch shares one budget, and parallel runs cannot pass it together", asy
   expect(outcomes.reduce((sum, outcome) => sum + outcome.usage.modelCalls, 0)).toBe(7);
   expect(budget.usage).toMatchObject({ modelCalls: 7, totalTokens: 700 });
 });
+
+test("a token limit holds on a server that reports no usage", async () => {
+  const agent = new Agent({ provider: new MockProvider(() => calls("noop")) });
+  expect(await agent.start("Go.", { budget: { maxTokens: 1 } }).outcome).toMatchObject({
+    reason: "max_tokens",
+    usage: { modelCalls: 1 },
+  });
+});

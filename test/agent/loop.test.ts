@@ -38,6 +38,7 @@ test("a provider is one method, and need not stream", async () => {
 test.each([
   [{ provider: undefined }, /needs a provider/],
   [{ maxIterations: 0 }, /maxIterations/],
+  [{ maxIteration: 1 }, /Did you mean "maxIterations"/],
   [{ toolMode: "json" }, /toolMode/],
   [{ settings: { temperature: 3 } }, /temperature must be from 0 to 2/],
 ])("a wrong option is refused: %j", (options, message) => {
@@ -235,7 +236,10 @@ test("events are JSON, in order", async () => {
   expect(JSON.parse(JSON.stringify(events))).toEqual(events);
 });
 
-test("a listener that throws fails the run", async () => {
+test("a listener that throws or rejects fails the run", async () => {
+  await expect(
+    setup([addition, "5"]).agent.run("Go.", { onEvent: (() => Promise.reject(new RangeError())) as any }),
+  ).rejects.toThrow(RangeError);
   await expect(setup([addition, "5"]).agent.run("Go.", { onEvent: () => JSON.parse("x") })).rejects.toThrow(
     SyntaxError,
   );
@@ -281,6 +285,16 @@ describe("output", () => {
     });
   });
 
+  test.each([
+    [z.array(z.number()), ["As [1] says:\n```json\n[2, 3]\n```"], [2, 3]],
+    [z.array(z.number()), ["As [1] says, [2, 3].", "[2]"], [2]],
+    [z.number(), ["```\n42\n```"], 42],
+    [z.string(), ["See [1]."], "See [1]."],
+    [z.string().transform((text) => new URL(text).host), ["nope", "https://a.example"], "a.example"],
+  ])("is never a stray value from the prose (%#)", async (schema, replies, answer) => {
+    expect(await setup(replies, { output: schema }).agent.run("Go.")).toEqual(answer);
+  });
+
   test("is asked for a bounded number of times", async () => {
     const outcome = await setup(() => "{}", { output, maxOutputRetries: 1 }).agent.start("Go.").outcome;
     expect(outcome).toMatchObject({ status: "failed", error: { code: "invalid_output" }, usage: { modelCalls: 2 } });
@@ -319,10 +333,13 @@ describe("text tool mode", () => {
     expect(lines(provider.calls[1]!.history).at(-1)).toMatch(/^user: [^]*add returned: 5/);
   });
 
-  test("tells the model of a broken call, and leaves other JSON as the answer", async () => {
-    const answer = 'Use {"name": "x", "arguments": {}} there.';
-    const { agent } = setup(['<tool_call>{"name":"add","arguments":{"a":2,', answer], { toolMode: "text" });
-    expect(await agent.run("Go.")).toBe(answer);
-    expect(resultsOf(agent.history)[0]).toContain("not valid JSON");
-  });
+  test.each(["<tool_call>", ""])(
+    "tells the model of a broken call after %j, and leaves other JSON as the answer",
+    async (tag) => {
+      const answer = 'Use {"name": "x", "arguments": {}} there.';
+      const { agent } = setup([`${tag}{"name":"add","arguments":{"a":2,`, answer], { toolMode: "text" });
+      expect(await agent.run("Go.")).toBe(answer);
+      expect(resultsOf(agent.history)[0]).toContain("not valid JSON");
+    },
+  );
 });

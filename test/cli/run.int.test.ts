@@ -44,7 +44,7 @@ test("a model's escape sequences do not reach the terminal", async () => {
 });
 
 test.each([
-  [["run", "Hi"], /No model is named[^]*local[^]*ollama, openrouter, deepseek, groq, gemini/],
+  [["run", "Hi"], /No model is named[^]*local[^]*anthropic, azure, ollama, openrouter, deepseek, groq, gemini/],
   [["run", "--model", "gpt-5", "Hi"], /"gpt-5" is not a model/],
   [["run", "--model", "openai/m", "Hi"], /Set OPENAI_API_KEY/],
   [["run", "--model", "ollama/m"], /no prompt/],

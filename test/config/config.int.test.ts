@@ -181,3 +181,13 @@ test("the shipped JSON Schema is current (npm run schema), and the sample config
   expect(JSON.parse(readFileSync(`${root}/agentlite.schema.json`, "utf8"))).toEqual(configJsonSchema());
   expect((await loadConfig(`${root}/examples/agentlite.yaml`)).model().model).toBe("some-model");
 });
+
+test("a name that looks like a number keeps its spelling, and a key without its space is not printed", () => {
+  expect(parseConfig("models: { m: { provider: ollama, model: 4.10, top_p: 0.50 } }").model()).toMatchObject({
+    model: "4.10",
+    top_p: 0.5,
+  });
+  expect(() => parseConfig("providers: { w: { type: openai, api_key:sk-secret } }")).toThrow(
+    /api_key needs a colon and a space before its value$/,
+  );
+});

@@ -73,6 +73,7 @@ test.each([
   ['<tool_call>[{"name": "add", "arguments": {"a": 1}}]</tool_call>', call],
   ['An open { and then {"answer": "a } in text"}', { ok: true, type: "final", answer: "a } in text" }],
   ['{"answer": 5}', { ok: true, type: "final", answer: "5" }],
+  ['{"name":"a","arguments":{"name":"rm","arguments":{}}', { ok: false, error: expect.any(String) }],
   ["junk", { ok: false, error: expect.stringContaining("no JSON") }],
   ['{"arguments": {}}', { ok: false, error: expect.stringContaining('"name"') }],
   ['{"name": "add"}', { ok: false, error: expect.stringContaining('"arguments" is missing') }],

@@ -40,6 +40,8 @@ test.each([
   [{ name: "x".repeat(65) }, /name/],
   [{ description: undefined }, /description/],
   [{ run: undefined }, /run/],
+  [{ parameters: {} }, /no option "parameters"/],
+  [{ input: { a: { type: "number" } } }, /belong under/],
   [{ onCrash: "retry" }, /onCrash/],
   [{ timeoutMs: 0 }, /timeoutMs/],
   [{ input: "object" }, /must be a zod schema/],
@@ -66,6 +68,8 @@ test.each([
   ["a string", 'say "hi"', { content: text('say "hi"') }],
   ["JSON", { n: [1, null] }, { content: text('{"n":[1,null]}') }],
   ["a Map, a Set and NaN", [new Map([["a", 1]]), new Set([2]), NaN], { content: text('[{"a":1},[2],"NaN"]') }],
+  ["an error", toolError(new Error("full")), { content: text("full"), isError: true }],
+  ["a string beside a part", ["a", image], { content: [...text("a"), image] }],
   ["nothing", undefined, { content: [] }],
   ["parts", [...text("a"), image], { content: [...text("a"), image] }],
   [

@@ -160,6 +160,7 @@ test.each([
   [{ baseUrl: "localhost:8080" }, /must start with http/],
   [{ baseUrl: "http://me:pw@localhost" }, /user or password/],
   [{ apiKey: "a\r\nx-evil: 1" }, /line break/],
+  [{ baseURL: "http://a" }, /Did you mean "baseUrl"/],
   [{ maxRetries: -1 }, /maxRetries/],
 ])("%j is refused", (options, message) => {
   expect(() => new OpenAIProvider({ model: "m", ...options })).toThrow(message);

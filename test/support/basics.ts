@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -69,3 +70,7 @@ export const chatRequest = (overrides = {}) => ({
   onRetry() {},
   ...overrides,
 });
+
+/** A zombie has ended, though nobody has collected it. */
+export const isRunning = (pid) =>
+  /^\s*[^Z\s]/.test(spawnSync("ps", ["-o", "stat=", "-p", `${pid}`], { encoding: "utf8" }).stdout);

@@ -7,7 +7,7 @@ import { describeBody, errorInSuccess } from "./status-error.ts";
 /** Builds one reply from the JSON objects of one response, in the words of one API. */
 export interface Assembler {
   /** Throws if the object declares an error. */
-  add(event: Record<string, unknown>): void;
+  add(event: Record<string, unknown>, name?: string): void;
   /** The reply is whole, though usage may still follow. */
   readonly isFinished: boolean;
   /** The stream's end marker has come. */
@@ -68,7 +68,7 @@ export class BodyReader {
     this.#hasEvents = true;
     const value = tryParseJson(data);
     if (name === "error") throw errorInSuccess(value ?? data);
-    if (isRecord(value)) return assembler.add(value);
+    if (isRecord(value)) return assembler.add(value, name);
     if (data.trim() === "[DONE]") return void (assembler.isClosed = true);
     // Events that lack the blank line between them arrive as one. Anything else here is a keep-alive.
     if (data.includes("\n")) for (const line of data.split("\n")) this.#onData(line, name);

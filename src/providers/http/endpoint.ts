@@ -1,4 +1,5 @@
-import { APIStatusError, ChatProviderError, checkLimit, ConfigError } from "../../core/errors.ts";
+import { APIStatusError, ChatProviderError, ConfigError } from "../../core/errors.ts";
+import { checkKeys, checkLimit } from "../../core/options.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { Reply } from "../../core/message.ts";
 import { type ChatRequest, checkModelOptions, type ModelFacts, type ModelSettings } from "../../core/provider.ts";
@@ -39,15 +40,17 @@ export interface Api {
   readonly defaultBaseUrl: string;
   /** Read only for the default base URL, so that one company's key never goes to another's server. */
   readonly keyVariable: string;
-  readonly path: string;
-  headers(apiKey: string | undefined, url: URL): Record<string, string>;
+  readonly ownOptions: readonly string[];
+  /** What follows the base URL's path, which is given without a trailing slash. */
+  path(base: string, url: URL): string;
+  headers(apiKey: string | undefined): Record<string, string>;
 }
 
 export interface Call {
   readonly body: () => string;
   readonly assembler: () => Assembler;
-  /** Given a refusal, leaves out what was refused from later bodies. Returns whether that changed anything. */
-  readonly adapt?: (refusal: string) => boolean;
+  /** Given the refusal of a body, leaves out what was refused from later ones. */
+  readonly adapt: (refusal: string, body: string) => void;
 }
 
 /** One URL of a model server, with its key, limits and retries. The key is in private fields, out of sight of logs. */
@@ -64,15 +67,15 @@ export class Endpoint {
   #transport: Transport | Promise<Transport> | undefined;
 
   constructor(api: Api, options: HttpProviderOptions) {
-    checkOptions(options);
+    checkOptions(options, api);
     this.#options = options;
-    this.url = endpointUrl(options.baseUrl ?? api.defaultBaseUrl, api.path);
+    this.url = endpointUrl(options.baseUrl ?? api.defaultBaseUrl, api);
     this.source = digest(`${this.url.origin}${this.url.pathname} ${options.model}`);
     const isDefault = this.url.origin === new URL(api.defaultBaseUrl).origin;
     const apiKey = (options.apiKey ?? (isDefault ? globalThis.process?.env[api.keyVariable] : undefined))?.trim();
     this.#headers = checkHeaders({
       "content-type": "application/json",
-      ...api.headers(apiKey, this.url),
+      ...api.headers(apiKey),
       ...options.headers,
     });
     const secretHeaders = Object.entries(this.#headers).filter(([name]) => /auth|key|token|secret|cookie/.test(name));
@@ -109,10 +112,9 @@ export class Endpoint {
       if (!(error instanceof ChatProviderError)) throw error;
       const isRefusal =
         error instanceof APIStatusError && error.code === "bad_status" && /^4(00|22)$/.test(`${error.statusCode}`);
+      if (isRefusal) call.adapt(error.message, body);
       // A call that ran beside this one may have adapted already, so what counts is whether the body would differ.
-      if (isRefusal && (call.adapt?.(error.message) ?? false) && call.body() !== body) {
-        return this.#attempt(transport, signal, call);
-      }
+      if (isRefusal && call.body() !== body) return this.#attempt(transport, signal, call);
       // Servers quote a wrong key back.
       for (const secret of this.#secrets) {
         error.message = error.message.replaceAll(secret, "***");
@@ -123,7 +125,12 @@ export class Endpoint {
   }
 }
 
-function checkOptions(options: HttpProviderOptions): void {
+const OPTIONS = `model baseUrl apiKey headers extraBody fetch temperature topP maxTokens contextTokens prices timeoutMs
+  firstByteTimeoutMs idleTimeoutMs maxResponseBytes maxRetries retryDelayMs maxConcurrentRequests requestsPerMinute
+  limiter`.split(/\s+/);
+
+function checkOptions(options: HttpProviderOptions, api: Api): void {
+  checkKeys("The provider", options, [...OPTIONS, ...api.ownOptions]);
   if (typeof options?.model !== "string" || !options.model) {
     throw new ConfigError("invalid_option", 'A provider needs the name of a model, as in { model: "gpt-5" }.');
   }
@@ -135,7 +142,7 @@ function checkOptions(options: HttpProviderOptions): void {
 }
 
 /** Keeps the base URL's query, and forgives a trailing slash or the whole endpoint pasted in. */
-function endpointUrl(baseUrl: string, path: string): URL {
+function endpointUrl(baseUrl: string, api: Api): URL {
   const url = URL.canParse(baseUrl) ? new URL(baseUrl) : undefined;
   if (!url || !/^https?:$/.test(url.protocol)) {
     throw new ConfigError("invalid_option", `The base URL must start with http:// or https://, but is "${baseUrl}".`);
@@ -147,6 +154,7 @@ function endpointUrl(baseUrl: string, path: string): URL {
     );
   }
   const base = url.pathname.replace(/\/+$/, "");
+  const path = api.path(base, url);
   url.pathname = base.endsWith(path) ? base : base + path;
   return url;
 }

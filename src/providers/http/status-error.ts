@@ -136,3 +136,12 @@ function durationMs(text = ""): number | undefined {
 export function describeBody(body: string): string {
   return excerpt(body.slice(0, 20_000).replace(/<(script|style)[^]*?<\/\1>|<[^<>]*>/gi, " "), 300);
 }
+
+/** Some servers put `"error": null`, `""` or `{}` in every chunk. */
+export function declares(error: unknown): boolean {
+  return isRecord(error)
+    ? Object.values(error).some(Boolean)
+    : Array.isArray(error)
+      ? error.length > 0
+      : Boolean(error);
+}

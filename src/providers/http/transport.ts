@@ -1,4 +1,5 @@
 import type { Agent, RequestOptions } from "node:http";
+import { hasProxySettings, proxyAgent } from "./proxy.ts";
 
 /** Where a response goes, piece by piece. After `onEnd` or `onError` nothing more is called. */
 export interface Receiver {
@@ -20,7 +21,8 @@ export function createTransport(
   customFetch?: typeof fetch,
 ): Transport | Promise<Transport> {
   if (customFetch || !globalThis.process?.getBuiltinModule) return fetchTransport(url, headers, customFetch ?? fetch);
-  return nodeTransport(url, headers, sharedAgent(url));
+  if (!hasProxySettings()) return nodeTransport(url, headers, sharedAgent(url));
+  return proxyAgent(url).then((agent) => nodeTransport(url, headers, agent ?? sharedAgent(url)));
 }
 
 const agents: Record<string, Agent> = {};

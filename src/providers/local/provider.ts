@@ -1,4 +1,5 @@
-import { checkLimit } from "../../core/errors.ts";
+/// <reference lib="esnext.disposable" preserve="true" />
+import { checkKeys, checkLimit } from "../../core/options.ts";
 import type { Reply } from "../../core/message.ts";
 import {
   type ChatProvider,
@@ -23,6 +24,8 @@ export interface LocalProviderOptions extends ModelSource, ModelSettings {
   readonly onProgress?: (progress: Progress) => void;
 }
 
+const OPTIONS = "model cacheDir hubUrl temperature topP maxTokens contextTokens threads onProgress".split(" ");
+
 /**
  * A model that runs inside this process. Nothing is fetched or loaded before the first call, and calls take turns.
  *
@@ -39,6 +42,7 @@ export class LocalProvider implements ChatProvider {
   #engine: Engine | undefined;
 
   constructor(options: LocalProviderOptions = {}) {
+    checkKeys("LocalProvider", options, OPTIONS);
     checkModelOptions(options);
     checkLimit("contextTokens", options.contextTokens, 64);
     checkLimit("threads", options.threads);

@@ -3,7 +3,7 @@ import type { ContentPart, Finish, Reply } from "../../core/message.ts";
 import type { Delta } from "../../core/provider.ts";
 import { toUsage, type Usage } from "../../core/usage.ts";
 import type { Assembler } from "../http/body-reader.ts";
-import { errorInSuccess } from "../http/status-error.ts";
+import { declares, errorInSuccess } from "../http/status-error.ts";
 import { count, list, record, text } from "../wire-values.ts";
 import { ChatCalls } from "./chat-calls.ts";
 
@@ -161,13 +161,4 @@ export class ChatAssembler implements Assembler {
     });
     this.#onDelta({ type: "usage", usage: this.#usage });
   }
-}
-
-/** Some servers put `"error": null`, `""` or `{}` in every chunk. */
-function declares(error: unknown): boolean {
-  return isRecord(error)
-    ? Object.values(error).some(Boolean)
-    : Array.isArray(error)
-      ? error.length > 0
-      : Boolean(error);
 }

@@ -94,10 +94,11 @@ export class ChatCalls {
 }
 
 /** For a named fragment in the place of an earlier call: whether it is a second call, and not more of the first. */
-function startsAnother(draft: Draft, { name, json }: Fragment, sharesId: boolean): boolean {
+function startsAnother(draft: Draft, { index, name, json }: Fragment, sharesId: boolean): boolean {
   if (!draft.name) return false;
   if (name !== draft.name)
     return draft.fragments.length > 0 || (!sharesId && json !== "" && !name.startsWith(draft.name));
+  if (!json && index === undefined && !sharesId) return isComplete(draft);
   if (!json.trimStart().startsWith("{") || !isComplete(draft)) return false;
   const whole = joinArguments(draft.fragments, false);
   return whole !== "{}" && !whole.replace(/\s/g, "").startsWith(json.replace(/\s/g, ""));

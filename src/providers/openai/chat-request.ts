@@ -6,39 +6,24 @@ import type {
 } from "openai/resources/chat/completions";
 import { isRecord } from "../../core/json.ts";
 import { type AssistantMessage, type ContentPart, extractText, isMedia, type Message } from "../../core/message.ts";
-import type { ChatRequest, ModelSettings } from "../../core/provider.ts";
-import {
-  argumentsText,
-  ownData,
-  parseDataUrl,
-  type Refusals,
-  repairHistory,
-  unsupportedPart,
-} from "../request-rules.ts";
+import type { ChatRequest } from "../../core/provider.ts";
+import type { Target } from "../http/http-provider.ts";
+import { argumentsText, ownData, parseDataUrl, repairHistory, unsupportedPart } from "../request-rules.ts";
 import { REASONING_FIELDS } from "./chat-assembler.ts";
-import { type Dialect, toolParameters } from "./dialect.ts";
-
-export const OPTIONAL_FIELDS = ["max_tokens", "stream_options", "response_format", "top_p", "temperature"] as const;
-
-export interface ChatTarget {
-  readonly model: string;
-  readonly source: string;
-  readonly dialect: Dialect;
-  readonly refusals: Refusals<(typeof OPTIONAL_FIELDS)[number]>;
-}
+import { type Dialect, sampling, toolParameters } from "./dialect.ts";
 
 /** The body of a Chat Completions request. It is checked against OpenAI's own types, which are not needed to run. */
-export function chatBody(request: ChatRequest, settings: ModelSettings, target: ChatTarget): object {
-  const { dialect, refusals } = target;
+export function chatBody(request: ChatRequest, target: Target, dialect: Dialect): object {
+  const { settings, refusals } = target;
+  const isNewLimit = dialect.isOpenAI ? !refusals.has("max_completion_tokens") : refusals.has("max_tokens");
   const { tools, outputSchema: schema } = request;
   const sendsSchema = schema?.type === "object" && (tools.length === 0 || dialect.isOpenAI);
   return {
     model: target.model,
     stream: true,
     stream_options: dialect.isMistral || refusals.has("stream_options") ? undefined : { include_usage: true },
-    [dialect.isOpenAI || refusals.has("max_tokens") ? "max_completion_tokens" : "max_tokens"]: settings.maxTokens,
-    temperature: dialect.fixedSampling || refusals.has("temperature") ? undefined : settings.temperature,
-    top_p: dialect.fixedSampling || refusals.has("top_p") ? undefined : settings.topP,
+    [isNewLimit ? "max_completion_tokens" : "max_tokens"]: settings.maxTokens,
+    ...sampling(target, dialect),
     // Elsewhere the schema becomes a grammar for the whole reply, which would rule out tool calls.
     response_format:
       sendsSchema && !refusals.has("response_format")
@@ -50,12 +35,11 @@ export function chatBody(request: ChatRequest, settings: ModelSettings, target: 
           function: { name, description, parameters: toolParameters(parameters, dialect) },
         }))
       : undefined,
-    messages: toMessages(request, target),
+    messages: toMessages(request, target.source, dialect),
   } satisfies WireRequest;
 }
 
-function toMessages({ systemPrompt, messages }: ChatRequest, target: ChatTarget): WireMessage[] {
-  const { isMistral } = target.dialect;
+function toMessages({ systemPrompt, messages }: ChatRequest, source: string, { isMistral }: Dialect): WireMessage[] {
   const wire: WireMessage[] = systemPrompt ? [{ role: "system", content: systemPrompt }] : [];
   const push = (message: WireMessage | undefined): void => {
     if (!message) return;
@@ -67,7 +51,7 @@ function toMessages({ systemPrompt, messages }: ChatRequest, target: ChatTarget)
   let media: ContentPart[] = [];
   const history = repairHistory(messages, isMistral ? /^[a-zA-Z0-9]{9}$/ : /^[\w.:-]{1,40}$/);
   history.forEach((message, index) => {
-    push(toMessage(message, target));
+    push(toMessage(message, source));
     if (message.role !== "tool") return;
     media.push(...message.content.filter(isMedia));
     if (media.length === 0 || history[index + 1]?.role === "tool") return;
@@ -77,7 +61,7 @@ function toMessages({ systemPrompt, messages }: ChatRequest, target: ChatTarget)
   return wire;
 }
 
-function toMessage(message: Message, target: ChatTarget): WireMessage | undefined {
+function toMessage(message: Message, source: string): WireMessage | undefined {
   switch (message.role) {
     case "system":
       return { role: "system", content: extractText(message) };
@@ -91,7 +75,7 @@ function toMessage(message: Message, target: ChatTarget): WireMessage | undefine
       return { role: "tool", tool_call_id: message.toolCallId, content };
     }
     case "assistant":
-      return toAssistant(message, target.source);
+      return toAssistant(message, source);
   }
 }
 

@@ -1,0 +1,18 @@
+import { ConfigError } from "./errors.ts";
+import { didYouMean } from "./text.ts";
+
+/** Refuses a limit that is given and is not a number of at least `least`. */
+export function checkLimit(name: string, value: unknown, least = 1): void {
+  if (value === undefined || (typeof value === "number" && value >= least)) return;
+  const given = typeof value === "number" ? value : JSON.stringify(value);
+  throw new ConfigError("invalid_option", `${name} must be a number, ${least} or more, but is ${given}.`);
+}
+
+/** Types do not catch a misspelled option in JavaScript or in a spread, and `baseURL` would send a key elsewhere. */
+export function checkKeys(owner: string, options: object, known: readonly string[]): void {
+  for (const name in options) {
+    if (known.includes(name)) continue;
+    const hint = didYouMean(name, known) || ` Its options are ${known.join(", ")}.`;
+    throw new ConfigError("invalid_option", `${owner} has no option "${name}".${hint}`);
+  }
+}

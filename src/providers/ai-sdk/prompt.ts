@@ -1,0 +1,75 @@
+import type {
+  LanguageModelV3Message as SdkMessage,
+  LanguageModelV3FilePart,
+  SharedV3ProviderOptions,
+} from "@ai-sdk/provider";
+import { type ContentPart, extractText, isMedia, type MediaPart, type ProviderData } from "../../core/message.ts";
+import type { ChatRequest } from "../../core/provider.ts";
+import { inOrder } from "../blocks.ts";
+import { argumentsObject, ownData, parseDataUrl, repairHistory } from "../request-rules.ts";
+import { record } from "../wire-values.ts";
+
+type UserPart = Extract<SdkMessage, { role: "user" }>["content"][number];
+type ReplyPart = Extract<SdkMessage, { role: "assistant" }>["content"][number];
+
+/** The conversation in the AI SDK's terms. Its versions 2 to 4 differ, for our purposes, only in a file's data. */
+export function toSdkPrompt({ systemPrompt, messages }: ChatRequest, source: string, version: string): SdkMessage[] {
+  const prompt: SdkMessage[] = systemPrompt ? [{ role: "system", content: systemPrompt }] : [];
+  const names = new Map<string, string>();
+  const toPart = (part: ContentPart): UserPart[] =>
+    isMedia(part) ? [toFile(part, version)] : part.type === "text" ? [{ type: "text", text: part.text }] : [];
+  // The model gave this metadata in the form that it takes back.
+  const optionsOf = (item: { providerData?: ProviderData }): SharedV3ProviderOptions | undefined =>
+    record(ownData(item, source)).metadata as SharedV3ProviderOptions | undefined;
+
+  let media: UserPart[] = [];
+  const history = repairHistory(messages, /^[\w-]{1,40}$/);
+  history.forEach((message, index) => {
+    if (message.role === "system") prompt.push({ role: "system", content: extractText(message) });
+    else if (message.role === "assistant") {
+      const content = inOrder(message, source).flatMap((item): ReplyPart[] => {
+        const providerOptions = optionsOf(item);
+        if ("type" in item) {
+          const isKept = item.type === "text" || (item.type === "reasoning" && item.providerData?.source === source);
+          return isKept ? [{ type: item.type, text: item.text, providerOptions }] : [];
+        }
+        names.set(item.id, item.name);
+        return [
+          {
+            type: "tool-call",
+            toolCallId: item.id,
+            toolName: item.name,
+            input: argumentsObject(item.arguments),
+            providerOptions,
+          },
+        ];
+      });
+      if (content.length > 0) prompt.push({ role: "assistant", content });
+    } else if (message.role === "tool") {
+      const { toolCallId, isError } = message;
+      const output = {
+        type: isError ? "error-text" : "text",
+        value: extractText(message).toWellFormed() || "(no output)",
+      } as const;
+      const result = { type: "tool-result", toolCallId, toolName: names.get(toolCallId) ?? "", output } as const;
+      const last = prompt.at(-1);
+      if (last?.role === "tool") last.content.push(result);
+      else prompt.push({ role: "tool", content: [result] });
+      // Not every model takes media in a result, so it follows the turn's results.
+      media.push(...message.content.filter(isMedia).flatMap(toPart));
+      if (media.length === 0 || history[index + 1]?.role === "tool") return;
+      prompt.push({ role: "user", content: media });
+      media = [];
+    } else prompt.push({ role: "user", content: message.content.flatMap(toPart) });
+  });
+  return prompt;
+}
+
+function toFile({ type, url, filename }: MediaPart, version: string): LanguageModelV3FilePart {
+  const inline = parseDataUrl(url);
+  const mediaType = inline?.mediaType ?? { image_url: "image/*", audio_url: "audio/*", file: "application/pdf" }[type];
+  const tagged = inline ? { type: "data", data: inline.base64 } : { type: "url", url: new URL(url) };
+  // Version 4 tags the data, which version 3's types do not know.
+  const data = version === "v4" ? (tagged as unknown as string) : (tagged.data ?? tagged.url);
+  return { type: "file", mediaType, filename, data };
+}

@@ -1,0 +1,111 @@
+import { isRecord } from "../../core/json.ts";
+import type { Finish, Reply } from "../../core/message.ts";
+import type { Delta } from "../../core/provider.ts";
+import { toUsage, type Usage } from "../../core/usage.ts";
+import { type Block, Blocks } from "../blocks.ts";
+import type { Assembler } from "../http/body-reader.ts";
+import { declares, errorInSuccess } from "../http/status-error.ts";
+import { argumentsOf, count, list, record, text } from "../wire-values.ts";
+
+const FINISHES: Readonly<Record<string, Finish>> = {
+  max_tokens: "length",
+  model_context_window_exceeded: "length",
+  refusal: "content_filter",
+};
+
+const COUNTS = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
+
+/** Builds a reply from the events of the Messages API, or from one whole message. */
+export class MessagesAssembler implements Assembler {
+  isFinished = false;
+  isClosed = false;
+  readonly #blocks: Blocks;
+  readonly #onDelta: (delta: Delta) => void;
+  /** Calls whose input was given at the block's start. It stands only if no fragments follow. */
+  readonly #given = new Map<Block, string>();
+  /** Blocks of tools that the server runs itself. */
+  readonly #foreign = new Set<unknown>();
+  #counts = [0, 0, 0, 0];
+  #usage: Usage | undefined;
+  #finish: Finish = "stop";
+
+  constructor(source: string, onDelta: (delta: Delta) => void) {
+    this.#blocks = new Blocks(source, onDelta);
+    this.#onDelta = onDelta;
+  }
+
+  add(event: Record<string, unknown>, name?: string): void {
+    if (event.type === "error" || declares(event.error)) throw errorInSuccess(event);
+    switch (text(event.type ?? name)) {
+      case "message_start":
+        return this.#addMessage(record(event.message));
+      case "message":
+        this.isFinished = true;
+        return this.#addMessage(event);
+      case "content_block_start":
+        return this.#start(event.index, record(event.content_block));
+      case "content_block_delta":
+        return this.#foreign.has(event.index) ? undefined : this.#addDelta(event.index, record(event.delta));
+      case "message_delta":
+        this.#addUsage(event.usage);
+        return this.#stop(record(event.delta).stop_reason);
+      case "message_stop":
+        this.isClosed = true;
+    }
+  }
+
+  reply(): Reply {
+    for (const [block, json] of this.#given) if (!block.fragments.join("").trim()) block.fragments = [json];
+    return this.#blocks.reply(this.#finish, this.#usage);
+  }
+
+  #addMessage(message: Record<string, unknown>): void {
+    list(message.content).forEach((block, index) => this.#start(index, record(block)));
+    this.#addUsage(message.usage);
+    if (list(message.content).length > 0 || this.isFinished) this.#stop(message.stop_reason);
+  }
+
+  #start(index: unknown, start: Record<string, unknown>): void {
+    const blocks = this.#blocks;
+    this.#foreign.delete(index);
+    if (start.type === "text") blocks.append(blocks.open(index, "text"), text(start.text));
+    else if (start.type === "thinking") {
+      const block = blocks.open(index, "reasoning");
+      blocks.append(block, text(start.thinking));
+      if (text(start.signature)) block.data = { signature: text(start.signature) };
+    } else if (start.type === "redacted_thinking")
+      blocks.open(index, "reasoning").data = { redacted: text(start.data) };
+    else if (start.type === "tool_use") {
+      const block = Object.assign(blocks.open(index, "call"), { id: text(start.id), name: text(start.name) });
+      const json = argumentsOf(start.input);
+      if (json && json !== "{}") this.#given.set(block, json);
+    } else this.#foreign.add(index);
+  }
+
+  #addDelta(index: unknown, delta: Record<string, unknown>): void {
+    const blocks = this.#blocks;
+    if (delta.type === "text_delta") blocks.append(blocks.find(index, "text"), text(delta.text));
+    else if (delta.type === "thinking_delta") blocks.append(blocks.find(index, "reasoning"), text(delta.thinking));
+    else if (delta.type === "input_json_delta" && delta.partial_json) {
+      blocks.append(blocks.find(index, "call"), argumentsOf(delta.partial_json));
+    } else if (delta.type === "signature_delta" && text(delta.signature)) {
+      const block = blocks.find(index, "reasoning");
+      block.data = { signature: text(block.data?.signature) + text(delta.signature) };
+    }
+  }
+
+  #stop(reason: unknown): void {
+    if (!text(reason)) return;
+    this.isFinished = true;
+    this.#finish = FINISHES[text(reason)] ?? "stop";
+  }
+
+  /** Counts are totals so far. The API's `input_tokens` leaves out cache reads and writes; ours includes them. */
+  #addUsage(usage: unknown): void {
+    if (!isRecord(usage)) return;
+    this.#counts = COUNTS.map((field, i) => count(usage[field], this.#counts[i]) ?? 0);
+    const [fresh = 0, written = 0, read = 0, outputTokens] = this.#counts;
+    this.#usage = toUsage({ inputTokens: fresh + written + read, cachedTokens: read, outputTokens });
+    this.#onDelta({ type: "usage", usage: this.#usage });
+  }
+}

@@ -1,0 +1,88 @@
+import type { JsonObject } from "../core/json.ts";
+import type { AssistantMessage, ContentPart, Finish, Reply, ToolCall } from "../core/message.ts";
+import type { Delta } from "../core/provider.ts";
+import type { Usage } from "../core/usage.ts";
+import { joinArguments } from "./call-arguments.ts";
+import { ownData } from "./request-rules.ts";
+import { record } from "./wire-values.ts";
+
+/** A piece of a reply, in an API that streams each under its own index or id. */
+export interface Block {
+  readonly type: "text" | "reasoning" | "call";
+  /** The text, or the arguments, as they came. */
+  fragments: string[];
+  id: string;
+  name: string;
+  /** What the server needs back with it. */
+  data?: JsonObject;
+}
+
+/** Collects the blocks of one reply, and reports their fragments. */
+export class Blocks {
+  readonly #all: Block[] = [];
+  readonly #byKey = new Map<unknown, Block>();
+  readonly #source: string;
+  readonly #onDelta: (delta: Delta) => void;
+
+  constructor(source: string, onDelta: (delta: Delta) => void) {
+    this.#source = source;
+    this.#onDelta = onDelta;
+  }
+
+  /** A key that is used again, as by a gateway that numbers every block 0, begins another block. */
+  open(key: unknown, type: Block["type"]): Block {
+    const block = { type, fragments: [], id: "", name: "" };
+    this.#all.push(block);
+    this.#byKey.set(key, block);
+    return block;
+  }
+
+  /** The block that a fragment belongs to, even if its key is missing or its start never came. */
+  find(key: unknown, type: Block["type"]): Block {
+    const known = this.#byKey.get(key);
+    if (known?.type === type) return known;
+    const last = this.#all.at(-1);
+    return last?.type === type && (key === undefined || key === null) ? last : this.open(key, type);
+  }
+
+  append(block: Block, text: string): void {
+    if (!text) return;
+    block.fragments.push(text);
+    if (block.type !== "call") return this.#onDelta({ type: block.type, text });
+    const index = this.#all.filter(({ type }) => type === "call").indexOf(block);
+    this.#onDelta({ type: "arguments", index, name: block.name, text });
+  }
+
+  /** For an event that gives a block's whole text: it counts only if no fragments came. */
+  fill(block: Block, text: string): void {
+    if (block.fragments.length === 0) this.append(block, text);
+    else if (block.type === "call" && text) block.fragments = [text];
+  }
+
+  reply(finish: Finish, usage: Usage | undefined): Reply {
+    const source = this.#source;
+    const wasCut = finish === "length" || finish === "content_filter";
+    const content: ContentPart[] = [];
+    const toolCalls: ToolCall[] = [];
+    this.#all.forEach(({ type, fragments, id, name, data }, position) => {
+      if (type !== "call") {
+        const text = fragments.join("");
+        if (text || data) content.push({ type, text, ...(data && { providerData: { source, value: data } }) });
+        return;
+      }
+      const isFollowed = this.#all.slice(position).some((later) => later.type !== "call");
+      const value = isFollowed ? { ...data, partsBefore: content.length } : data;
+      const json = joinArguments(fragments, wasCut && position === this.#all.length - 1);
+      toolCalls.push({ id, name, arguments: json, ...(value && { providerData: { source, value } }) });
+    });
+    return { content, toolCalls, finish: wasCut ? finish : toolCalls.length ? "tool_calls" : "stop", usage };
+  }
+}
+
+/** A reply's parts and calls in the order that the server gave them, which its signatures depend on. */
+export function inOrder({ content, toolCalls = [] }: AssistantMessage, source: string): (ContentPart | ToolCall)[] {
+  const place = (call: ToolCall): number =>
+    Math.min(Number(record(ownData(call, source)).partsBefore ?? Infinity), content.length);
+  const callsAt = (index: number): ToolCall[] => toolCalls.filter((call) => place(call) === index);
+  return [...content.flatMap((part, index) => [...callsAt(index), part]), ...callsAt(content.length)];
+}

@@ -1,0 +1,86 @@
+import type {
+  ResponseCreateParamsStreaming as WireRequest,
+  ResponseInputContent as WirePart,
+  ResponseInputItem as WireItem,
+} from "openai/resources/responses/responses";
+import { type AssistantMessage, type ContentPart, extractText, isMedia, type Message } from "../../core/message.ts";
+import type { ChatRequest } from "../../core/provider.ts";
+import { inOrder } from "../blocks.ts";
+import type { Target } from "../http/http-provider.ts";
+import { argumentsText, ownData, repairHistory, unsupportedPart } from "../request-rules.ts";
+import { record, text } from "../wire-values.ts";
+import { type Dialect, sampling, toolParameters } from "./dialect.ts";
+
+/** The body of a Responses request. Nothing is stored on the server, so reasoning travels with it, encrypted. */
+export function responsesBody(request: ChatRequest, target: Target, dialect: Dialect): object {
+  const { tools, outputSchema: schema } = request;
+  const { model, settings, refusals, source } = target;
+  const sendsSchema = schema?.type === "object" && (tools.length === 0 || dialect.isOpenAI) && !refusals.has("format");
+  return {
+    model,
+    stream: true,
+    store: false,
+    include: refusals.has("include") ? undefined : ["reasoning.encrypted_content"],
+    instructions: request.systemPrompt,
+    max_output_tokens: settings.maxTokens,
+    ...sampling(target, dialect),
+    text: sendsSchema ? { format: { type: "json_schema", name: "answer", schema, strict: false } } : undefined,
+    tools: tools.length
+      ? tools.map(({ name, description, parameters }) => {
+          // Here strict mode is on unless it is turned off, and it refuses optional properties.
+          return {
+            type: "function",
+            name,
+            description,
+            parameters: toolParameters(parameters, dialect),
+            strict: false,
+          };
+        })
+      : undefined,
+    input: repairHistory(request.messages, /^[\w.:-]{1,64}$/).flatMap((message) => toItems(message, source)),
+  } satisfies WireRequest;
+}
+
+function toItems(message: Message, source: string): WireItem[] {
+  if (message.role === "assistant") return replyItems(message, source);
+  const content = message.content.some(isMedia) ? message.content.flatMap(toPart) : extractText(message);
+  if (message.role !== "tool") return [{ role: message.role, content }];
+  return [{ type: "function_call_output", call_id: message.toolCallId, output: content || "(no output)" }];
+}
+
+function replyItems(message: AssistantMessage, source: string): WireItem[] {
+  const items = inOrder(message, source).flatMap((item): WireItem[] => {
+    if (!("type" in item))
+      return [{ type: "function_call", call_id: item.id, name: item.name, arguments: argumentsText(item.arguments) }];
+    const { id, encrypted, phase } = record(ownData(item, source));
+    if (item.type === "text") {
+      return [
+        {
+          type: "message",
+          role: "assistant",
+          content: item.text,
+          ...(phase === "commentary" || phase === "final_answer" ? { phase } : {}),
+        },
+      ];
+    }
+    if (item.type !== "reasoning" || !encrypted) return [];
+    const summary = item.text ? [{ type: "summary_text", text: item.text } as const] : [];
+    return [{ type: "reasoning", id: text(id), encrypted_content: text(encrypted), summary }];
+  });
+  // A reasoning item is refused without the item that followed it.
+  while (items.at(-1)?.type === "reasoning") items.pop();
+  return items;
+}
+
+function toPart(part: ContentPart): WirePart[] {
+  if (!isMedia(part)) return part.type === "text" ? [{ type: "input_text", text: part.text }] : [];
+  if (part.type === "image_url") return [{ type: "input_image", image_url: part.url, detail: "auto" }];
+  if (part.type === "audio_url") throw unsupportedPart(part, "The Responses API", 'Use api: "chat" for audio.');
+  const isInline = part.url.startsWith("data:");
+  return [
+    {
+      type: "input_file",
+      ...(isInline ? { filename: part.filename ?? "file.pdf", file_data: part.url } : { file_url: part.url }),
+    },
+  ];
+}

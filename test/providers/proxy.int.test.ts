@@ -1,0 +1,32 @@
+import { createServer } from "node:http";
+import { beforeEach, expect, test, vi } from "vitest";
+import { chatRequest } from "../support/basics.ts";
+import { listen, modelServer, says } from "../support/server.ts";
+import { chat } from "../support/wires.ts";
+
+beforeEach(() => {
+  for (const name of ["http_proxy", "https_proxy", "all_proxy", "no_proxy"])
+    for (const each of [name, name.toUpperCase()]) vi.stubEnv(each, "");
+});
+
+test.each(["http://", ""])("HTTPS_PROXY=%shost:port gets a CONNECT, which does not carry the key", async (scheme) => {
+  const seen: any[] = [];
+  const proxy = createServer().on("connect", ({ url, headers }, socket) => {
+    seen.push([url, headers.authorization]);
+    socket.end("HTTP/1.1 407 Who are you\r\ncontent-length: 0\r\n\r\n");
+  });
+  vi.stubEnv("HTTPS_PROXY", (await listen(undefined, proxy)).replace("http://", scheme));
+  const target = new URL((await modelServer()).baseUrl).host;
+  await expect(chat({ baseUrl: `https://${target}/v1`, apiKey: "k" }).chat(chatRequest())).rejects.toMatchObject({
+    statusCode: 407,
+  });
+  expect(seen).toEqual([[target, undefined]]);
+});
+
+test("HTTP_PROXY is used, unless NO_PROXY names the host", async () => {
+  const [proxy, direct] = [await modelServer(says("proxied")), await modelServer(says("direct"))];
+  vi.stubEnv("HTTP_PROXY", new URL(proxy.baseUrl).origin);
+  expect((await chat({ baseUrl: direct.baseUrl }).chat(chatRequest())).content).toMatchObject([{ text: "proxied" }]);
+  vi.stubEnv("NO_PROXY", "example.com, 127.0.0.1");
+  expect((await chat({ baseUrl: direct.baseUrl }).chat(chatRequest())).content).toMatchObject([{ text: "direct" }]);
+});
