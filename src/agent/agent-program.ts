@@ -3,6 +3,7 @@ import { ConfigError, ReplayError } from "../core/errors.ts";
 import { isRecord, type Json } from "../core/json.ts";
 import { extractText, type Message } from "../core/message.ts";
 import { parseContent, parseReply } from "../core/parse-message.ts";
+import { secretsOf } from "../core/secrets.ts";
 import { digest } from "../core/text.ts";
 import { drive } from "../journal/drive.ts";
 import type { Header } from "../journal/entry.ts";
@@ -39,6 +40,7 @@ export interface Invocation<Deps> {
 /** Adapts an agent's run to the journal: where its history comes from, and what is stored when it ends. */
 export class AgentProgram<Deps> implements Program<unknown> {
   readonly header: Header;
+  readonly secrets: readonly string[];
   conversation: Conversation | undefined;
   readonly #call: Invocation<Deps>;
   readonly #own: OwnHistory | undefined;
@@ -47,6 +49,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
   constructor(call: Invocation<Deps>) {
     const { kind, name, input, session, history } = call;
     this.header = { kind, name, input, session };
+    this.secrets = secretsOf(call.agent.provider);
     this.#call = call;
     this.#own = "adopt" in history ? history : undefined;
   }

@@ -58,7 +58,8 @@ export async function callModel(scope: Scope, call: ModelCall): Promise<Assistan
   const chat = (each: ChatRequest): ReturnType<ChatProvider["chat"]> => provider.chat(each);
   try {
     for (let retries = 0; ; retries++) {
-      const pending = call.toolMode === "text" ? chatWithTextTools(request, chat) : chat(request);
+      const pending =
+        scope.standIn?.() ?? (call.toolMode === "text" ? chatWithTextTools(request, chat) : chat(request));
       const reply = withDistinctIds(parseReply(await abandonable(pending, signal)));
       usage = reply.usage ?? usage ?? estimateForLimits(scope, request, reply);
       if (!isEmpty(reply)) {

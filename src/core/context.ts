@@ -25,11 +25,11 @@ export interface Context<Deps = unknown> {
    * Runs an effect once. When the run is resumed, a finished step gives its recorded result, which must be JSON.
    * `key` is unique within this context. `onCrash` is "report" unless set, which throws `step_interrupted`.
    */
-  step<T>(
+  readonly step: <T>(
     key: string,
     effect: (context: Context<Deps>) => T | PromiseLike<T>,
     options?: { readonly onCrash?: OnCrash },
-  ): Promise<T>;
+  ) => Promise<T>;
   /** Pauses the run until a person answers; `undefined` means that the time ran out. */
-  ask(key: string, question: Question): Promise<string | undefined>;
+  readonly ask: (key: string, question: Question) => Promise<string | undefined>;
 }

@@ -16,6 +16,8 @@ export interface ModelSettings {
   readonly topP?: number;
   /** The most tokens in one reply. */
   readonly maxTokens?: number;
+  /** A hint for small models: the reply is begun with `start`, and ends at `end`. Only the embedded model takes it. */
+  readonly scaffold?: { readonly start: string; readonly end: string };
 }
 
 /** What the agent needs to know about a model, beyond how to call it. */
@@ -79,5 +81,6 @@ export function mergeSettings(defaults: ModelSettings, overrides: ModelSettings 
     temperature: overrides?.temperature ?? defaults.temperature,
     topP: overrides?.topP ?? defaults.topP,
     maxTokens: overrides?.maxTokens ?? defaults.maxTokens,
+    scaffold: overrides?.scaffold,
   };
 }

@@ -21,5 +21,5 @@ export const RESULTS_LEAD = "Results of your tool calls:";
 
 export function resultsPrompt(results: readonly { name: string | undefined; text: string }[]): string {
   const lines = results.map(({ name = "The tool", text }) => `${name} returned: ${text}`);
-  return `${RESULTS_LEAD}\n${lines.join("\n")}\n\nAnswer from these results, or call another tool if they are not enough.`;
+  return `${RESULTS_LEAD}\n${lines.join("\n")}\n\nNow answer my request from these results.`;
 }

@@ -44,13 +44,13 @@ export interface Lease {
  * Each method is one transaction. One that returns `false` has changed nothing.
  */
 export interface Backend {
-  /** Adds a run with its first entry, unless the id is taken or the session has moved. */
+  /** Adds a run with its first entry, unless the id is taken, its base is gone or the session has moved. */
   create(row: RunRow, first: EntryBody, session?: SessionMove): MaybePromise<boolean>;
   /** Moves the run from `lease.epoch` to the next, makes it `running` and appends `resumed`. */
   claim(lease: Lease, owner: string): MaybePromise<boolean>;
   /**
-   * Appends if the lease still holds, and returns the sequence number, else `false`. An `ended` entry also sets the
-   * status and gives up ownership. With `sync`, the entry is on disk, safe from a power cut, before this returns.
+   * Appends if the lease still holds, else returns `false`. An `ended` entry also sets the status, gives up ownership
+   * and returns its sequence number; for others any number will do. With `sync`, the entry is on disk, safe from a power cut, before this returns.
    */
   append(lease: Lease, entry: EntryBody, sync: boolean): MaybePromise<number | false>;
   /** Appends an answer without a lease, unless that key has one. Returns the answer that stands. */

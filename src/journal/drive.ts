@@ -3,6 +3,7 @@ import { ConfigError, describeStop, errorCode, RunPausedError, RunStoppedError }
 import type { RunEvent } from "../core/event.ts";
 import { sameJson } from "../core/json.ts";
 import type { Outcome } from "../core/outcome.ts";
+import { maskSecrets } from "../core/secrets.ts";
 import { excerpt, randomId } from "../core/text.ts";
 import { Meter, NO_USAGE } from "./budget.ts";
 import { scopeOf } from "./context.ts";
@@ -62,10 +63,13 @@ async function driveStored<Answer>(
 ): Promise<Outcome<Answer>> {
   const { store, runId, onWait } = options;
   const journal = await openRun(program, options);
-  const { ending, usage, lastSeq } = journal.past;
+  const { ending, lastSeq } = journal.past;
   if (ending?.status === "done" && program.restore) {
     const answer = await program.restore(ending.answer ?? null, { runId, seq: ending.seq });
-    return { status: "done", answer, runId, usage: usage.get("") ?? NO_USAGE };
+    // A batch that is run again after a restart has still spent what its finished runs did.
+    const meter = new Meter(undefined, options.budget, journal.past.earlier(runId, ""));
+    meter.budget?.leave();
+    return { status: "done", answer, runId, usage: meter.usage };
   }
   let outcome: Outcome<Answer>;
   try {
@@ -117,8 +121,9 @@ async function driveNested<Answer>(
   options: RunOptions,
   parent: Scope,
 ): Promise<Outcome<Answer>> {
-  const { kind, name, input } = program.header;
+  const { kind, name } = program.header;
   const { run } = parent.env;
+  const input = run.journal && maskSecrets(program.header.input, [...run.journal.secrets, ...(program.secrets ?? [])]);
   const path = parent.claimNested(kind);
   const before = run.journal?.past.nested.get(path);
   if (before && !sameJson(before.input, input)) {
@@ -152,13 +157,8 @@ async function enter<Answer>(
   options: RunOptions,
   { run, path, parent }: { run: RunState; path: string; parent?: Scope },
 ): Promise<Ended<Answer>> {
-  const past = run.journal?.past;
-  const earlier = past && {
-    id: `${run.id}/${path}`,
-    usage: past.usage.get(path) ?? NO_USAGE,
-    elapsedMs: past.elapsedMs.get(path) ?? 0,
-  };
-  const meter = new Meter(parent?.env.meter, options.budget, earlier);
+  for (const secret of program.secrets ?? []) run.journal?.secrets.add(secret);
+  const meter = new Meter(parent?.env.meter, options.budget, run.journal?.past.earlier(run.id, path));
   const controller = new AbortController();
   const { signal } = controller;
   const unlinks = [parent?.signal, options.signal].map((outer) => outer && follow(controller, outer));

@@ -1,5 +1,6 @@
 import { errorMessage, StoreError } from "../core/errors.ts";
 import type { Decision } from "../core/outcome.ts";
+import { maskSecrets } from "../core/secrets.ts";
 import type { Backend, Lease, RunRow, SessionMove } from "./backend.ts";
 import type { EntryBody, EntryOf, Header } from "./entry.ts";
 import { isOwned, LEASE_MS, newOwner, releaseOwner } from "./owner.ts";
@@ -11,6 +12,8 @@ export class Journal {
   /** Set by the first write that fails. Nothing is written after it, as if the process had died there. */
   broken: Error | undefined;
   onBroken: ((error: Error) => void) | undefined;
+  /** The keys of the providers that the run has used. They are masked in whatever is written. */
+  readonly secrets = new Set<string>();
   readonly #backend: Backend;
   readonly #lease: Lease;
   readonly #owner: string | undefined;
@@ -65,7 +68,7 @@ export class Journal {
   async append(entry: EntryBody, sync = false): Promise<number> {
     if (this.broken) throw this.broken;
     try {
-      const seq = await this.#backend.append(this.#lease, entry, sync);
+      const seq = await this.#backend.append(this.#lease, maskSecrets(entry, this.secrets), sync);
       if (seq === false) throw this.#fenced();
       return seq;
     } catch (error) {

@@ -13,7 +13,7 @@ export class MemoryBackend implements Backend {
   readonly #sessions = new Map<string, SessionHead>();
 
   create(row: RunRow, first: EntryBody, session?: SessionMove): boolean {
-    if (this.#runs.has(row.id)) return false;
+    if (this.#runs.has(row.id) || (row.base !== undefined && !this.#runs.has(row.base))) return false;
     if (session) {
       const head = this.#sessions.get(session.name);
       if (!sameJson(head, session.from)) return false;

@@ -1,5 +1,6 @@
 import { StoreError } from "../core/errors.ts";
 import { sameJson } from "../core/json.ts";
+import { maskSecrets } from "../core/secrets.ts";
 import { excerpt } from "../core/text.ts";
 import type { RunRow } from "./backend.ts";
 import type { Header } from "./entry.ts";
@@ -18,7 +19,7 @@ export async function openRun(
   if (!row) return createRun(program, options);
 
   const past = await readPast(backend, runId);
-  checkSameWork(runId, past.header, program.header);
+  checkSameWork(runId, past.header, maskSecrets(program.header, program.secrets ?? []));
   if (row.status !== "done") await checkSession(store, row);
   for (const [waitId, decision] of Object.entries(decisions)) await store.decide(runId, waitId, decision);
   if (row.status === "done") return Journal.readOnly(backend, runId, past);
@@ -46,7 +47,8 @@ async function createRun(
 ): Promise<Journal> {
   const { store, runId, setup } = options;
   const { history, move } = (await program.pin?.(store)) ?? {};
-  const header = { ...program.header, history, cwd: globalThis.process?.cwd?.(), options: setup };
+  const whole = { ...program.header, history, cwd: globalThis.process?.cwd?.(), options: setup };
+  const header = maskSecrets(whole, program.secrets ?? []);
   const journal = await Journal.create(store.backend, { runId, header, move });
   if (journal) return journal;
   throw move && !(await store.backend.run(runId)) ? sessionBusy(move.name) : busy(runId);

@@ -1,6 +1,6 @@
 import { StoreError } from "../core/errors.ts";
 import type { RunUsage } from "../core/outcome.ts";
-import { addUsage } from "./budget.ts";
+import { addUsage, type Earlier, NO_USAGE } from "./budget.ts";
 import type { Entry, EntryOf, StepEnd, StepStart } from "./entry.ts";
 
 export interface PastStep {
@@ -35,6 +35,15 @@ export class Past {
     }
     this.header = header;
     for (const entry of entries) this.#add(entry);
+  }
+
+  /** What the run at `path` had used when this was read. */
+  earlier(runId: string, path: string): Earlier {
+    return {
+      id: `${runId}/${path}`,
+      usage: this.usage.get(path) ?? NO_USAGE,
+      elapsedMs: this.elapsedMs.get(path) ?? 0,
+    };
   }
 
   #add(entry: Entry): void {

@@ -30,6 +30,8 @@ export interface RunOptions<Deps = unknown> {
 /** Something that can be run on a journal: an agent with its prompt, a graph with its first state. */
 export interface Program<Answer> {
   readonly header: Header;
+  /** Kept out of the store. */
+  readonly secrets?: readonly string[];
   /** Before a stored run is created: where its history is, and the session that it takes. */
   pin?(store: Store): Promise<{ history: Header["history"]; move?: SessionMove }>;
   /** Runs the program, from the start each time. */

@@ -1,6 +1,7 @@
 import type { OnCrash } from "../core/context.ts";
 import { AgentLiteError, ConfigError, describeStop, ReplayError } from "../core/errors.ts";
 import type { EventBody, RunEvent } from "../core/event.ts";
+import type { Reply } from "../core/message.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
 import { addUsage, type Meter } from "./budget.ts";
 import type { StepStart } from "./entry.ts";
@@ -44,6 +45,8 @@ export class Scope {
   readonly frame: Frame;
   /** What the step at this path has spent itself, not counting the steps inside it. */
   spent: RunUsage | undefined;
+  /** Set by an interceptor on a model step, to answer in the provider's place. */
+  standIn: (() => Reply) | undefined;
   /** The scope that holds the names used at this path. */
   readonly #home: Scope;
   #names: Set<string> | undefined;

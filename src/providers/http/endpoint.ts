@@ -2,8 +2,15 @@ import { APIStatusError, ChatProviderError, ConfigError } from "../../core/error
 import { checkKeys, checkLimit } from "../../core/options.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { Reply } from "../../core/message.ts";
-import { type ChatRequest, checkModelOptions, type ModelFacts, type ModelSettings } from "../../core/provider.ts";
+import {
+  type ChatProvider,
+  type ChatRequest,
+  checkModelOptions,
+  type ModelFacts,
+  type ModelSettings,
+} from "../../core/provider.ts";
 import { checkRealModelsAllowed } from "../../core/real-models.ts";
+import { setSecrets } from "../../core/secrets.ts";
 import { digest } from "../../core/text.ts";
 import type { Assembler } from "./body-reader.ts";
 import { exchange, type ResponseLimits } from "./exchange.ts";
@@ -85,6 +92,11 @@ export class Endpoint {
     const { maxResponseBytes = 64 * 2 ** 20 } = options;
     this.#limits = { timeoutMs, firstByteTimeoutMs, idleTimeoutMs, maxResponseBytes };
     this.#limiter = options.limiter ?? new Limiter(options.maxConcurrentRequests, options.requestsPerMinute);
+  }
+
+  /** Tells the journal which keys to keep out of the store when this provider is used. */
+  guard(provider: ChatProvider): void {
+    setSecrets(provider, this.#secrets);
   }
 
   async call(request: ChatRequest, call: Call): Promise<Reply> {

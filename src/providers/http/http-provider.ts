@@ -39,6 +39,7 @@ export class HttpProvider implements ChatProvider {
 
   constructor(wire: Wire, options: HttpProviderOptions) {
     this.#endpoint = new Endpoint(wire, options);
+    this.#endpoint.guard(this);
     this.#wire = wire;
     this.#options = options;
     this.#refusals = new Refusals(wire.optionalFields);

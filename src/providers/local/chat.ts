@@ -36,6 +36,15 @@ export function chatLocally(model: TextModel, request: ChatRequest, settings: Mo
       usage,
     });
 
+    if (settings.scaffold && tools.length === 0 && !outputSchema) {
+      const { start, end } = settings.scaffold;
+      show(start);
+      const middle = await generate({ start, stopAt: end });
+      const close = middle.end === "length" ? "" : end;
+      show(close);
+      return reply(start + middle.text + close, middle.end);
+    }
+
     let lead = "";
     if (tools.length > 0) {
       // With an `output`, this only looks whether the model begins a call; its answer is written under the grammar.
