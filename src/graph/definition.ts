@@ -1,0 +1,51 @@
+import type { Context } from "../core/context.ts";
+import type { Graph } from "./graph.ts";
+
+/** The target of an edge that ends the graph, or one branch of it. */
+export const END = "__end__";
+
+/** A node, `END`, or several nodes that run side by side. */
+export type Target = string | readonly string[];
+
+export interface RoutedEdge<State> {
+  /** A pure function of the state that gives one of the labels in `to`. */
+  readonly route: (state: Readonly<State>) => string;
+  readonly to: Readonly<Record<string, Target>>;
+}
+
+export type Edge<State> = Target | RoutedEdge<State>;
+
+/** What changes, as JSON. A field that is `undefined` stays as it is. */
+export type Update<State> = Partial<State> | undefined | void;
+
+/** It runs again after a crash or a pause, so an effect that must not be repeated belongs in `context.step`. */
+export type NodeFunction<State, Deps = unknown> = (
+  state: Readonly<State>,
+  context: Context<Deps>,
+) => Update<State> | Promise<Update<State>>;
+
+export type Reducers<State> = {
+  readonly [Field in keyof State]?: (current: State[Field], update: NonNullable<State[Field]>) => State[Field];
+};
+
+export interface GraphDefinition<State extends object, Deps = unknown> {
+  /** Labels its events and stored runs. @default "graph" */
+  readonly name?: string;
+  readonly entry: string;
+  readonly nodes: Readonly<Record<string, NodeFunction<State, Deps> | Graph<State, Deps>>>;
+  /** One for each node. */
+  readonly edges: Readonly<Record<string, Edge<State>>>;
+  /** How an update joins a field's value. Other fields are replaced. */
+  readonly reducers?: Reducers<State>;
+  /** The most node visits in one run. @default 100 */
+  readonly maxSteps?: number;
+}
+
+/** The reducer that adds an update's items to a list. */
+export function append<T>(current: readonly T[] | undefined, update: readonly T[]): T[] {
+  return (current ?? []).concat(update);
+}
+
+export function isRouted<State>(edge: Edge<State>): edge is RoutedEdge<State> {
+  return typeof edge === "object" && "route" in edge;
+}

@@ -1,0 +1,153 @@
+import { abandonable } from "../core/abort.ts";
+import type { Context } from "../core/context.ts";
+import { ConfigError } from "../core/errors.ts";
+import { isRecord, type Json, whyNotJson } from "../core/json.ts";
+import { checkKeys, checkLimit } from "../core/options.ts";
+import type { Outcome } from "../core/outcome.ts";
+import { createContext, scopeOf } from "../journal/context.ts";
+import { answerOf, drive, failedToStart, storedHeader } from "../journal/drive.ts";
+import type { LastArgument, RunOptions } from "../journal/program.ts";
+import { type Run, startRun } from "../journal/run.ts";
+import type { Scope } from "../journal/scope.ts";
+import { type Edge, type GraphDefinition, isRouted, type NodeFunction, type Target } from "./definition.ts";
+import { checkedShape, invalid, type Shape, toMermaid } from "./shape.ts";
+import { type Course, walk, type Walked } from "./walk.ts";
+
+type Options<Deps> = LastArgument<RunOptions<Deps>, Deps>;
+
+/**
+ * Nodes that change a state, and edges that say which comes next. Only the changes are stored.
+ *
+ * @example
+ * const graph = new Graph<{ n: number }>({ entry: "add", nodes: { add: ({ n }) => ({ n: n + 1 }) }, edges: { add: END } });
+ * const { n } = await graph.run({ n: 1 });
+ */
+export class Graph<State extends object, Deps = unknown> {
+  readonly name: string;
+  readonly entry: string;
+  /** Each as a function that a test can call alone. */
+  readonly nodes: Readonly<Record<string, NodeFunction<State, Deps>>>;
+  readonly edges: Readonly<Record<string, Edge<State>>>;
+  readonly #reducers: Readonly<Record<string, ((current: unknown, update: unknown) => unknown) | undefined>>;
+  readonly #maxSteps: number;
+  readonly #shape: Shape;
+
+  constructor(definition: GraphDefinition<State, Deps>) {
+    checkKeys("A Graph", definition, ["name", "entry", "nodes", "edges", "reducers", "maxSteps"]);
+    checkLimit("maxSteps", definition.maxSteps);
+    this.#shape = checkedShape(definition);
+    this.name = definition.name ?? "graph";
+    this.entry = definition.entry;
+    this.edges = definition.edges;
+    this.#maxSteps = definition.maxSteps ?? 100;
+    // Without a prototype, so that a field named `constructor` has no reducer.
+    this.#reducers = Object.assign(Object.create(null), definition.reducers);
+    const functions = Object.entries(definition.nodes).map(([name, node]): [string, NodeFunction<State, Deps>] => {
+      if (node instanceof Graph) return [name, (state, context) => node.#changes(state, context)];
+      if (typeof node === "function") return [name, node];
+      throw invalid(
+        `Node "${name}" must be a function or a Graph. For an agent, write (state, context) => agent.run(…, context).`,
+      );
+    });
+    this.nodes = Object.fromEntries(functions);
+  }
+
+  /** The final state. Throws `RunStoppedError`, `RunPausedError` or the failure itself when there is none. */
+  async run(state: State, ...[options = {}]: Options<Deps>): Promise<State> {
+    return answerOf(await this.#launch(state, options, finalState));
+  }
+
+  /** Starts a run, for its events, its outcome as a value, and `cancel`. */
+  start(state: State, ...[options = {}]: Options<Deps>): Run<State> {
+    return startRun(options, (linked) => this.#launch(state, linked, finalState));
+  }
+
+  /** Continues a stored run, whose first state is in the store. */
+  async resume(runId: string, ...[options = {}]: Options<Deps>): Promise<State> {
+    const { input } = await storedHeader(options.store, runId);
+    // A run of anything but a graph is refused when it is opened.
+    return answerOf(await this.#launch(input as State, { ...options, runId }, finalState));
+  }
+
+  /** The label that a node's routed edge gives for a state. */
+  route(node: string, state: State): string {
+    const edge = this.edges[node];
+    if (edge === undefined || !isRouted(edge)) throw invalid(`"${node}" has no routed edge.`);
+    const label = edge.route(state);
+    if (typeof label === "string" && Object.hasOwn(edge.to, label)) return label;
+    throw invalid(
+      `The route of "${node}" gave ${JSON.stringify(label)}; its labels are ${Object.keys(edge.to).join(", ")}.`,
+    );
+  }
+
+  toMermaid(): string {
+    return toMermaid(this.#shape);
+  }
+
+  /** As a node: all its updates as one, for the outer graph's reducers. */
+  async #changes(state: State, context: Context<Deps>): Promise<Partial<State>> {
+    const combine = (sum: Record<string, unknown>, update: Partial<State>): Record<string, unknown> => {
+      const firsts = Object.entries(update).filter(([field]) => sum[field] === undefined);
+      const rest = Object.entries(update).filter(([field]) => sum[field] !== undefined);
+      return { ...this.#apply(sum, Object.fromEntries(rest)), ...Object.fromEntries(firsts) };
+    };
+    // It has only fields that updates had.
+    return answerOf(await this.#launch(state, context, ({ updates }) => updates.reduce(combine, {}) as Partial<State>));
+  }
+
+  async #launch<Answer>(
+    state: State,
+    options: RunOptions<Deps>,
+    answer: (walked: Walked<State>) => Answer,
+  ): Promise<Outcome<Answer>> {
+    // A nested graph's first state follows from its caller's journal, so it is not stored again.
+    const isNested = scopeOf(options) !== undefined;
+    const why = !isRecord(state) ? " is not an object" : isNested ? undefined : whyNotJson(state);
+    if (why)
+      return failedToStart(
+        new ConfigError("not_json", `A graph's state must be a JSON object, but state${why}.`),
+        options,
+      );
+    // `whyNotJson` has passed it.
+    const header = { kind: "graph", name: this.name, input: isNested ? null : (state as Json), shape: this.#shape };
+    const start = { node: this.entry, state: Object.freeze({ ...state }), walls: new Set<string>() };
+    // A caller whose nodes have deps passes them.
+    const body = async (scope: Scope): Promise<Answer> =>
+      answer(await walk(scope, this.#course(options.deps as Deps), start));
+    return drive({ header, body }, options);
+  }
+
+  #course(deps: Deps): Course<State> {
+    return {
+      shape: this.#shape,
+      maxSteps: this.#maxSteps,
+      steps: 0,
+      apply: (state, update) => this.#apply(state, update),
+      runNode: async (name, state, scope) => {
+        const update =
+          (await abandonable(this.nodes[name]!(state, createContext(scope, deps)), scope.signal)) ?? undefined;
+        if (update === undefined || (typeof update === "object" && !Array.isArray(update))) return update;
+        throw invalid(`Node "${name}" must return an object of the fields that change, or nothing.`);
+      },
+      next: (name, state): Target => {
+        const edge = this.edges[name]!;
+        return isRouted(edge) ? edge.to[this.route(name, state)]! : edge;
+      },
+    };
+  }
+
+  /** Frozen, as a change made in place would be missing when the run is resumed. */
+  #apply<Fields extends object>(state: Fields, update: object): Fields {
+    const next = { ...state };
+    for (const [field, value] of Object.entries(update)) {
+      if (value === undefined || field === "__proto__") continue;
+      const reduce = this.#reducers[field];
+      Reflect.set(next, field, reduce ? reduce(Reflect.get(state, field), value) : value);
+    }
+    return Object.freeze(next);
+  }
+}
+
+function finalState<State>({ state }: Walked<State>): State {
+  return { ...state };
+}
