@@ -1,0 +1,200 @@
+import { ConfigError, errorMessage } from "../core/errors.ts";
+import { sameJson } from "../core/json.ts";
+import type { Decision, Outcome, Wait } from "../core/outcome.ts";
+import { excerpt } from "../core/text.ts";
+import { answerOf } from "../journal/drive.ts";
+import type { Entry } from "../journal/entry.ts";
+import { MemoryBackend } from "../journal/memory-backend.ts";
+import type { RunOptions } from "../journal/program.ts";
+import type { Interceptor } from "../journal/scope.ts";
+import { Store } from "../journal/store.ts";
+import { seededRandom } from "./random.ts";
+import { type RecordedStep, recordedSteps } from "./recording.ts";
+import { playModel } from "./stand-in.ts";
+import { watchWrites } from "./watch-writes.ts";
+
+export interface CrashTest<World, Input> {
+  /** A fresh world: whatever outlives the process. Runs get it as their `deps`. */
+  readonly world: () => World | Promise<World>;
+  /** A fresh agent or graph, as a new process would build it. */
+  readonly program: (world: World) => {
+    start(input: Input, options: RunOptions<World> & { deps: World }): { outcome: Promise<Outcome<unknown>> };
+  };
+  readonly input: Input;
+  /** The effects that the world has seen, as a list of JSON values in any order. */
+  readonly observe: (world: World) => readonly unknown[] | Promise<readonly unknown[]>;
+  /** Plays the person. By default calls are approved, uncertain ones are not repeated, and a question gets its first option. */
+  readonly decide?: (wait: Wait) => Decision;
+  /** Past this many crash points, a sample of them is tried. @default 200 */
+  readonly maxPoints?: number;
+  /** Picks that sample. @default 1 */
+  readonly seed?: number;
+}
+
+export interface CrashProblem {
+  /** Such as `before write 5 (finished turn-1/tool-1)`. */
+  readonly point: string;
+  readonly kind: "did_not_finish" | "ended_differently" | "repeated_effect";
+  readonly detail: string;
+}
+
+export interface CrashReport {
+  /** How many crash points were tried. */
+  readonly points: number;
+  readonly problems: readonly CrashProblem[];
+}
+
+interface Crash {
+  readonly write: number;
+  readonly when: "before" | "after";
+}
+
+interface Trial {
+  readonly outcome: Outcome<unknown>;
+  readonly effects: readonly unknown[];
+  readonly entries: readonly Entry[];
+  readonly writes: readonly string[];
+  /** A step was left uncertain and not repeated, so the conversation is no longer the first run's. */
+  readonly wasReported: boolean;
+}
+
+const RUN_ID = "crash-test";
+const MAX_RESUMES = 1000;
+
+/**
+ * Runs a program once, and then again with a crash before and after each write to its journal. Each time it builds the
+ * program anew on the same world and resumes it. Only the first run calls the model.
+ *
+ * @example
+ * const { problems } = await crashTest({ world: createShop, program: supportAgent, input: "Refund order 17", observe: (shop) => shop.refunds });
+ */
+export async function crashTest<World, Input>(test: CrashTest<World, Input>): Promise<CrashReport> {
+  const first = await trial(test);
+  // A program that cannot finish even without a crash proves nothing.
+  answerOf(first.outcome);
+  const replies = new Map(recordedSteps(first.entries).map((step) => [step.key, step]));
+  const random = seededRandom(test.seed ?? 1);
+  const crashes = first.writes
+    .flatMap((_, write): Crash[] => [
+      { write, when: "before" },
+      { write, when: "after" },
+    ])
+    .map((crash) => ({ crash, lot: random() }))
+    .sort((a, b) => a.lot - b.lot)
+    .slice(0, test.maxPoints ?? 200)
+    .map(({ crash }) => crash)
+    .sort((a, b) => a.write - b.write || b.when.localeCompare(a.when));
+
+  const problems: CrashProblem[] = [];
+  for (const crash of crashes) {
+    const again = await trial(test, { crash, replies });
+    const problem = compare(first, again);
+    if (problem)
+      problems.push({ point: `${crash.when} write ${crash.write + 1} (${again.writes[crash.write]})`, ...problem });
+  }
+  return { points: crashes.length, problems };
+}
+
+async function trial<World, Input>(
+  test: CrashTest<World, Input>,
+  { crash, replies }: { crash?: Crash; replies?: ReadonlyMap<string, RecordedStep> } = {},
+): Promise<Trial> {
+  const world = await test.world();
+  const disk = new MemoryBackend();
+  const writes: string[] = [];
+  const intercept = replies && playModels(replies);
+  // The first run keeps its program across pauses, so that a mock's queue goes on where it was.
+  const kept = crash ? undefined : test.program(world);
+  let crashedAt = Infinity;
+  let decisions: Record<string, Decision> = {};
+  let outcome: Outcome<unknown>;
+  for (let lives = 1; ; lives++) {
+    let isDead = false;
+    const backend = watchWrites(disk, (write, label) => {
+      if (!isDead && writes.push(label) - 1 !== crash?.write) return write();
+      if (!isDead && crash?.when === "after") write();
+      isDead = true;
+      crashedAt = disk.entries(RUN_ID).length;
+      throw new Error("The process died here");
+    });
+    const store = new Store(backend, intercept && (() => intercept));
+    outcome = await (kept ?? test.program(world)).start(test.input, { store, runId: RUN_ID, deps: world, decisions })
+      .outcome;
+    if (isDead) continue;
+    if (outcome.status !== "paused" || lives >= MAX_RESUMES) break;
+    decisions = Object.fromEntries(outcome.waits.map((wait) => [wait.id, (test.decide ?? decideByDefault)(wait)]));
+  }
+  const entries = disk.entries(RUN_ID);
+  const effects = await test.observe(world);
+  if (!Array.isArray(effects)) throw new ConfigError("invalid_option", "observe must return a list of effects.");
+  return { outcome, effects: [...effects], entries, writes, wasReported: wasReported(entries, crashedAt) };
+}
+
+function playModels(replies: ReadonlyMap<string, RecordedStep>): Interceptor {
+  return (step, scope, body) => {
+    if (step.kind !== "model") return body();
+    const error = {
+      name: "ReplayError",
+      code: "step_missing",
+      message: `The first run made no model call at ${scope.path}.`,
+    };
+    return playModel(replies.get(scope.path) ?? { ...step, key: scope.path, error }, scope, body);
+  };
+}
+
+function decideByDefault(wait: Wait): Decision {
+  if (wait.kind !== "question") return wait.kind === "approval";
+  if (wait.options?.[0] !== undefined) return wait.options[0];
+  throw new ConfigError(
+    "invalid_option",
+    `The run asks "${excerpt(wait.question)}". Give crashTest a \`decide\` function.`,
+  );
+}
+
+function wasReported(entries: readonly Entry[], crashedAt: number): boolean {
+  const open = new Set<string>();
+  for (const entry of entries) {
+    if (entry.seq > crashedAt) {
+      if (entry.type === "started") open.delete(entry.key);
+    } else if (entry.type === "started") open.add(entry.key);
+    else if (entry.type === "finished" || entry.type === "failed" || entry.type === "suspended") open.delete(entry.key);
+  }
+  return open.size > 0 && crashedAt !== Infinity;
+}
+
+function compare(first: Trial, again: Trial): Omit<CrashProblem, "point"> | undefined {
+  const show = (value: unknown): string => excerpt(JSON.stringify(value) ?? "nothing");
+  const times = ({ effects }: Trial, effect: unknown): number =>
+    effects.filter((each) => sameJson(each, effect)).length;
+  const extra = again.effects.find((effect) => times(again, effect) > Math.max(1, times(first, effect)));
+  if (extra !== undefined) {
+    return {
+      kind: "repeated_effect",
+      detail: `${show(extra)} happened ${times(again, extra)} times, and ${times(first, extra)} without a crash.`,
+    };
+  }
+  if (again.effects.length > first.effects.length) {
+    return {
+      kind: "repeated_effect",
+      detail: `There were ${again.effects.length} effects, and ${first.effects.length} without a crash.`,
+    };
+  }
+  if (again.wasReported) return undefined;
+
+  const ending = ({ outcome }: Trial): unknown =>
+    outcome.status === "done" ? outcome.answer : outcome.status === "stopped" ? outcome.reason : outcome.status;
+  if (again.outcome.status !== first.outcome.status) {
+    return {
+      kind: "did_not_finish",
+      detail: again.outcome.status === "failed" ? errorMessage(again.outcome.error) : show(ending(again)),
+    };
+  }
+  if (!sameJson(ending(first), ending(again))) {
+    return {
+      kind: "ended_differently",
+      detail: `It ended with ${show(ending(again))}, and not ${show(ending(first))}.`,
+    };
+  }
+  const lost = first.effects.find((effect) => times(again, effect) < times(first, effect));
+  return lost === undefined ? undefined : { kind: "ended_differently", detail: `${show(lost)} did not happen.` };
+}

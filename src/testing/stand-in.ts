@@ -1,0 +1,13 @@
+import { parseReply } from "../core/parse-message.ts";
+import type { Scope } from "../journal/scope.ts";
+import { reviveError } from "../journal/stored-error.ts";
+import type { RecordedStep } from "./recording.ts";
+
+/** Runs a model step with its recorded reply in the provider's place, so that events and spend happen as they did. */
+export function playModel({ value, error }: RecordedStep, scope: Scope, body: () => unknown): unknown {
+  scope.standIn = () => {
+    if (error && !error.fields?.reply) throw reviveError(error);
+    return parseReply(error ? error.fields?.reply : value);
+  };
+  return body();
+}
