@@ -8,6 +8,7 @@ export default defineConfig({
   resolve: {
     alias: [
       { find: /^agentlite$/, replacement: `${src}/index.ts` },
+      { find: "agentlite/sqlite", replacement: `${src}/stores/sqlite.ts` },
       { find: "agentlite/local", replacement: `${src}/providers/local/index.ts` },
       { find: /^agentlite\/(.*)/, replacement: `${src}/$1/index.ts` },
     ],
@@ -40,7 +41,10 @@ export default defineConfig({
         "src/core/{tool,toolset,tool-result,schema,schema-faults}.ts": floor(95),
         "src/{agent,config}/**": floor(90),
         ...Object.fromEntries(
-          ["cli", "core", "journal", "mcp", "providers", "testing"].map((name) => [`src/${name}/**`, floor(80)]),
+          ["cli", "core", "graph", "journal", "mcp", "stores", "providers", "testing"].map((name) => [
+            `src/${name}/**`,
+            floor(80),
+          ]),
         ),
       },
     },

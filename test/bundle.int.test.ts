@@ -43,3 +43,15 @@ test("an agent runs with only what a browser has", async () => {
   };
   expect(await runInNewContext(`${outputFiles[0]!.text};answer`, web)).toBe("Hello.");
 });
+
+test("runChecks and MockProvider work with only what a browser has", async () => {
+  const { outputFiles } = await bundle(`
+    import { Agent } from "agentlite";
+    import { MockProvider, runChecks } from "agentlite/testing";
+    const agent = new Agent({ provider: new MockProvider([{ chunks: ["o", "k"] }]) });
+    globalThis.report = runChecks({ answers: async () => (await agent.run("Hi")) === "ok" });`);
+  expect(
+    (await runInNewContext(`${outputFiles[0]!.text};report`, { AbortController, setTimeout, clearTimeout })).counts
+      .PASS,
+  ).toBe(1);
+});

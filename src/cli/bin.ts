@@ -10,6 +10,12 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => interrupt.abort());
 
 const { stdin, stdout, stderr } = process;
-process.exitCode = await main(process.argv.slice(2), { stdin, stdout, stderr, signal: interrupt.signal });
+process.exitCode = await main(process.argv.slice(2), {
+  stdin,
+  stdout,
+  stderr,
+  signal: interrupt.signal,
+  interrupt: () => interrupt.abort(),
+});
 // A tool that was abandoned may still hold the event loop open.
 stdout.write("", () => stderr.write("", () => process.exit()));

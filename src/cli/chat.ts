@@ -1,45 +1,30 @@
-import { createInterface } from "node:readline";
-import { follow, onAbort } from "../core/abort.ts";
+import { follow } from "../core/abort.ts";
+import { randomId } from "../core/text.ts";
 import type { Flags } from "./flags.ts";
 import { EXIT, type Io, note } from "./io.ts";
 import { runAndReport } from "./run.ts";
 import { type Setup, withSetup } from "./setup.ts";
 
 export function chat(flags: Flags, io: Io): Promise<number> {
-  return withSetup(flags, io, (setup) => converse(setup, flags, io));
+  return withSetup(flags, io, converse);
 }
 
 /** Each line is a message. At a terminal a failed reply is only reported; with piped lines it ends the chat. */
-async function converse(setup: Setup, flags: Flags, io: Io): Promise<number> {
-  const terminal = Boolean(io.stdin.isTTY);
-  const lines = createInterface({
-    input: io.stdin,
-    output: terminal ? io.stderr : undefined,
-    terminal,
-    crlfDelay: Infinity,
-  });
-  let reply: AbortController | undefined;
-  let exitCode: number = EXIT.done;
-  const interrupt = (): void => ((exitCode = EXIT.interrupted), lines.close());
-  lines.on("SIGINT", () => (reply ? reply.abort() : interrupt()));
-  const typed = lines[Symbol.asyncIterator]();
-  onAbort(io.signal, interrupt);
-  if (terminal) note(io, `Chatting with ${setup.agent.provider.model}. Ctrl-C stops a reply; Ctrl-D or /exit leaves.`);
-
-  while (!io.signal.aborted) {
-    if (terminal) lines.prompt();
-    const { done, value } = await typed.next();
-    if (done || /^\/(exit|quit)$/.test(value.trim())) break;
-    if (!value.trim()) continue;
-    reply = new AbortController();
+async function converse(setup: Setup): Promise<number> {
+  const { flags, io, lines } = setup;
+  const session = flags.session ?? `chat-${randomId()}`;
+  if (io.stdin.isTTY)
+    note(io, `Session ${session}. Ctrl-C stops a reply; Ctrl-D or /exit leaves; --session continues it.`);
+  for (;;) {
+    lines.onInterrupt = io.interrupt;
+    const line = await lines.read("> ", io.signal);
+    if (line === undefined || /^\/(exit|quit)$/.test(line.trim())) return EXIT.done;
+    if (!line.trim()) continue;
+    const reply = new AbortController();
+    lines.onInterrupt = () => reply.abort();
     const unlink = follow(reply, io.signal);
-    const code = await runAndReport(value, { ...setup, flags, io }, { signal: reply.signal });
+    const code = await runAndReport(line, setup, { session, signal: reply.signal });
     unlink();
-    reply = undefined;
-    if (terminal || code === EXIT.done) continue;
-    exitCode = code;
-    break;
+    if (io.signal.aborted || (!io.stdin.isTTY && code !== EXIT.done)) return code;
   }
-  lines.close();
-  return exitCode;
 }

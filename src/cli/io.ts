@@ -7,6 +7,7 @@ export interface Io {
   readonly stderr: Writable & { readonly isTTY?: boolean };
   /** Aborts on Ctrl-C. */
   readonly signal: AbortSignal;
+  readonly interrupt: () => void;
 }
 
 export const EXIT = { done: 0, goalMissed: 1, usage: 2, paused: 3, serviceFailed: 4, interrupted: 130 } as const;

@@ -1,7 +1,9 @@
 import { readFileSync } from "node:fs";
-import { Command, CommanderError } from "commander";
-import { type Flags, withModelFlags } from "./flags.ts";
+import { Command, CommanderError, Option } from "commander";
+import { count, days, type Flags, withModelFlags, withStoreFlags } from "./flags.ts";
 import { EXIT, type Io, printable, printJson } from "./io.ts";
+import type { ApproveFlags } from "./resume.ts";
+import type { RunsFlags } from "./runs.ts";
 
 const EXIT_CODES = `
 Exit codes: 0 done, 1 did not reach the goal, 2 wrong usage or configuration,
@@ -28,12 +30,45 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
   withModelFlags(program.command("run"))
     .description("run an agent on one prompt; piped input is added to it")
     .argument("[prompt...]")
-    .option("--agent <name>", "an agent from the config")
+    .option("--session <name>", "continue this conversation, or begin it")
     .action(action(async (words: string[], flags: Flags) => (await import("./run.ts")).run(words, flags, io)));
   withModelFlags(program.command("chat"))
     .description("talk with an agent; Ctrl-C stops a reply, and Ctrl-D or /exit leaves")
-    .option("--agent <name>", "an agent from the config")
+    .option("--session <name>", "continue this conversation, or begin it")
     .action(action(async (flags: Flags) => (await import("./chat.ts")).chat(flags, io)));
+
+  withStoreFlags(program.command("runs"))
+    .description("list stored runs, newest first")
+    .addOption(new Option("--status <status>").choices(["running", "crashed", "paused", "stopped", "failed", "done"]))
+    .option("--session <name>")
+    .option("--limit <n>", "the most to list", count, 20)
+    .action(action(async (flags: RunsFlags) => (await import("./runs.ts")).list(flags, io)));
+  withModelFlags(program.command("resume"))
+    .description("continue a run that crashed, failed, stopped or paused; flags replace those that it began with")
+    .argument("<id>")
+    .action(action(async (id: string, flags: Flags) => (await import("./resume.ts")).resume(id, flags, io)));
+  withModelFlags(program.command("approve"))
+    .description("answer what a paused run waits for, and continue it")
+    .argument("<id>")
+    .argument("[wait]", "one of its waits (default: all that are open)")
+    .option("--deny", "say no")
+    .addOption(new Option("--reason <text>", "say no, and tell the model why").implies({ deny: true }))
+    .addOption(new Option("--answer <text>", "answer a question").conflicts(["deny", "reason"]))
+    .option("--no-resume", "only record the answer")
+    .action(
+      action(async (runId: string, waitId: string | undefined, flags: ApproveFlags) =>
+        (await import("./resume.ts")).approve({ runId, waitId }, flags, io),
+      ),
+    );
+  withStoreFlags(program.command("export"))
+    .description("write a stored run as a recording, which a test can replay")
+    .argument("<id>")
+    .option("-o, --out <file>", "default: standard output")
+    .action(action(async (id: string, flags: Flags) => (await import("./runs.ts")).exportRecording(id, flags, io)));
+  withStoreFlags(program.command("prune"))
+    .description("delete old runs that have ended and that no session needs")
+    .requiredOption("--older-than <days>", "by when they ended", days)
+    .action(action(async (flags: Flags & { olderThan: number }) => (await import("./runs.ts")).prune(flags, io)));
 
   const ownArgs = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
   const json = ownArgs.includes("--json");

@@ -19,7 +19,7 @@ export class Printer {
   readonly onEvent = (event: RunEvent): void => {
     if (event.type === "text") return event.depth === 0 ? this.text(event.text) : undefined;
     const line = describe(event);
-    if (line || event.type === "turn_start") this.endLine();
+    if (line || event.type === "turn_start" || event.type === "wait") this.endLine();
     const prefix = event.depth > 0 ? `${"  ".repeat(event.depth)}${event.source}: ` : "";
     if (line) note(this.#io, prefix + line[0], line[1]);
   };
@@ -29,6 +29,12 @@ export class Printer {
     this.#io.stdout.write(printable(text));
     this.hasText = true;
     this.#isMidLine = !text.endsWith("\n");
+  }
+
+  /** An answer that was not streamed: it was stored, or is a graph's state. */
+  answer(value: unknown): void {
+    this.text(typeof value === "string" ? value : JSON.stringify(value, null, 2));
+    this.endLine();
   }
 
   endLine(): void {
@@ -50,6 +56,8 @@ function describe(event: RunEvent): [string, Color] | undefined {
         `${excerpt(event.error)} Retrying in ${(event.delayMs / 1000).toFixed(1)} s; the reply starts over.`,
         "yellow",
       ];
+    case "node_start":
+      return [`● ${event.node}`, "cyan"];
     case "compaction":
       return [`Shortened the conversation (${event.messagesBefore} messages, now ${event.messagesAfter}).`, "dim"];
     case "changed":

@@ -8,6 +8,7 @@ import {
   StoreError,
 } from "../core/errors.ts";
 import type { Outcome, RunUsage, StopReason } from "../core/outcome.ts";
+import { describeWait } from "./ask.ts";
 import type { Flags } from "./flags.ts";
 import { EXIT, type Io, note, printJson } from "./io.ts";
 
@@ -30,13 +31,27 @@ export function reportOutcome(outcome: Outcome<unknown>, flags: Flags, io: Io, f
     case "done":
       return EXIT.done;
     case "paused":
+      for (const wait of outcome.waits) {
+        const answer = wait.kind === "question" ? "--answer TEXT" : "[--deny] [--reason TEXT]";
+        note(io, `${describeWait(wait)}\n  ${command("approve", flags, outcome.runId, wait.id)} ${answer}`, "yellow");
+      }
       return EXIT.paused;
     case "stopped":
       note(io, STOPS[outcome.reason] ?? describeStop(outcome.reason), "yellow");
+      note(io, `To continue: ${command("resume", flags, outcome.runId)}`);
       return outcome.reason === "cancelled" ? EXIT.interrupted : EXIT.goalMissed;
-    case "failed":
-      return reportError(outcome.error, {}, io);
+    case "failed": {
+      const code = reportError(outcome.error, {}, io);
+      if (usage.modelCalls > 0) note(io, `To try again: ${command("resume", flags, outcome.runId)}`);
+      return code;
+    }
   }
+}
+
+/** A command that can be pasted into a shell, whatever an id holds. */
+function command(name: string, { store }: Flags, ...args: string[]): string {
+  const quote = (word: string): string => (/^[\w./:%-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  return ["agentlite", name, ...args, ...(store ? ["--store", store] : [])].map(quote).join(" ");
 }
 
 /** Says what went wrong, without a stack trace, and gives the exit code. */
@@ -49,7 +64,9 @@ export function reportError(error: unknown, flags: Flags, io: Io): number {
   note(io, `error: ${errorMessage(error)}`, "red");
   if (error instanceof ConfigError || error instanceof ReplayError) return EXIT.usage;
   if (error instanceof StoreError)
-    return /^(run|session)_(not_found|mismatch|moved_on|exists)/.test(error.code) ? EXIT.usage : EXIT.serviceFailed;
+    return /^(run|session|store)_(not_found|mismatch|moved_on|exists)/.test(error.code)
+      ? EXIT.usage
+      : EXIT.serviceFailed;
   return error instanceof ChatProviderError || errorCode(error) === "mcp_failed" ? EXIT.serviceFailed : EXIT.goalMissed;
 }
 

@@ -1,34 +1,46 @@
-import type { AgentRunOptions, Prompt } from "../agent/options.ts";
+import type { AgentRunOptions } from "../agent/options.ts";
 import { ConfigError } from "../core/errors.ts";
-import type { Flags } from "./flags.ts";
+import { type Json, tryParseJson } from "../core/json.ts";
+import { askAtTerminal } from "./ask.ts";
+import { DEFAULT_MAX_TOKENS, type Flags } from "./flags.ts";
 import type { Io } from "./io.ts";
 import { readPipedInput } from "./piped-input.ts";
 import { Printer } from "./printer.ts";
 import { reportOutcome } from "./report.ts";
-import { type Setup, withSetup } from "./setup.ts";
+import { flagsToStore, type Setup, withSetup } from "./setup.ts";
 
 export async function run(words: readonly string[], flags: Flags, io: Io): Promise<number> {
   const typed = words.join(" ") === "-" ? "" : words.join(" ").trim();
-  const prompt = [typed, await readPipedInput(io, { isOptional: typed !== "" })].filter(Boolean).join("\n\n");
-  if (!prompt.trim()) {
-    throw new ConfigError(
-      "invalid_prompt",
-      'There is no prompt. Write agentlite run "your question", or pipe text in.',
-    );
-  }
-  return withSetup(flags, io, (setup) => runAndReport(prompt, { ...setup, flags, io }));
+  return withSetup(flags, io, async (setup) => {
+    const prompt = [typed, await readPipedInput(io, { isOptional: typed !== "" })].filter(Boolean).join("\n\n");
+    if (!prompt.trim()) {
+      throw new ConfigError(
+        "invalid_prompt",
+        'There is no prompt. Write agentlite run "your question", or pipe text in.',
+      );
+    }
+    // A graph's prompt is its first state, as JSON.
+    const input = "toMermaid" in setup.program ? ((tryParseJson(prompt) ?? prompt) as Json) : prompt;
+    return runAndReport(input, setup, { session: flags.session });
+  });
 }
 
-/** Runs the agent on one prompt, shows it, and gives the exit code. */
-export async function runAndReport(
-  prompt: Prompt,
-  { agent, budget, flags, io }: Setup & { flags: Flags; io: Io },
-  options: AgentRunOptions = {},
-): Promise<number> {
+/** Runs the program on one input, shows it, and gives the exit code. */
+export async function runAndReport(input: Json, setup: Setup, options: AgentRunOptions): Promise<number> {
+  const { program, deps, store, flags, io, lines } = setup;
+  const { signal = io.signal } = options;
   const printer = new Printer(io, { showsText: !flags.json });
-  const outcome = await agent.start(prompt, { budget, signal: io.signal, onEvent: printer.onEvent, ...options })
-    .outcome;
-  if (outcome.status === "done" && !printer.hasText) printer.text(outcome.answer);
+  const outcome = await program.start(input, {
+    store,
+    deps,
+    signal,
+    budget: { maxTokens: flags.maxTokens ?? DEFAULT_MAX_TOKENS, maxCostUsd: flags.maxCost },
+    setup: flagsToStore(flags),
+    onEvent: printer.onEvent,
+    onWait: io.stdin.isTTY && !flags.json ? askAtTerminal(lines, io, signal) : undefined,
+    ...options,
+  }).outcome;
+  if (outcome.status === "done" && !printer.hasText) printer.answer(outcome.answer);
   printer.endLine();
   return reportOutcome(outcome, flags, io);
 }

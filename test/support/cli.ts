@@ -15,10 +15,12 @@ export function startCli(args, { input = "" as any, tty = false } = {}) {
   if (!tty) stdin.end(input);
   const interrupt = new AbortController();
   const output = watch(stdout, stderr);
-  const done = main(args, { stdin, stdout, stderr, signal: interrupt.signal }).then((code) => ({
-    code,
-    ...output.seen,
-  }));
+  const done = main(args, { stdin, stdout, stderr, signal: interrupt.signal, interrupt: () => interrupt.abort() }).then(
+    (code) => ({
+      code,
+      ...output.seen,
+    }),
+  );
   return { stdin, done, interrupt: () => interrupt.abort(), shows: output.shows };
 }
 

@@ -1,0 +1,21 @@
+import { appendFileSync, existsSync, readFileSync } from "node:fs";
+import type { Order, Shop } from "./agent.ts";
+
+/** Made-up customers. */
+const ORDERS: readonly Order[] = [
+  { id: 17, user: "user-1", item: "desk lamp", euros: 39 },
+  { id: 18, user: "user-2", item: "kettle", euros: 25 },
+];
+
+/** A shop whose refunds are the lines of a file. */
+export function openShop(ledger: string): Shop {
+  return {
+    ordersOf: (user) => ORDERS.filter((order) => order.user === user),
+    refund({ id }, key) {
+      const lines = existsSync(ledger) ? readFileSync(ledger, "utf8").split("\n") : [];
+      const earlier = lines.find((line) => line.startsWith(`${id} `));
+      if (!earlier) appendFileSync(ledger, `${id} ${key}\n`);
+      return !earlier || earlier === `${id} ${key}` ? "refunded" : "already refunded";
+    },
+  };
+}

@@ -1,0 +1,53 @@
+import { createInterface, type Interface } from "node:readline";
+import { abandonable } from "../core/abort.ts";
+import type { Io } from "./io.ts";
+
+/** Lines from standard input, for messages and for answers. Nothing is read before the first is asked for. */
+export class Lines {
+  /** Called on Ctrl-C, which a terminal that is being read sends to us and not to the process. */
+  onInterrupt: () => void;
+  readonly #io: Io;
+  #reader: Interface | undefined;
+  readonly #queued: string[] = [];
+  #waiting: ((line: string | undefined) => void) | undefined;
+  #isClosed = false;
+
+  constructor(io: Io) {
+    this.#io = io;
+    this.onInterrupt = io.interrupt;
+  }
+
+  /** Gives `undefined` at the end of input. With `isFresh`, what was typed before the prompt does not answer it. */
+  async read(prompt: string, signal: AbortSignal, { isFresh = false } = {}): Promise<string | undefined> {
+    const reader = (this.#reader ??= this.#open());
+    if (!isFresh && this.#queued.length > 0) return this.#queued.shift();
+    if (this.#isClosed) return undefined;
+    if (this.#io.stdin.isTTY) {
+      reader.setPrompt(prompt);
+      reader.prompt();
+    }
+    try {
+      return await abandonable(new Promise<string | undefined>((resolve) => (this.#waiting = resolve)), signal, 0);
+    } finally {
+      this.#waiting = undefined;
+    }
+  }
+
+  close(): void {
+    this.#reader?.close();
+  }
+
+  #open(): Interface {
+    const { stdin, stderr } = this.#io;
+    const terminal = Boolean(stdin.isTTY);
+    const deliver = (line: string | undefined): void => {
+      if (this.#waiting) this.#waiting(line);
+      else if (line !== undefined) this.#queued.push(line);
+      this.#waiting = undefined;
+    };
+    return createInterface({ input: stdin, output: terminal ? stderr : undefined, terminal, crlfDelay: Infinity })
+      .on("line", deliver)
+      .on("SIGINT", () => this.onInterrupt())
+      .on("close", () => ((this.#isClosed = true), deliver(undefined)));
+  }
+}

@@ -1,0 +1,103 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { ConfigError } from "../core/errors.ts";
+import type { Decision, Wait } from "../core/outcome.ts";
+import type { Header } from "../journal/entry.ts";
+import { readPast } from "../journal/journal.ts";
+import type { RunDetails, Store } from "../journal/store.ts";
+import { describeWait } from "./ask.ts";
+import type { Flags } from "./flags.ts";
+import { EXIT, type Io, note, printJson } from "./io.ts";
+import { withStore } from "./open-store.ts";
+import { Printer } from "./printer.ts";
+import { reportOutcome } from "./report.ts";
+import { runAndReport } from "./run.ts";
+import { withSetup } from "./setup.ts";
+
+export interface ApproveFlags extends Flags {
+  readonly deny?: boolean;
+  readonly reason?: string;
+  readonly answer?: string;
+  readonly resume: boolean;
+}
+
+interface Found {
+  readonly header: Header;
+  readonly run: RunDetails;
+}
+
+export async function resume(runId: string, flags: Flags, io: Io): Promise<number> {
+  return carryOn(await withStore(flags, { creates: false }, (store) => find(store, runId)), flags, io);
+}
+
+export async function approve(
+  { runId, waitId }: { runId: string; waitId?: string },
+  flags: ApproveFlags,
+  io: Io,
+): Promise<number> {
+  const found = await withStore(flags, { creates: false }, async (store) => {
+    const { run } = await find(store, runId);
+    const waits = run.waits.filter((wait) => (waitId ? wait.id === waitId : fits(wait, flags)));
+    if (!waitId && waits.length === 0 && run.waits.length > 0) {
+      const how = flags.answer === undefined ? "a question. Pass --answer TEXT" : "for approval. Leave out --answer";
+      throw new ConfigError("invalid_decision", `Run ${runId} asks ${how}.`);
+    }
+    for (const wait of waits) note(io, `${describeWait(wait)} ${flags.answer ?? (flags.deny ? "No." : "Yes.")}`);
+    for (const id of waitId ? [waitId] : waits.map((wait) => wait.id)) {
+      if (await store.decide(runId, id, decisionOf(flags))) continue;
+      throw new ConfigError(
+        "already_decided",
+        `${id} was already answered otherwise, or has expired. The first answer stands.`,
+      );
+    }
+    if (!waitId && waits.length === 0) note(io, `Run ${runId} is waiting for nothing.`);
+    return find(store, runId);
+  });
+  // An approval that is given twice must not restart a run that has since failed or been stopped.
+  const isPending = found.run.status === "paused" || found.run.status === "crashed" || found.run.status === "done";
+  if (flags.resume && isPending && (found.header.options || flags.module)) return carryOn(found, flags, io);
+  if (found.run.status === "paused") note(io, `Recorded. Run ${runId} acts on it when it is resumed.`);
+  if (flags.json) printJson(io, { status: found.run.status, runId, waits: found.run.waits });
+  return EXIT.done;
+}
+
+function fits(wait: Wait, { answer }: ApproveFlags): boolean {
+  return (wait.kind === "question") === (answer !== undefined);
+}
+
+function decisionOf({ answer, deny, reason }: ApproveFlags): Decision {
+  return answer ?? { approved: !deny, reason };
+}
+
+async function find(store: Store, runId: string): Promise<Found> {
+  const { header } = await readPast(store.backend, runId);
+  return { header, run: (await store.getRun(runId))! };
+}
+
+/** Builds the program as it was, in the folder where it ran, but for the flags that are given now. */
+async function carryOn({ header, run }: Found, given: Flags, io: Io): Promise<number> {
+  const { id: runId, status, answer, usage } = run;
+  if (status === "done" && answer !== undefined) {
+    new Printer(io, { showsText: !given.json }).answer(answer);
+    return reportOutcome({ status, answer, runId, usage }, given, io);
+  }
+  if (!header.options && !given.module) {
+    throw new ConfigError(
+      "module_needed",
+      `Run ${runId} was started by a program of your own. Name it with --module FILE.`,
+    );
+  }
+  const paths = (["config", "module"] as const).flatMap((name) => (given[name] ? [[name, resolve(given[name])]] : []));
+  // `flagsToStore` wrote the options. Another model does not belong to the old one's server.
+  const before = { ...(header.options as Flags | undefined), ...(given.model && { baseUrl: undefined }) };
+  const here = process.cwd();
+  const isElsewhere = header.cwd !== undefined && header.cwd !== here && existsSync(header.cwd);
+  const store = given.store ?? (isElsewhere ? ".agentlite/runs.db" : undefined);
+  const flags: Flags = { ...before, ...given, ...Object.fromEntries(paths), store: store && resolve(store) };
+  if (isElsewhere) process.chdir(header.cwd);
+  try {
+    return await withSetup(flags, io, (setup) => runAndReport(header.input, setup, { runId, session: header.session }));
+  } finally {
+    process.chdir(here);
+  }
+}

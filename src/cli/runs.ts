@@ -1,0 +1,83 @@
+import { writeFileSync } from "node:fs";
+import { ConfigError, errorMessage } from "../core/errors.ts";
+import { mapStrings } from "../core/secrets.ts";
+import { excerpt } from "../core/text.ts";
+import { readPast } from "../journal/journal.ts";
+import type { RunSummary } from "../journal/store.ts";
+import { exportRun, formatRecording } from "../testing/recording.ts";
+import { scrubber } from "../testing/scrub.ts";
+import type { Flags } from "./flags.ts";
+import { EXIT, type Io, note, printable, printJson } from "./io.ts";
+import { withStore } from "./open-store.ts";
+
+export interface RunsFlags extends Flags {
+  readonly status?: RunSummary["status"];
+  readonly limit: number;
+}
+
+export function list(flags: RunsFlags, io: Io): Promise<number> {
+  return withStore(flags, { creates: false }, async (store) => {
+    const { status, session, limit } = flags;
+    const summaries = await store.listRuns({ status, session, limit });
+    const runs = (await Promise.all(summaries.map(({ id }) => store.getRun(id)))).filter((run) => run !== undefined);
+    if (flags.json) printJson(io, { status: "done", runId: null, runs });
+    else if (runs.length === 0) note(io, "No runs.");
+    else {
+      const rows = runs.map((run) => {
+        const input = typeof run.input === "string" ? run.input : JSON.stringify(run.input);
+        return [
+          run.id,
+          run.status,
+          new Date(run.createdAt).toLocaleString("sv").slice(0, 16),
+          run.name,
+          run.session ?? "-",
+          excerpt(input, 40),
+        ];
+      });
+      io.stdout.write(printable(table([["ID", "STATUS", "STARTED", "PROGRAM", "SESSION", "INPUT"], ...rows])));
+    }
+    return EXIT.done;
+  });
+}
+
+export function prune(flags: Flags & { olderThan: number }, io: Io): Promise<number> {
+  return withStore(flags, { creates: false }, async (store) => {
+    const deleted = await store.prune({ olderThanMs: flags.olderThan * 86_400_000 });
+    if (flags.json) printJson(io, { status: "done", runId: null, deleted });
+    else io.stdout.write(`Deleted ${deleted.length} run${deleted.length === 1 ? "" : "s"}.\n`);
+    return EXIT.done;
+  });
+}
+
+export function exportRecording(runId: string, flags: Flags & { out?: string }, io: Io): Promise<number> {
+  return withStore(flags, { creates: false }, async ({ backend }) => {
+    const { cwd } = (await readPast(backend, runId)).header;
+    const recording = formatRecording([mapStrings(await exportRun(backend, runId), scrubber(cwd).hide)]);
+    if (flags.out !== undefined) save(flags.out, recording);
+    if (flags.json) printJson(io, { status: "done", runId, ...(flags.out ? { file: flags.out } : { recording }) });
+    else if (flags.out === undefined)
+      for (const line of recording.trimEnd().split("\n")) printJson(io, JSON.parse(line));
+    return EXIT.done;
+  });
+}
+
+function save(path: string, text: string): void {
+  try {
+    writeFileSync(path, text);
+  } catch (cause) {
+    throw new ConfigError("invalid_option", `Cannot write ${path} (${errorMessage(cause)}). Check --out.`, { cause });
+  }
+}
+
+function table(rows: readonly (readonly string[])[]): string {
+  const widths = rows[0]!.map((_, column) => Math.max(...rows.map((row) => row[column]!.length)));
+  return rows
+    .map(
+      (row) =>
+        `${row
+          .map((cell, column) => cell.padEnd(widths[column]!))
+          .join("  ")
+          .trimEnd()}\n`,
+    )
+    .join("");
+}

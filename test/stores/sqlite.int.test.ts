@@ -1,0 +1,217 @@
+import { spawnSync } from "node:child_process";
+import { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { Agent, createMemoryStore, OpenAIProvider } from "agentlite";
+import { append, END, Graph } from "agentlite/graph";
+import { openSqliteStore } from "agentlite/sqlite";
+import { MockProvider } from "agentlite/testing";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { loadDriver } from "../../src/stores/sqlite-driver.ts";
+import { migrate, MIGRATIONS } from "../../src/stores/sqlite-schema.ts";
+import { seededRandom } from "../../src/testing/random.ts";
+import { calls, lines, root, simple, tempDir } from "../support/basics.ts";
+import { startNode } from "../support/cli.ts";
+import { journalOf } from "../support/crash.ts";
+import { callsTool, modelServer, refuses } from "../support/server.ts";
+import { fill, programs } from "./golden/program.mjs";
+
+const Driver = await loadDriver();
+const golden = `${import.meta.dirname}/golden/format-1.db`;
+const filesIn = (folder) => readdirSync(folder).map((name) => `${folder}/${name}`);
+
+async function open(path) {
+  const store = await openSqliteStore(path);
+  onTestFinished(() => store.close());
+  return store;
+}
+
+function copyOfGolden() {
+  const path = `${tempDir()}/runs.db`;
+  copyFileSync(golden, path);
+  return path;
+}
+
+test("a store of format 1 opens whole, and its paused run resumes without repeating a call", async () => {
+  const store = await open(copyOfGolden());
+  expect(lines(await store.getSession("s")).at(-1)).toBe("assistant: Two.");
+  expect(lines(await store.getSession("fork"))).toContain("user: Second.");
+  const { graph } = programs(["Summary.", "Done."]);
+  const [wait] = (await store.getRun("g"))!.waits;
+  expect(await graph.resume("g", { store, decisions: { [wait!.id]: true } })).toEqual({ notes: ["Done.", "b"] });
+});
+
+test("today's code writes the keys that format 1 has", async () => {
+  const [before, now] = [await open(copyOfGolden()), createMemoryStore()];
+  await fill(now);
+  for (const id of ["s1", "s2", "g"])
+    expect((await journalOf(now, id)).sort()).toEqual((await journalOf(before, id)).sort());
+});
+
+test("a migration keeps the data, and one that fails changes nothing", () => {
+  const path = copyOfGolden();
+  const db = new Driver(path);
+  const state = () =>
+    db.prepare("SELECT user_version AS format, (SELECT count(*) FROM runs) AS runs FROM pragma_user_version").all();
+  expect(() => migrate(db, path, [...MIGRATIONS, "DELETE FROM runs", "NOT SQL"])).toThrow(/syntax/);
+  expect(state()).toEqual([{ format: 1, runs: 3 }]);
+  migrate(db, path, [...MIGRATIONS, "ALTER TABLE runs ADD note TEXT"]);
+  expect(state()).toEqual([{ format: 2, runs: 3 }]);
+  db.close();
+});
+
+const change = (sql) => (path) => {
+  const db = new Driver(path);
+  db.exec(`${sql}; PRAGMA wal_checkpoint(TRUNCATE)`);
+  db.close();
+};
+
+test.each([
+  ["store_too_new", change("PRAGMA user_version = 99")],
+  ["store_foreign", change("PRAGMA application_id = 0")],
+  ["store_corrupt", (path) => writeFileSync(path, "Not a database, though it is long enough to have been one.")],
+  ["store_corrupt", (path) => writeFileSync(path, readFileSync(path).fill(7, 4096))],
+  ["store_corrupt", change("UPDATE entries SET body = '{' WHERE place & 4294967295 = 2")],
+  ["store_corrupt", change("DELETE FROM entries WHERE place & 4294967295 = 2")],
+])("%s is a clear error, and the file is left as it was (%#)", async (code, damage) => {
+  const path = copyOfGolden();
+  damage(path);
+  const before = readFileSync(path);
+  await expect(open(path).then((store) => store.getRun("g"))).rejects.toMatchObject({ name: "StoreError", code });
+  expect(readFileSync(path).equals(before)).toBe(true);
+});
+
+test("a URL or a folder is refused, and so is a store that was closed", async () => {
+  await expect(open("libsql://127.0.0.1:1")).rejects.toThrow(/not a URL/);
+  await expect(open(tempDir())).rejects.toThrow(/Check the path/);
+  const store = await open(":memory:");
+  await store.close();
+  await expect(store.listRuns()).rejects.toMatchObject({ code: "store_closed" });
+});
+
+test("a full disk is a clear error, after which the run resumes", async () => {
+  const path = `${tempDir()}/runs.db`;
+  const program = `import { Agent } from "agentlite"; import { openSqliteStore } from "agentlite/sqlite";
+    const provider = { model: "m", chat: async () => ({ content: "x".repeat(2e6) }) };
+    const outcome = await new Agent({ provider }).start("Go.", { store: await openSqliteStore(process.argv[1]), runId: "r" }).outcome;
+    console.log(outcome.error?.code ?? outcome.status);`;
+  const run = (limit) =>
+    spawnSync(
+      "sh",
+      [
+        "-c",
+        `trap '' XFSZ; ulimit -f ${limit}; exec "$@"`,
+        "sh",
+        process.execPath,
+        "--input-type=module",
+        "-e",
+        program,
+        path,
+      ],
+      { cwd: root, encoding: "utf8" },
+    ).stdout;
+  expect([run(1000), run("unlimited")]).toEqual(["store_full\n", "done\n"]);
+});
+
+test("a key reaches the store by no route, and the file is private", async () => {
+  const [folder, apiKey] = [tempDir(), "sk-not-for-the-store"];
+  const { baseUrl } = await modelServer(callsTool("env"), refuses(401, `Bad key ${apiKey}`));
+  const store = await open(`${folder}/runs.db`);
+  const build = () =>
+    new Agent<any>({
+      provider: new OpenAIProvider({ model: "m", baseUrl, apiKey }),
+      tools: [simple("env", () => `KEY=${apiKey}`)],
+    });
+  for (let i = 0; i < 2; i++)
+    await expect(build().run(`Is ${apiKey} right?`, { store, runId: "r", deps: { apiKey } })).rejects.toThrow("401");
+  const bytes = filesIn(folder)
+    .map((file) => readFileSync(file, "latin1"))
+    .join();
+  expect([bytes.includes("KEY=***"), bytes.includes(apiKey), statSync(`${folder}/runs.db`).mode & 0o777]).toEqual([
+    true,
+    false,
+    0o600,
+  ]);
+});
+
+test.each([
+  [
+    "graph",
+    () => {
+      const edges = { n: { route: ({ notes }) => `${notes.length < 1000}`, to: { true: "n", false: END } } };
+      return [
+        new Graph<any>({
+          entry: "n",
+          reducers: { notes: append },
+          nodes: { n: () => ({ notes: ["x".repeat(1024)] }) },
+          edges,
+          maxSteps: 1000,
+        }),
+        { notes: [] },
+      ];
+    },
+  ],
+  [
+    "agent",
+    () => {
+      const provider = new MockProvider(({ history }) => (history.length < 1999 ? calls("t") : "Done."));
+      return [
+        new Agent({
+          provider,
+          tools: [simple("t", () => "x".repeat(1024), { onCrash: "rerun" })],
+          maxIterations: 1000,
+        }),
+        "Go.",
+      ];
+    },
+  ],
+])(
+  "a %s that adds 1 KB in each of 1,000 steps takes under 3 MB, and is resumed with a fixed number of reads",
+  async (_, build: any) => {
+    const folder = tempDir();
+    const store = await open(`${folder}/runs.db`);
+    const run = ([program, input]) => program.run(input, { store, runId: "r" });
+    const answer = await run(build());
+    expect(filesIn(folder).reduce((sum, file) => sum + statSync(file).size, 0)).toBeLessThan(3e6);
+    const reads = vi.spyOn(store.backend, "entries");
+    expect(await run(build())).toEqual(answer);
+    expect(reads.mock.calls.length).toBeLessThanOrEqual(2);
+  },
+);
+
+test("processes that open a new store at once all succeed, and only one drives a run", async () => {
+  const folder = tempDir();
+  const workers = [1, 2, 3].map(() => startNode([`${import.meta.dirname}/worker.mjs`, folder, "1"]));
+  const ended: any[] = [];
+  await new Promise((resolve) =>
+    workers.forEach(({ done }) => void done.then((result) => ended.push(result) === 2 && resolve(0))),
+  );
+  expect(ended.map(({ stderr }) => /code: '(\w+)'/.exec(stderr)?.[1])).toEqual(["run_busy", "run_busy"]);
+});
+
+test("SIGKILL at 50 seeded moments loses nothing and repeats nothing", async () => {
+  const [folder, random] = [tempDir(), seededRandom(50)];
+  const worker = (...args) => startNode([`${import.meta.dirname}/worker.mjs`, folder, ...args]);
+  const world = () => readFileSync(`${folder}/world.txt`, "utf8").trim().split("\n");
+  const store = await open(`${folder}/runs.db`);
+  const finished = new Set<string>();
+  let seen = 0;
+  for (let kill = 0; kill <= 50; kill++) {
+    const { child, shows, done } = kill < 50 ? worker(`${4 + Math.floor(random() * 9)}`) : worker();
+    if (kill < 50) await Promise.race([shows("now").then(() => child.kill("SIGKILL")), done]);
+    expect(await done).toMatchObject(kill < 50 ? { code: null, stderr: "" } : { code: 0, stdout: "Finished.\n" });
+    // What an earlier process had finished, this one did not do again.
+    expect(
+      world()
+        .slice(seen)
+        .filter((key) => finished.has(key)),
+    ).toEqual([]);
+    seen = world().length;
+    for (const entry of await store.backend.entries("r")) if (entry.type === "finished") finished.add(`r/${entry.key}`);
+  }
+  const unsafe = world().filter((key) => key.endsWith("tool-1"));
+  expect(unsafe).toEqual([...new Set(unsafe)]);
+  expect(world().filter((key) => !finished.has(key))).toEqual([]);
+  const results = (await store.backend.entries("r")).filter((entry: any) => entry.value?.role === "tool");
+  const done = new Set(world());
+  expect(results.filter((entry: any) => !entry.value.isError && !done.has(`r/${entry.key}`))).toEqual([]);
+  expect(results.length).toBeGreaterThan(100);
+});
