@@ -8,7 +8,7 @@ import { digest } from "../core/text.ts";
 import { drive } from "../journal/drive.ts";
 import type { Header } from "../journal/entry.ts";
 import { loadHistory } from "../journal/history.ts";
-import type { Program } from "../journal/program.ts";
+import type { Program, StoredEnding } from "../journal/program.ts";
 import type { Scope } from "../journal/scope.ts";
 import type { Store } from "../journal/store.ts";
 import { askModel } from "./ask-model.ts";
@@ -59,7 +59,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
     if (session === undefined) return { history: "pin" in history ? await history.pin(store) : history };
     // Under an aborted signal the old run replays what it finished, starts nothing, and stores its conversation.
     return takeSession(store, session, (runId, { kind, input }) => {
-      const program = new AgentProgram({ ...this.#call, kind, input, onText: undefined });
+      const program = new AgentProgram({ ...this.#call, kind, input, systemPrompt: undefined, onText: undefined });
       return drive(program, { store, runId, signal: AbortSignal.abort() });
     });
   }
@@ -68,7 +68,9 @@ export class AgentProgram<Deps> implements Program<unknown> {
     const { kind, agent, input, deps, onText } = this.#call;
     const history = await this.#startingHistory(scope);
     const conversation = (this.conversation = new Conversation(history));
-    this.#own?.adopt(scope.env.run.id, conversation, (scope.env.run.journal?.past.lastSeq ?? 1) === 1);
+    const { id, journal } = scope.env.run;
+    const isNew = !journal || journal.past.lastSeq === 1;
+    if (isNew || this.#own?.isContinuedBy(id, journal.past.header)) this.#own?.adopt(id, conversation);
     conversation.closeOpenCalls();
     if (input !== null) conversation.add((conversation.prompt = { role: "user", content: parseContent(input) }));
 
@@ -89,10 +91,10 @@ export class AgentProgram<Deps> implements Program<unknown> {
     if (this.#call.store) this.#own?.markStored(this.#call.store, { runId, seq });
   }
 
-  async restore(answer: Json, { runId, seq }: { runId: string; seq: number }): Promise<unknown> {
-    const { kind, agent, store, history } = this.#call;
-    if (store && "adopt" in history && history.messages.length === 0) {
-      history.adopt(runId, new Conversation(await loadHistory(store.backend, { runId, seq })), false);
+  async restore(answer: Json, { runId, seq, header }: StoredEnding): Promise<unknown> {
+    const { kind, agent, store } = this.#call;
+    if (store && this.#own?.isContinuedBy(runId, header)) {
+      this.#own.adopt(runId, new Conversation(await loadHistory(store.backend, { runId, seq })));
       this.onStored(runId, seq);
     }
     if (kind !== "agent") return parseReply(answer);

@@ -1,4 +1,5 @@
 import { ConfigError } from "../core/errors.ts";
+import { sameJson } from "../core/json.ts";
 import type { Message } from "../core/message.ts";
 import type { Header, HistoryRef } from "../journal/entry.ts";
 import type { Store } from "../journal/store.ts";
@@ -35,9 +36,16 @@ export class OwnHistory {
     this.#inUse = false;
   }
 
-  /** Makes a run's conversation the agent's, unless it is an old run that later ones have overtaken. */
-  adopt(runId: string, conversation: Conversation, isNew: boolean): void {
-    if (!isNew && this.#messages.length > 0 && this.#runId !== runId) return;
+  /** Whether a stored run carries on from these messages, and is not an old one that later runs have overtaken. */
+  isContinuedBy(runId: string, { history }: Header): boolean {
+    return (
+      this.#messages.length === 0 ||
+      this.#runId === runId ||
+      sameJson(history ?? [], this.#stored?.ref ?? this.#messages)
+    );
+  }
+
+  adopt(runId: string, conversation: Conversation): void {
     this.#live = conversation;
     this.#runId = runId;
     this.#stored = undefined;

@@ -59,7 +59,9 @@ async function runCall<Deps>(scope: Scope, slot: Slot, { agent, deps }: Task<Dep
   const wasAsked = scope.has(approvalKey);
   const mustAsk = (valid: ValidCall<Deps>): Promise<boolean> =>
     needsApproval(valid, createContext(scope.child(approvalKey), deps));
-  if (wasAsked || (!past && checked.ok && checked.value.tool.needsApproval && (await mustAsk(checked.value)))) {
+  const wouldRun =
+    !past || (isLive && checked.ok && (past.end?.type === "suspended" || checked.value.tool.onCrash === "rerun"));
+  if (wasAsked || (wouldRun && checked.ok && checked.value.tool.needsApproval && (await mustAsk(checked.value)))) {
     if (!past) slot.fallback = AWAITING_PERSON;
     const request = { kind: "approval", name: call.name, arguments: argumentsOf(call) } as const;
     const decision = await wait(scope, { key: approvalKey, request });
@@ -67,6 +69,7 @@ async function runCall<Deps>(scope: Scope, slot: Slot, { agent, deps }: Task<Dep
       slot.result = errorResult(call, denied(typeof decision === "object" ? decision.reason : undefined));
       return scope.emit({ type: "tool_result", call, result: slot.result });
     }
+    if (!past) slot.fallback = NOT_RUN;
   }
 
   // A tool that has gone since a crash may have run then, so only a new refusal counts as safe to repeat.

@@ -19,8 +19,9 @@ export async function takeSession(
   const { backend } = store;
   const from = await backend.session(name);
   let last = from && from.seq === undefined ? await backend.run(from.runId) : undefined;
-  if (last && !isOwned(last) && (last.status === "paused" || last.status === "running")) {
-    const { header, waits, answers } = await readPast(backend, last.id);
+  const past = last && last.status !== "done" && !isOwned(last) ? await readPast(backend, last.id) : undefined;
+  if (last && past && (last.status === "paused" || last.status === "running" || past.ending?.stalled)) {
+    const { header, waits, answers } = past;
     for (const [id, { wait }] of waits) {
       if (answers.has(id) || wait.kind === "question") continue;
       await store.decide(last.id, id, { approved: false, reason: DENIED_BY_NEW_MESSAGE });

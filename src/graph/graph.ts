@@ -11,7 +11,7 @@ import { type Run, startRun } from "../journal/run.ts";
 import type { Scope } from "../journal/scope.ts";
 import { type Edge, type GraphDefinition, isRouted, type NodeFunction, type Target } from "./definition.ts";
 import { checkedShape, invalid, type Shape, toMermaid } from "./shape.ts";
-import { type Course, walk, type Walked } from "./walk.ts";
+import { checkWayCame, type Course, walk, type Walked } from "./walk.ts";
 
 type Options<Deps> = LastArgument<RunOptions<Deps>, Deps>;
 
@@ -112,8 +112,11 @@ export class Graph<State extends object, Deps = unknown> {
     const header = { kind: "graph", name: this.name, input: isNested ? null : (state as Json), shape: this.#shape };
     const start = { node: this.entry, state: Object.freeze({ ...state }), walls: new Set<string>() };
     // A caller whose nodes have deps passes them.
-    const body = async (scope: Scope): Promise<Answer> =>
-      answer(await walk(scope, this.#course(options.deps as Deps), start));
+    const course = (): Course<State> => this.#course(options.deps as Deps);
+    const body = async (scope: Scope): Promise<Answer> => {
+      checkWayCame(scope, this.#shape);
+      return answer(await walk(scope, course(), start));
+    };
     return drive({ header, body }, options);
   }
 

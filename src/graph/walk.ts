@@ -1,3 +1,4 @@
+import { sameJson } from "../core/json.ts";
 import { escapeKey } from "../journal/context.ts";
 import { parallel } from "../journal/parallel.ts";
 import type { Scope } from "../journal/scope.ts";
@@ -29,6 +30,23 @@ interface Start<State> {
   readonly state: State;
   /** Where a branch stops, to wait for the others. */
   readonly walls: ReadonlySet<string>;
+}
+
+/** Edges ahead of a stored run may change. Behind it they may not, as its steps would get other keys and run again. */
+export function checkWayCame(scope: Scope, shape: Shape): void {
+  const past = scope.env.run.journal?.past;
+  // A graph wrote this shape.
+  const before = (scope.path ? past?.nested.get(scope.path) : past?.header)?.shape as Shape | undefined;
+  if (!past || !before || sameJson(before, shape)) return;
+  const linksFrom = ({ links }: Shape, node: unknown): unknown => links.filter(({ from }) => from === node);
+  const own = [...past.steps].filter(
+    ([key]) => key.startsWith(scope.keyOf("")) && !/:\d+\//.test(key.slice(scope.path.length)),
+  );
+  if (own.length > 0 && before.entry !== shape.entry) throw scope.diverged(own[0]![0], "the graph has another entry");
+  for (const [key, { start, end }] of own) {
+    if (end?.type !== "finished" || sameJson(linksFrom(before, start.name), linksFrom(shape, start.name))) continue;
+    throw scope.diverged(key, "the edge that the run took from this node has changed");
+  }
 }
 
 /** Follows edges from a node until only END and walls are left. */

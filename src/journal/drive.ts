@@ -2,7 +2,7 @@ import { follow, MAX_DELAY_MS } from "../core/abort.ts";
 import { ConfigError, describeStop, errorCode, RunPausedError, RunStoppedError } from "../core/errors.ts";
 import type { RunEvent } from "../core/event.ts";
 import { sameJson } from "../core/json.ts";
-import type { Outcome } from "../core/outcome.ts";
+import type { Outcome, Wait } from "../core/outcome.ts";
 import { maskSecrets } from "../core/secrets.ts";
 import { excerpt, randomId } from "../core/text.ts";
 import { Meter, NO_USAGE } from "./budget.ts";
@@ -65,7 +65,11 @@ async function driveStored<Answer>(
   const journal = await openRun(program, options);
   const { ending, lastSeq } = journal.past;
   if (ending?.status === "done" && program.restore) {
-    const answer = await program.restore(ending.answer ?? null, { runId, seq: ending.seq });
+    const answer = await program.restore(ending.answer ?? null, {
+      runId,
+      seq: ending.seq,
+      header: journal.past.header,
+    });
     // A batch that is run again after a restart has still spent what its finished runs did.
     const meter = new Meter(undefined, options.budget, journal.past.earlier(runId, ""));
     meter.budget?.leave();
@@ -108,8 +112,9 @@ async function recordEnding<Answer>(
     ending = { status: "stopped", reason: outcome.reason, retry };
   }
   try {
-    const seq = await journal.append({ type: "ended", ...ending, transcript });
-    program.onStored?.(runId, seq);
+    const isStalled = outcome.status === "failed" && !journal.hasWritten && journal.past.steps.size > 0;
+    const seq = await journal.append({ type: "ended", ...ending, ...(isStalled ? { stalled: true } : { transcript }) });
+    if (!isStalled) program.onStored?.(runId, seq);
     return outcome;
   } catch (error) {
     return { status: "failed", error: toError(error), runId, usage: outcome.usage };
@@ -121,7 +126,7 @@ async function driveNested<Answer>(
   options: RunOptions,
   parent: Scope,
 ): Promise<Outcome<Answer>> {
-  const { kind, name } = program.header;
+  const { kind, name, shape } = program.header;
   const { run } = parent.env;
   const input = run.journal && maskSecrets(program.header.input, [...run.journal.secrets, ...(program.secrets ?? [])]);
   const path = parent.claimNested(kind);
@@ -133,10 +138,12 @@ async function driveNested<Answer>(
     );
   }
   if (!before) parent.checkLive(path);
+  run.failures.movedOn(parent.path);
   parent.frame.enter();
   try {
-    if (!before) await run.journal?.append({ type: "nested", key: path, kind, name, input });
+    if (!before) await run.journal?.append({ type: "nested", key: path, kind, name, input, shape });
     const { outcome, halt, meter } = await enter(program, options, { run, path, parent });
+    if (outcome.status === "failed") run.failures.lift(path, parent.path);
     if (halt && !(halt.status === "stopped" && halt.meter === meter)) parent.frame.raise(halt);
     if (outcome.status !== "done" && parent.signal.aborted) parent.frame.interrupted = true;
     return outcome;
@@ -197,10 +204,18 @@ function verdict<Answer>(result: Result<Answer>, { frame: { halt }, signal }: Sc
     const isLate = signal.reason instanceof Halted && signal.reason.code === "max_time";
     return { status: "stopped", reason: isLate ? "max_time" : "cancelled" };
   }
-  if (halt) return halt.status === "paused" ? halt : { status: "stopped", reason: halt.reason };
+  if (halt)
+    return halt.status === "paused"
+      ? { status: "paused", waits: inKeyOrder(halt.waits) }
+      : { status: "stopped", reason: halt.reason };
   return "error" in result
     ? { status: "failed", error: toError(result.error) }
     : { status: "done", answer: result.value };
+}
+
+function inKeyOrder(waits: readonly Wait[]): Wait[] {
+  const collator = new Intl.Collator("en", { numeric: true });
+  return waits.toSorted((a, b) => collator.compare(a.id, b.id));
 }
 
 function limitTime({ budget }: Meter, controller: AbortController): ReturnType<typeof setTimeout> | undefined {

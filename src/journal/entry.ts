@@ -61,8 +61,16 @@ export type StepEnd = { readonly spend?: RunUsage } & (
 export type EntryBody =
   | ({ readonly type: "opened" } & Header)
   | { readonly type: "resumed" }
-  /** `retry` lists the failed steps that ended the run, which are tried again on resume. */
-  | ({ readonly type: "ended"; readonly retry?: readonly string[]; readonly transcript?: Transcript } & Ending)
+  /**
+   * `retry` lists the failed steps that ended the run, which are tried again on resume. `stalled` marks a resume that
+   * failed before it added anything, and so says nothing of the conversation or the waits.
+   */
+  | ({
+      readonly type: "ended";
+      readonly retry?: readonly string[];
+      readonly transcript?: Transcript;
+      readonly stalled?: true;
+    } & Ending)
   | ({ readonly type: "started"; readonly key: string } & StepStart)
   | ({ readonly key: string } & StepEnd)
   /** A run nested under `key`. */
@@ -72,6 +80,7 @@ export type EntryBody =
       readonly kind: string;
       readonly name: string;
       readonly input?: Json;
+      readonly shape?: Json;
     }
   | { readonly type: "waiting"; readonly key: string; readonly wait: Wait }
   /** Without a decision, the wait expired. This is the only entry that is written without owning the run. */

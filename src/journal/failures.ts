@@ -13,6 +13,15 @@ export class Failures {
     if (this.#last.size > 0) this.#last.delete(path);
   }
 
+  /** A step or a nested run at `inner` has ended, so what its scope does next decides on the failures inside it. */
+  lift(inner: string, path: string): void {
+    for (const [each, keys] of this.#last) {
+      if (each !== inner && !each.startsWith(`${inner}/`)) continue;
+      this.#last.delete(each);
+      this.#last.set(path, [...(this.#last.get(path) ?? []), ...keys]);
+    }
+  }
+
   /** The steps that threw `error`, or one of its causes. */
   causing(error: unknown): string[] {
     const chain = new Set<unknown>();

@@ -24,8 +24,7 @@ export class Frame {
   raise(halt: Halt): void {
     const held = this.halt;
     if (held?.status === "paused" && halt.status === "paused") {
-      const waits = [...held.waits, ...halt.waits].sort((a, b) => a.id.localeCompare(b.id, "en", { numeric: true }));
-      this.halt = { status: "paused", waits };
+      this.halt = { status: "paused", waits: held.waits.concat(halt.waits) };
     } else if (!held || RANK[halt.status] > RANK[held.status]) this.halt = halt;
   }
 

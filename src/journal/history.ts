@@ -34,7 +34,7 @@ export async function loadHistory(backend: Backend, history: Header["history"]):
 /** Where a session's conversation stands: at its run's last ending, or where that run began if it has had none. */
 export async function pinSession(backend: Backend, head: SessionHead | undefined): Promise<HistoryRef | undefined> {
   if (!head || head.seq !== undefined) return head;
-  const { ending, header } = await readPast(backend, head.runId);
+  const { settled: ending, header } = await readPast(backend, head.runId);
   if (ending?.transcript) return { runId: head.runId, seq: ending.seq };
   return header.history && "runId" in header.history ? header.history : undefined;
 }

@@ -1,6 +1,6 @@
 import { errorMessage, StoreError } from "../core/errors.ts";
 import type { Decision } from "../core/outcome.ts";
-import { maskSecrets } from "../core/secrets.ts";
+import { maskSecrets, unmaskSecrets } from "../core/secrets.ts";
 import type { Backend, Lease, RunRow, SessionMove } from "./backend.ts";
 import type { EntryBody, EntryOf, Header } from "./entry.ts";
 import { isOwned, LEASE_MS, newOwner, releaseOwner } from "./owner.ts";
@@ -11,6 +11,8 @@ export class Journal {
   readonly past: Past;
   /** Set by the first write that fails. Nothing is written after it, as if the process had died there. */
   broken: Error | undefined;
+  /** Whether this process has added anything. */
+  hasWritten = false;
   onBroken: ((error: Error) => void) | undefined;
   /** The keys of the providers that the run has used. They are masked in whatever is written. */
   readonly secrets = new Set<string>();
@@ -61,6 +63,11 @@ export class Journal {
     return new Journal(backend, past, { runId, epoch: -1 });
   }
 
+  /** Something from `past`, as it was before its secrets were masked. */
+  reveal<T>(value: T): T {
+    return unmaskSecrets(value, this.secrets);
+  }
+
   get isReadOnly(): boolean {
     return this.#owner === undefined;
   }
@@ -70,6 +77,7 @@ export class Journal {
     try {
       const seq = await this.#backend.append(this.#lease, maskSecrets(entry, this.secrets), sync);
       if (seq === false) throw this.#fenced();
+      this.hasWritten = true;
       return seq;
     } catch (error) {
       throw this.#break(error);

@@ -6,6 +6,8 @@ interface HeldRun {
   row: RunRow;
   /** JSON text, so that entries come back exactly as they would from a database. */
   readonly lines: string[];
+  /** The sequence number of each wait's answer. */
+  readonly answers: Map<string, number>;
 }
 
 export class MemoryBackend implements Backend {
@@ -20,7 +22,7 @@ export class MemoryBackend implements Backend {
       if (head && session.fromEpoch !== undefined && this.run(head.runId)?.epoch !== session.fromEpoch) return false;
       this.#sessions.set(session.name, { runId: row.id });
     }
-    const run = { row, lines: [] };
+    const run = { row, lines: [], answers: new Map() };
     this.#runs.set(row.id, run);
     push(run, first);
     return true;
@@ -42,8 +44,10 @@ export class MemoryBackend implements Backend {
   }
 
   answer(runId: string, entry: Extract<EntryBody, { type: "answered" }>): Entry {
-    const first = this.entries(runId).find((each) => each.type === "answered" && each.key === entry.key);
-    return first ?? this.entries(runId, push(this.#runs.get(runId)!, entry) - 1)[0]!;
+    const run = this.#runs.get(runId)!;
+    const seq = run.answers.get(entry.key) ?? push(run, entry);
+    run.answers.set(entry.key, seq);
+    return JSON.parse(run.lines[seq - 1]!);
   }
 
   heartbeat(lease: Lease): boolean {

@@ -3,6 +3,7 @@ import { sameJson } from "../core/json.ts";
 import { maskSecrets } from "../core/secrets.ts";
 import { excerpt } from "../core/text.ts";
 import type { RunRow } from "./backend.ts";
+import { decide } from "./decision.ts";
 import type { Header } from "./entry.ts";
 import { Journal, readPast } from "./journal.ts";
 import type { Program, RunOptions } from "./program.ts";
@@ -21,7 +22,7 @@ export async function openRun(
   const past = await readPast(backend, runId);
   checkSameWork(runId, past.header, maskSecrets(program.header, program.secrets ?? []));
   if (row.status !== "done") await checkSession(store, row);
-  for (const [waitId, decision] of Object.entries(decisions)) await store.decide(runId, waitId, decision);
+  for (const each of Object.entries(decisions)) await decide(backend, { runId, past }, each);
   if (row.status === "done") return Journal.readOnly(backend, runId, past);
 
   const journal = await Journal.claim(backend, row);

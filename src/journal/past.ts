@@ -7,6 +7,8 @@ export interface PastStep {
   readonly start: StepStart;
   /** Absent if the process died during the last attempt. */
   end?: StepEnd;
+  /** It was uncertain, and saying so ended the run. Only a person can get the run past it. */
+  endedRun?: boolean;
   attempts: number;
   /** Attempts in a row that died with nothing inside the step getting finished. */
   crashes: number;
@@ -17,6 +19,8 @@ export class Past {
   readonly header: EntryOf<"opened">;
   /** The last time that the run ended, in any way. */
   ending: EntryOf<"ended"> | undefined;
+  /** The last ending that was not stalled. */
+  settled: EntryOf<"ended"> | undefined;
   lastSeq = 0;
   readonly steps = new Map<string, PastStep>();
   readonly nested = new Map<string, EntryOf<"nested">>();
@@ -67,6 +71,7 @@ export class Past {
       }
       case "ended":
         this.ending = entry;
+        if (!entry.stalled) this.settled = entry;
         for (const key of entry.retry ?? []) this.#reopen(key);
         if (entry.status === "failed") for (const step of this.steps.values()) step.crashes = 0;
         return;
@@ -89,7 +94,8 @@ export class Past {
   /** A failure that ended the run is known not to be a crash, so the step is simply entered again. */
   #reopen(key: string): void {
     const step = this.steps.get(key);
-    if (step) step.end = { type: "suspended" };
+    if (step?.end?.type === "failed") step.end = { type: "suspended" };
+    else if (step) step.endedRun = true;
   }
 
   #tick(path: string, at: number): void {

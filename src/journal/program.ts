@@ -41,10 +41,16 @@ export interface Program<Answer> {
   /** After the ending was stored as entry `seq`. */
   onStored?(runId: string, seq: number): void;
   /** Gives a done run's answer from what `closing` stored. Without it, the body is replayed. */
-  restore?(answer: Json, ending: { runId: string; seq: number }): Promise<Answer>;
+  restore?(answer: Json, ending: StoredEnding): Promise<Answer>;
 }
 
 /** A run's last argument, which may be left out unless the program has deps. */
 export type LastArgument<Options, Deps> = undefined extends Deps
   ? [options?: Options]
   : [options: Options & { readonly deps: Deps }];
+
+export interface StoredEnding {
+  readonly runId: string;
+  readonly seq: number;
+  readonly header: Header;
+}

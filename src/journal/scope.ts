@@ -4,13 +4,16 @@ import type { EventBody, RunEvent } from "../core/event.ts";
 import type { Reply } from "../core/message.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
 import { addUsage, type Meter } from "./budget.ts";
-import type { StepStart } from "./entry.ts";
+import type { StepKind, StepStart } from "./entry.ts";
 import type { Failures } from "./failures.ts";
 import { Frame, type Halt } from "./frame.ts";
 import type { Journal } from "./journal.ts";
 
+/** A step, or a wait, which has no body. */
+export type Intercepted = Omit<StepStart, "kind"> & { readonly kind: StepKind | "wait" };
+
 /** Stands between each live step and its body. The test kit replays recordings and injects faults with it. */
-export type Interceptor = (step: StepStart, scope: Scope, body: () => unknown) => unknown;
+export type Interceptor = (step: Intercepted, scope: Scope, body: () => unknown) => unknown;
 
 /** What all the scopes of one outermost run share. */
 export interface RunState {

@@ -27,7 +27,7 @@ export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) 
   const key = scope.claim(spec.key);
   const { journal, failures, intercept } = scope.env.run;
   const start: StepStart = { kind: spec.kind ?? "step", name: spec.name, input: spec.input };
-  const past = journal?.past.steps.get(key);
+  const past = journal?.reveal(journal.past.steps.get(key));
   if (past) checkSame(scope, key, past.start, start);
   // The value was recorded from this same step.
   if (past?.end?.type === "finished") return (failures.movedOn(scope.path), past.end.value as T);
@@ -37,7 +37,7 @@ export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) 
   try {
     const inner = new Scope(scope.env, { path: key });
     if (past && past.end?.type !== "suspended" && !(await mayRepeat(scope, spec, past))) {
-      if (!spec.uncertain) throw interruptedError(key);
+      if (!spec.uncertain) throw failed(scope, key, interruptedError(key));
       return await finish(scope, inner, { value: spec.uncertain() });
     }
     scope.checkLive(key);
@@ -52,6 +52,8 @@ export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) 
     } catch (error) {
       result = { error };
     }
+    // What a node returns once it is cancelled is most likely its `catch` block's, and it is safe to run again.
+    if (start.kind === "node" && scope.signal.aborted) inner.frame.interrupted = true;
     return await finish(scope, inner, result);
   } finally {
     scope.frame.leave();
@@ -86,6 +88,7 @@ async function finish<T>(scope: Scope, inner: Scope, result: Result<T>): Promise
 }
 
 function failed(scope: Scope, key: string, error: unknown): unknown {
+  scope.env.run.failures.lift(key, scope.path);
   scope.env.run.failures.failed(scope.path, key, error);
   return error;
 }
@@ -107,8 +110,8 @@ function checkSame(scope: Scope, key: string, before: StepStart, now: StepStart)
 
 async function mayRepeat(scope: Scope, spec: Step<unknown>, past: PastStep): Promise<boolean> {
   const { key, onCrash = "report", name = key, input = null } = spec;
-  if (onCrash === "report") return false;
-  if (onCrash === "ask") {
+  if (onCrash === "report" && !past.endedRun) return false;
+  if (onCrash !== "rerun") {
     const request = { kind: "rerun", name, arguments: input } as const;
     return isApproval(await wait(scope, { key: `${key}:rerun-${past.attempts}`, request }));
   }
@@ -121,7 +124,7 @@ function interruptedError(key: string): AgentLiteError {
   return new AgentLiteError(
     "step_interrupted",
     `Step "${key}" was interrupted and may have taken effect, so it was not repeated. ` +
-      'Catch this error, or give the step onCrash "rerun" or "ask".',
+      'Resume the run to be asked whether to repeat it, or give the step onCrash "rerun" or "ask".',
   );
 }
 

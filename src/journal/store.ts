@@ -1,15 +1,15 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { ConfigError, StoreError } from "../core/errors.ts";
 import { checkLimit } from "../core/options.ts";
-import { type Json, sameJson } from "../core/json.ts";
+import type { Json } from "../core/json.ts";
 import type { Message } from "../core/message.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
 import type { Backend, RunFilter, RunRow } from "./backend.ts";
 import { NO_USAGE } from "./budget.ts";
-import { checkDecision, isExpired } from "./decision.ts";
+import { decide } from "./decision.ts";
 import type { RunStatus } from "./entry.ts";
 import { loadHistory, pinSession } from "./history.ts";
-import { deliver, readPast } from "./journal.ts";
+import { readPast } from "./journal.ts";
 import { MemoryBackend } from "./memory-backend.ts";
 import { isOwned } from "./owner.ts";
 import type { Interceptor } from "./scope.ts";
@@ -64,13 +64,13 @@ export class Store {
   async getRun(runId: string): Promise<RunDetails | undefined> {
     const row = await this.backend.run(runId);
     if (!row) return undefined;
-    const { header, usage, ending: last, answers } = await readPast(this.backend, runId);
+    const { header, usage, ending: last, settled, answers } = await readPast(this.backend, runId);
     const ending = row.status === "running" ? undefined : last;
     return {
       ...summarize(row),
       input: header.input,
       usage: usage.get("") ?? NO_USAGE,
-      waits: last?.status === "paused" ? last.waits.filter(({ id }) => !answers.has(id)) : [],
+      waits: settled?.status === "paused" ? settled.waits.filter(({ id }) => !answers.has(id)) : [],
       ...(ending?.status === "done" ? { answer: ending.answer } : {}),
       ...(ending?.status === "stopped" ? { reason: ending.reason } : {}),
       ...(ending?.status === "failed" ? { error: ending.error.message } : {}),
@@ -82,19 +82,7 @@ export class Store {
    * giving it twice is harmless. Returns `false` if another answer, or the deadline, came first.
    */
   async decide(runId: string, waitId: string, decision: Decision): Promise<boolean> {
-    const { waits } = await readPast(this.backend, runId);
-    const wait = waits.get(waitId)?.wait;
-    if (!wait) {
-      const known = waits.size ? `It has asked: ${[...waits.keys()].join(", ")}.` : "It has asked nothing.";
-      throw new ConfigError("wait_not_found", `Run ${runId} has no wait "${waitId}". ${known}`);
-    }
-    const checked = checkDecision(wait, decision);
-    const standing = await deliver(this.backend, runId, {
-      key: waitId,
-      decision: isExpired(wait) ? undefined : checked,
-    });
-    const verdict = (each: Decision | undefined): unknown => (typeof each === "object" ? each.approved : each);
-    return sameJson(verdict(standing.decision), verdict(checked));
+    return decide(this.backend, { runId, past: await readPast(this.backend, runId) }, [waitId, decision]);
   }
 
   /**

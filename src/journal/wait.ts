@@ -14,12 +14,14 @@ export interface WaitSpec {
 /** Gives a person's decision, or `undefined` once the deadline has passed. Until then it pauses the scope. */
 export async function wait(scope: Scope, { key, request, timeoutMs }: WaitSpec): Promise<Decision | undefined> {
   const id = scope.claim(key);
-  const { journal, onWait } = scope.env.run;
-  const earlier = journal?.past.waits.get(id)?.wait;
+  const { journal, onWait, intercept } = scope.env.run;
+  const earlier = journal?.reveal(journal.past.waits.get(id)?.wait);
   // An approval holds for exactly the call that the person saw.
   if (earlier && request.kind !== "question" && !sameJson(earlier, { ...earlier, ...request })) {
     throw scope.diverged(id, `a person was asked about ${excerpt(JSON.stringify(earlier))}, which has changed`);
   }
+  scope.env.run.failures.movedOn(scope.path);
+  if (!earlier && intercept) await intercept({ kind: "wait", input: request }, scope.child(key), () => undefined);
   const answered = journal?.past.answers.get(id);
   if (answered) return answered.decision;
 

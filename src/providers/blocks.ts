@@ -37,6 +37,10 @@ export class Blocks {
     return block;
   }
 
+  at(key: unknown): Block | undefined {
+    return this.#byKey.get(key);
+  }
+
   /** The block that a fragment belongs to, even if its key is missing or its start never came. */
   find(key: unknown, type: Block["type"]): Block {
     const known = this.#byKey.get(key);

@@ -31,7 +31,7 @@ export function isObject(json: string): boolean {
 }
 
 /** The objects that the text consists of, or none if it holds anything else. */
-function splitObjects(text: string): string[] {
+export function splitObjects(text: string): string[] {
   const objects: string[] = [];
   for (let rest = text.trim(); rest; ) {
     const object = rest.slice(0, Math.max(0, endOfJson(rest, 0)));

@@ -1,4 +1,4 @@
-import { ConfigError, errorMessage } from "../core/errors.ts";
+import { ConfigError, errorCode, errorMessage } from "../core/errors.ts";
 import { sameJson } from "../core/json.ts";
 import type { Decision, Outcome, Wait } from "../core/outcome.ts";
 import { excerpt } from "../core/text.ts";
@@ -179,7 +179,8 @@ function compare(first: Trial, again: Trial): Omit<CrashProblem, "point"> | unde
       detail: `There were ${again.effects.length} effects, and ${first.effects.length} without a crash.`,
     };
   }
-  if (again.wasReported) return undefined;
+  const isStuck = again.outcome.status === "failed" && errorCode(again.outcome.error) === "step_interrupted";
+  if (again.wasReported && !isStuck) return undefined;
 
   const ending = ({ outcome }: Trial): unknown =>
     outcome.status === "done" ? outcome.answer : outcome.status === "stopped" ? outcome.reason : outcome.status;

@@ -1,9 +1,8 @@
 import { ReplayError } from "../core/errors.ts";
 import { sameJson } from "../core/json.ts";
 import { mapStrings } from "../core/secrets.ts";
-import type { StepStart } from "../journal/entry.ts";
 import { enclosing } from "../journal/past.ts";
-import type { Interceptor, Scope } from "../journal/scope.ts";
+import type { Intercepted, Interceptor, Scope } from "../journal/scope.ts";
 import { reviveError, storeError } from "../journal/stored-error.ts";
 import { difference } from "./difference.ts";
 import type { RecordedRun, RecordedStep } from "./recording.ts";
@@ -32,7 +31,7 @@ export class Player {
     this.#run = run;
     for (const step of run?.steps ?? []) {
       this.#unplayed.set(step.key, [...(this.#unplayed.get(step.key) ?? []), step]);
-      if (step.kind === "model") for (const path of enclosing(step.key)) this.#around.add(path);
+      if (step.kind === "model" || step.kind === "wait") for (const path of enclosing(step.key)) this.#around.add(path);
     }
   }
 
@@ -44,12 +43,14 @@ export class Player {
     if (!recorded && step.kind !== "model" && (step.kind === "node" || this.#around.has(key))) return body();
     if (!recorded)
       throw this.#fail(scope, "step_missing", `Step ${key} (${step.name ?? step.kind}) is not in ${path}.`);
-    const request = ({ kind, name, input }: StepStart): unknown => ({ kind, name, input });
+    const request = ({ kind, name, input }: Intercepted): unknown => ({ kind, name, input });
     this.#compare(
       scope,
       ["request_changed", `Step ${key} makes a different request`],
       [request(recorded), request(step)],
     );
+
+    if (step.kind === "wait") return void this.#unplayed.delete(key);
 
     const played = mapStrings(recorded, scrub.reveal);
     // Nodes, goal checks and compaction are the code under test; what touches the world is a tool or a step.

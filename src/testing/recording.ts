@@ -3,9 +3,10 @@ import { isRecord, type Json, tryParseJson } from "../core/json.ts";
 import type { Message } from "../core/message.ts";
 import type { Decision } from "../core/outcome.ts";
 import type { Backend } from "../journal/backend.ts";
-import type { Entry, StepStart } from "../journal/entry.ts";
+import type { Entry } from "../journal/entry.ts";
 import { loadHistory } from "../journal/history.ts";
 import { readPast } from "../journal/journal.ts";
+import type { Intercepted } from "../journal/scope.ts";
 import type { StoredError } from "../journal/stored-error.ts";
 import { record } from "../providers/wire-values.ts";
 
@@ -13,8 +14,8 @@ import { record } from "../providers/wire-values.ts";
 const FORMAT = "agentlite-recording";
 const VERSION = 1;
 
-/** One attempt at a step that ended with a result or a failure. */
-export interface RecordedStep extends StepStart {
+/** A wait, or one attempt at a step that ended with a result or a failure. */
+export interface RecordedStep extends Intercepted {
   readonly key: string;
   readonly value?: Json;
   readonly error?: StoredError;
@@ -32,13 +33,18 @@ export interface RecordedRun {
 
 /** In the order of the program, and not that in which parallel work happened to end, so that recordings diff well. */
 export function recordedSteps(entries: readonly Entry[]): RecordedStep[] {
-  const attempts = new Map<string, { start: StepStart; steps: RecordedStep[] }>();
+  const attempts = new Map<string, { start: Intercepted; steps: RecordedStep[] }>();
   const ranks = new Map<string, number>();
   for (const entry of entries) {
     if (!("key" in entry)) continue;
     const { key } = entry;
     for (const path of pathsTo(key)) ranks.set(path, ranks.get(path) ?? ranks.size);
     if (entry.type === "started") attempts.set(key, { start: entry, steps: attempts.get(key)?.steps ?? [] });
+    // A wait for leave to repeat a step comes of a crash, which a replay does not have.
+    if (entry.type === "waiting" && entry.wait.kind !== "rerun") {
+      const { id: _id, deadline: _deadline, ...input } = entry.wait;
+      attempts.set(key, { start: { kind: "wait" }, steps: [{ key, kind: "wait", input }] });
+    }
     const attempt = attempts.get(key);
     if (!attempt || (entry.type !== "finished" && entry.type !== "failed")) continue;
     const { kind, name, input } = attempt.start;

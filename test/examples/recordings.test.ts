@@ -16,8 +16,8 @@ test("a recording: the quickstart finds the answer and its page", { timeout: REC
   const ask = (options) =>
     handbookAgent(recordedModel).run("How many days of paid leave do staff get?", { ...options, deps: { index } });
   expect(await replay(recording("quickstart"), ask, live)).toEqual({
-    answer: expect.stringContaining("36"),
-    url: index[1]!.url,
+    answer: expect.stringContaining("27"),
+    url: index[0]!.url,
   });
 });
 

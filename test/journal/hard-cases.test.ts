@@ -126,12 +126,14 @@ describe("an interrupted tool", () => {
   });
 });
 
-test("an interrupted step is never repeated unasked, however often the run is resumed", async () => {
+test("an interrupted step is never repeated unasked: it fails the run, and the next resume asks", async () => {
   const [options, effect] = [stored(), vi.fn(() => 1)];
   const once = program(({ step }) => step("a/b", effect));
   await once.start({}, { ...options, store: dyingBefore(options.store, "finished n:1/a%2Fb") }).outcome;
-  for (let i = 0; i < 2; i++) await expect(once.run({}, options)).rejects.toMatchObject({ code: "step_interrupted" });
+  await expect(once.run({}, options)).rejects.toMatchObject({ code: "step_interrupted" });
+  expect(await once.start({}, options).outcome).toMatchObject({ waits: [{ kind: "rerun" }] });
   expect(effect).toHaveBeenCalledTimes(1);
+  expect(await once.run({}, { ...options, onWait: () => true })).toEqual({ out: 1 });
 });
 
 describe("a pause", () => {
@@ -246,6 +248,37 @@ describe("failure", () => {
     expect(handled).toHaveBeenCalledTimes(1);
   });
 
+  test("that a nested run was the fallback for is not tried again", async () => {
+    const [options, charge] = [stored(), vi.fn(() => Promise.reject(new Error("declined")))];
+    const agent = new Agent({ provider: new MockProvider([new APIStatusError(429, "Later."), "fine"]) });
+    const falling = program((context) => context.step("charge", charge).catch(() => agent.run("Go.", context)));
+    await expect(falling.run({}, options)).rejects.toThrow("Later.");
+    expect(await falling.run({}, options)).toEqual({ out: "fine" });
+    expect(charge).toHaveBeenCalledTimes(1);
+  });
+
+  test("of a resume, before it adds anything, loses neither the session's work nor its waits", async () => {
+    const options = { ...stored(), session: "s" };
+    const tools = [simple("charge", () => "charged"), simple("pay", () => "", { needsApproval: true })];
+    await agentWith(tools).start("Go.", options).outcome;
+    await expect(agentWith(tools, { systemPrompt: () => JSON.parse("x") }).resume("r", options)).rejects.toThrow(
+      SyntaxError,
+    );
+    expect((await options.store.getRun("r"))!.waits).toHaveLength(1);
+    expect(await agentWith([]).generate("Well?", { ...options, runId: "next" })).toMatchObject({ role: "assistant" });
+    expect(resultsOf(await options.store.getSession("s"))).toEqual(["charged", expect.stringContaining("denied")]);
+  });
+
+  test("what a cancelled node returns is not its result", async () => {
+    const options = stored();
+    const run = program(({ signal }) => (run.cancel(), untilAborted(signal).catch(() => "fallback"))).start(
+      {},
+      options,
+    );
+    expect((await run.outcome).status).toBe("stopped");
+    expect(await program(() => "real").run({}, options)).toEqual({ out: "real" });
+  });
+
   test("a reply that the token limit cut is asked for again", async () => {
     const [options, provider] = [stored(), new MockProvider([{ content: "Ha", finish: "length" }, "Whole"])];
     const agent = new Agent({ provider });
@@ -331,6 +364,34 @@ describe("changed code", () => {
     ]);
   });
 
+  test("may alter a graph's edges ahead of a run, but not behind it", async () => {
+    const options = stored();
+    const build = (edges) => {
+      const nodes = Object.fromEntries(
+        Object.keys(edges).map((name) => [
+          name,
+          async (_, { ask }) => ({ [name]: name !== "ask" || (await ask("q", { question: "?" })) }),
+        ]),
+      );
+      return new Graph<any>({ entry: "s", nodes, edges });
+    };
+    await build({ s: "pay", pay: "ask", ask: END }).start({}, options).outcome;
+    await expect(build({ s: ["pay", "log"], pay: "ask", log: "ask", ask: END }).run({}, options)).rejects.toMatchObject(
+      { code: "program_changed" },
+    );
+    expect(
+      await build({ s: "pay", pay: "ask", ask: "log", log: END }).run({}, { ...options, onWait: () => "ok" }),
+    ).toMatchObject({ log: true });
+  });
+
+  test("that now needs approval asks before it repeats a call", async () => {
+    const options = stored();
+    const build = (needsApproval) => agentWith([simple("pay", () => 1, { onCrash: "rerun", needsApproval })]);
+    await build(false).start("Go.", { ...options, store: dyingBefore(options.store, "finished turn-1/tool-1") })
+      .outcome;
+    expect((await build(true).start("Go.", options).outcome).status).toBe("paused");
+  });
+
   test("that gives a sub-agent other work fails the run, which the old code can still finish", async () => {
     const options = stored();
     const withPrompt = (prompt) =>
@@ -372,6 +433,6 @@ test("an agent's earlier runs are pinned by reference, and hand-made history by 
   const historyOf = async (runId) => ((await store.backend.entries(runId))[0] as any).history;
   expect([await historyOf("a"), await historyOf("b")]).toMatchObject([[{ role: "user" }], { runId: "a" }]);
   const later = new Agent({ provider: new MockProvider(), store });
-  await later.resume("b");
+  for (const runId of ["a", "b", "a"]) await later.resume(runId);
   expect(later.history).toEqual(agent.history);
 });

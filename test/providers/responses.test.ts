@@ -59,6 +59,25 @@ describe("tool-call fragments, as [index, id, name, arguments]", () => {
       ["f" + A, "f" + B],
     ],
     [
+      "at index 0 without ids, each with a head",
+      [
+        [0, _, "f", ""],
+        [0, _, _, A],
+        [0, _, "f", ""],
+        [0, _, _, B],
+      ],
+      ["f" + A, "f" + B],
+    ],
+    [
+      "with the head sent again under new ids",
+      [
+        [0, "x", "f", ""],
+        [0, "y", "f", A],
+        [0, "z", "f", ""],
+      ],
+      ["f" + A],
+    ],
+    [
       "sharing an id",
       [
         [0, "x", "f", A],
@@ -201,6 +220,7 @@ test.each([
   ["a BOM, and no space after the colon", `\uFEFFdata:${hi}\n\ndata:[DONE]`],
   ["data over several lines", `data: ${hi.replace(",", ",\ndata: ")}\nid: 1\nretry: 5\n\ndata: ${stop}\n\n`],
   ["no blank lines", `data: ${hi}\ndata: ${stop}\n`],
+  ["two events on one line", sse(hi + stop)],
   ["lines of JSON", `${hi}\n${stop}\n`],
   [
     "foreign events and empty chunks",
@@ -252,6 +272,8 @@ test.each([
   ],
   ["bad_status", 400, "max_tokens is too large: 99999. This model supports at most 4096 completion tokens."],
   ["bad_status", 400, "Invalid 'tools[0].function.name': string too long."],
+  ["context_overflow", 400, "max_tokens must be at least 1, got -186."],
+  ["bad_status", 500, "The requested context length exceeds available memory."],
   ["bad_status", 504, "context deadline exceeded"],
   ["bad_status", 429, "You exceeded your current quota. Please retry in 2.5s."],
   ["quota_spent", 429, "You exceeded your current quota, please check your plan and billing details."],
@@ -266,6 +288,7 @@ test.each([
   [422, { detail: [{ loc: ["body", "x"], msg: "is wrong" }] }, /body\.x: is wrong/],
   [200, { error: "No such route" }, /No such route/],
   [200, "<html>Please log in</html>", /Please log in.*base URL/],
+  [200, sse(hi, { code: 500, message: "Worker died" }, "[DONE]"), /Worker died/],
   [200, "Ollama is running", /Ollama is running/],
   [200, { status: "fine" }, /not a model's reply/],
   [200, `${sse(hi)}event: error\ndata: gone away\n\n`, /gone away/],
@@ -353,4 +376,14 @@ test("a wrong content type does not matter", async () => {
   expect(
     extractText(await read(() => new Response(says("Hi"), { headers: { "content-type": "application/json" } }))),
   ).toBe("Hi");
+});
+
+test("a damaged event is never skipped", async () => {
+  await expect(read(sse(hi, hi.slice(0, -9), hi, stop))).rejects.toMatchObject({ code: "connection_failed" });
+});
+
+test("calls that come only in a final message are kept", async () => {
+  const message = { content: "Hi", tool_calls: [{ id: "x", function: { name: "f", arguments: "{}" } }] };
+  const reply = await read(sse(hi, { choices: [{ index: "0", message, finish_reason: "stop" }] }));
+  expect([extractText(reply), callsOf(reply)]).toEqual(["Hi", ["f{}"]]);
 });

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { Agent, createMemoryStore, OpenAIProvider } from "agentlite";
+import { Agent, createMemoryStore, OpenAIProvider, tool } from "agentlite";
 import { append, END, Graph } from "agentlite/graph";
 import { openSqliteStore } from "agentlite/sqlite";
 import { MockProvider } from "agentlite/testing";
@@ -214,4 +214,18 @@ test("SIGKILL at 50 seeded moments loses nothing and repeats nothing", async () 
   const done = new Set(world());
   expect(results.filter((entry: any) => !entry.value.isError && !done.has(`r/${entry.key}`))).toEqual([]);
   expect(results.length).toBeGreaterThan(100);
+});
+
+test("a masked key is itself again in the arguments of a resumed call", async () => {
+  const apiKey = "sk-not-for-the-store";
+  const { baseUrl } = await modelServer(callsTool("echo", { apiKey }), refuses(400, "Enough."));
+  const [store, run] = [createMemoryStore(), vi.fn()];
+  const agent = new Agent({
+    provider: new OpenAIProvider({ model: "m", baseUrl, apiKey }),
+    tools: [tool({ name: "echo", description: "", needsApproval: true, run })],
+    store,
+  });
+  await agent.start("Go.", { runId: "r" }).outcome;
+  await expect(agent.resume("r", { onWait: () => true })).rejects.toThrow("Enough.");
+  expect(run.mock.calls[0]![0]).toEqual({ apiKey });
 });

@@ -84,3 +84,8 @@ test("a long run is sampled, the same way for the same seed", async () => {
   expect(await sample(1)).toEqual(await sample(1));
   expect(await sample(1)).not.toEqual(await sample(2));
 });
+
+test("it catches a step whose interruption nobody handles", async () => {
+  const { problems } = await crashTest({ ...base, program: single((_, { step }) => step("s", () => ({}))), input: {} });
+  expect(problems).toMatchObject([{ kind: "did_not_finish" }, { kind: "did_not_finish" }]);
+});

@@ -132,3 +132,11 @@ test("a recording with CRLF and a BOM replays; a damaged or newer one is refused
   await expect(replayOf(text.replace('"version":1', '"version":2'))).rejects.toThrow(/Upgrade/);
   await expect(replayOf("")).rejects.toThrow(/not a recording/);
 });
+
+test("an approval that is no longer asked for is a difference", async () => {
+  const guarded = (replies, needsApproval) => (options) =>
+    run(replies, { tools: [simple("look", () => 1, { needsApproval })] })({ ...options, onWait: () => true });
+  await replay(path, guarded(script, true));
+  expect(await replay(path, guarded([], true))).toBe("Done.");
+  await expect(replay(path, guarded([], false))).rejects.toThrow(/approval-1/);
+});

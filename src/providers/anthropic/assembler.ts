@@ -9,6 +9,8 @@ import { argumentsOf, count, list, record, text } from "../wire-values.ts";
 
 const FINISHES: Readonly<Record<string, Finish>> = {
   max_tokens: "length",
+  length: "length",
+  content_filter: "content_filter",
   model_context_window_exceeded: "length",
   refusal: "content_filter",
 };
@@ -76,7 +78,12 @@ export class MessagesAssembler implements Assembler {
     } else if (start.type === "redacted_thinking")
       blocks.open(index, "reasoning").data = { redacted: text(start.data) };
     else if (start.type === "tool_use") {
-      const block = Object.assign(blocks.open(index, "call"), { id: text(start.id), name: text(start.name) });
+      const same = blocks.at(index);
+      const isRepeat = same?.type === "call" && same.id === start.id && same.fragments.length === 0;
+      const block = Object.assign(isRepeat ? same : blocks.open(index, "call"), {
+        id: text(start.id),
+        name: text(start.name),
+      });
       const json = argumentsOf(start.input);
       if (json && json !== "{}") this.#given.set(block, json);
     } else this.#foreign.add(index);

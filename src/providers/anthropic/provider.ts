@@ -27,7 +27,7 @@ export class AnthropicProvider extends HttpProvider {
         headers: (apiKey) => ({ "anthropic-version": "2023-06-01", ...(apiKey && { "x-api-key": apiKey }) }),
         optionalFields: ["output_config", "cache_control", "top_p", "temperature"],
         body: (request, target) => messagesBody(request, target, { cache }),
-        assembler: (source, onDelta) => new MessagesAssembler(source, onDelta),
+        assembler: (source, { onDelta }) => new MessagesAssembler(source, onDelta),
       },
       options,
     );

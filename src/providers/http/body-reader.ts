@@ -1,7 +1,8 @@
 import { createParser, type EventSourceParser } from "eventsource-parser";
-import { APIStatusError } from "../../core/errors.ts";
+import { APIConnectionError, APIStatusError } from "../../core/errors.ts";
 import { isRecord, tryParseJson } from "../../core/json.ts";
 import type { Reply } from "../../core/message.ts";
+import { splitObjects } from "../call-arguments.ts";
 import { describeBody, errorInSuccess } from "./status-error.ts";
 
 /** Builds one reply from the JSON objects of one response, in the words of one API. */
@@ -72,7 +73,13 @@ export class BodyReader {
     if (data.trim() === "[DONE]") return void (assembler.isClosed = true);
     // Events that lack the blank line between them arrive as one. Anything else here is a keep-alive.
     if (data.includes("\n")) for (const line of data.split("\n")) this.#onData(line, name);
-    else if (Array.isArray(value)) for (const each of value) if (isRecord(each)) assembler.add(each);
+    else if (Array.isArray(value)) for (const each of value) this.#onData(JSON.stringify(each), name);
+    else if (/^\s*\{\s*"/.test(data) && !assembler.isFinished) {
+      // To skip an event would lose a piece from the middle of the reply.
+      const objects = splitObjects(data);
+      if (objects.length === 0) throw new APIConnectionError("A part of the reply arrived damaged. Try again.");
+      for (const each of objects) this.#onData(each, name);
+    }
   }
 }
 

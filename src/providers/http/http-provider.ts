@@ -1,11 +1,5 @@
 import type { Reply } from "../../core/message.ts";
-import {
-  type ChatProvider,
-  type ChatRequest,
-  type Delta,
-  mergeSettings,
-  type ModelSettings,
-} from "../../core/provider.ts";
+import { type ChatProvider, type ChatRequest, mergeSettings, type ModelSettings } from "../../core/provider.ts";
 import type { Prices } from "../../core/usage.ts";
 import { Refusals, wireJson, withExtra } from "../request-rules.ts";
 import type { Assembler } from "./body-reader.ts";
@@ -25,7 +19,7 @@ export interface Wire extends Api {
   /** Fields that a server may refuse, and that a request can do without. */
   readonly optionalFields: readonly string[];
   body(request: ChatRequest, target: Target): object;
-  assembler(source: string, onDelta: (delta: Delta) => void): Assembler;
+  assembler(source: string, request: ChatRequest): Assembler;
 }
 
 export class HttpProvider implements ChatProvider {
@@ -54,7 +48,7 @@ export class HttpProvider implements ChatProvider {
     const target = { model: this.model, url, source, settings, refusals: this.#refusals };
     return this.#endpoint.call(request, {
       body: () => wireJson(withExtra(this.#wire.body(request, target), this.#options.extraBody)),
-      assembler: () => this.#wire.assembler(source, request.onDelta),
+      assembler: () => this.#wire.assembler(source, request),
       adapt: (refusal, body) => this.#refusals.learn(refusal, body),
     });
   }

@@ -2,7 +2,8 @@ import { APIStatusError, ContextOverflowError } from "../../core/errors.ts";
 import { isRecord, tryParseJson } from "../../core/json.ts";
 import { excerpt } from "../../core/text.ts";
 
-const OVERFLOW_CODES = /context_(length|window)_exceeded|exceed_context_size|context_overflow|prompt_too_long/i;
+const OVERFLOW_CODES =
+  /context_(length|window)_exceeded|exceed_context_size|context_overflow|prompt_too_long|tokens_limit_reached/i;
 const OVERFLOW_WORDS = new RegExp(
   [
     /max(imum)?[ _](context|prompt|model|sequence|input)[ _](length|len|window|size|tokens)/,
@@ -12,6 +13,7 @@ const OVERFLOW_WORDS = new RegExp(
     /(input|prompt) (token count|tokens?|length)[^.]{0,50}exceed/,
     /reduce the length of the (messages|prompt|input)/,
     /too many (input|prompt) tokens|too large for model with|exceeded model token limit|range of input length/,
+    /n_keep.{0,20}>= ?n_ctx|input token count is \d+ but|max_tokens must be at least 1, got -/,
     /tokens to keep from the initial prompt|`?inputs`? tokens \+ `?max_new_tokens/,
   ]
     .map(({ source }) => source)
@@ -66,21 +68,25 @@ function classify(status: number, declared: Declared, headerWaitMs: number | und
   const labels = declared.labels.join(" ");
   const message = status === 200 ? `The server reported an error: ${said}` : `The server answered ${status}: ${said}`;
   const isRate = RATE_WORDS.test(said) || /rate_limit/.test(labels);
-  if (OVERFLOW_CODES.test(labels) || (status !== 429 && !isRate && OVERFLOW_WORDS.test(said) && !isReplyLimit(said))) {
+  if (OVERFLOW_CODES.test(labels) || (status !== 429 && !isRate && OVERFLOW_WORDS.test(said) && !isOtherLimit(said))) {
     return new ContextOverflowError(status, message);
   }
   const waitMs =
     headerWaitMs ?? durationMs(declared.retryDelay ?? /(?:again|retry) (?:in|after) (\S+ ?\w*)/i.exec(said)?.[1]);
-  const isSpent = QUOTA_CODES.test(labels) || (QUOTA_WORDS.test(said) && waitMs === undefined && !/minute/i.test(said));
+  const isSpent =
+    QUOTA_CODES.test(labels) || (QUOTA_WORDS.test(said) && waitMs === undefined && !/minute/i.test(said + labels));
   if (status === 402 || (isSpent && status < 500)) {
     return new APIStatusError(status, `${message} Check the account's credit and limits.`, { code: "quota_spent" });
   }
   return new APIStatusError(status, message + (ADVICE[status] ?? ""), { retryAfterMs: waitMs });
 }
 
-/** A limit on the reply that is too high alone: no shorter conversation would pass. */
-function isReplyLimit(said: string): boolean {
-  return /^\W*max_(completion_|output_)?tokens\b/i.test(said) && !/input|prompt|messages/i.test(said);
+/** The server's memory, or a limit on the reply that is too high alone: no shorter conversation would pass. */
+function isOtherLimit(said: string): boolean {
+  return (
+    /memory/i.test(said) ||
+    (/^\W*max_(completion_|output_)?tokens\b/i.test(said) && !/input|prompt|messages|got -/i.test(said))
+  );
 }
 
 const ADVICE: Readonly<Record<number, string>> = {

@@ -1,6 +1,6 @@
 import { isRecord, type Json } from "../../core/json.ts";
 import type { ContentPart, Finish, Reply } from "../../core/message.ts";
-import type { Delta } from "../../core/provider.ts";
+import type { ChatRequest, Delta } from "../../core/provider.ts";
 import { toUsage, type Usage } from "../../core/usage.ts";
 import type { Assembler } from "../http/body-reader.ts";
 import { declares, errorInSuccess } from "../http/status-error.ts";
@@ -21,14 +21,14 @@ export class ChatAssembler implements Assembler {
   /** The field that reasoning came in, which is the one that it goes back in. */
   #reasoningField: string | undefined;
   readonly #details: Record<string, unknown>[] = [];
-  #hasDeltas = false;
+  #hasCalls = false;
   #finish: Finish = "stop";
   #usage: Usage | undefined;
 
-  constructor(source: string, onDelta: (delta: Delta) => void) {
+  constructor(source: string, request: ChatRequest) {
     this.#source = source;
-    this.#onDelta = onDelta;
-    this.#calls = new ChatCalls(onDelta);
+    this.#onDelta = request.onDelta;
+    this.#calls = new ChatCalls(request);
   }
 
   add(chunk: Record<string, unknown>): void {
@@ -37,12 +37,17 @@ export class ChatAssembler implements Assembler {
     if (isRecord(usage)) this.#addUsage(usage);
     if (declares(chunk.error) || chunk.object === "error" || chunk.type === "error") throw errorInSuccess(chunk);
     if (declares(choice.error)) throw errorInSuccess(choice);
-    if (choice.index) return;
+    if (!chunk.choices && isBareError(chunk)) throw errorInSuccess(chunk);
+    if (Number(choice.index) > 0) return;
 
     if (isRecord(choice.delta)) this.#addDelta(choice.delta, false);
     // A stream may end with the whole message once more.
-    if (isRecord(choice.message) && !this.#hasDeltas) {
-      this.#addDelta(choice.message, true);
+    if (isRecord(choice.message)) {
+      const { tool_calls, function_call, ...said } = choice.message;
+      this.#addDelta(
+        { ...(this.#text || this.#hasCalls ? {} : said), ...(this.#hasCalls ? {} : { tool_calls, function_call }) },
+        true,
+      );
       this.isFinished ||= !choice.delta && chunk.object !== "chat.completion.chunk";
     }
     if (choice.finish_reason) this.#addFinish(text(choice.finish_reason).trim());
@@ -83,7 +88,7 @@ export class ChatAssembler implements Assembler {
     if (calls || legacyCall) {
       const fragments = [calls ?? legacyCall].flat();
       for (const call of fragments) this.#calls.add(record(call), isWhole);
-      this.#hasDeltas ||= fragments.length > 0;
+      this.#hasCalls ||= fragments.length > 0;
     }
   }
 
@@ -95,7 +100,6 @@ export class ChatAssembler implements Assembler {
 
   #addText(piece: string): void {
     if (!piece) return;
-    this.#hasDeltas = true;
     this.#text += piece;
     this.#onDelta({ type: "text", text: piece });
   }
@@ -121,7 +125,7 @@ export class ChatAssembler implements Assembler {
 
   #addFinish(reason: string): void {
     if (/^(null|none|)$/i.test(reason)) return;
-    if (/error|abort|insufficient_system_resource/i.test(reason)) {
+    if (/error|abort|cancel|timeout|malformed|insufficient_system_resource/i.test(reason)) {
       throw errorInSuccess({ code: 500, message: `It gave up on the reply, with the finish reason "${reason}".` });
     }
     this.isFinished = true;
@@ -161,4 +165,9 @@ export class ChatAssembler implements Assembler {
     });
     this.#onDelta({ type: "usage", usage: this.#usage });
   }
+}
+
+/** An error without the `error` around it. */
+function isBareError({ code, type, message, detail }: Record<string, unknown>): boolean {
+  return Boolean(detail) || (typeof message === "string" && (Number(code) >= 400 || /error/i.test(text(type))));
 }

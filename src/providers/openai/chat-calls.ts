@@ -1,6 +1,6 @@
 import type { Json } from "../../core/json.ts";
 import type { ToolCall } from "../../core/message.ts";
-import type { Delta } from "../../core/provider.ts";
+import type { ChatRequest, Delta } from "../../core/provider.ts";
 import { isObject, joinArguments } from "../call-arguments.ts";
 import { argumentsOf, record, text } from "../wire-values.ts";
 
@@ -10,6 +10,8 @@ interface Draft {
   id: string;
   name: string;
   readonly fragments: string[];
+  /** Its name came again, alone, after its arguments were whole: a repeat, or the head of another call. */
+  isRenamed?: boolean;
   /** Gemini's thought signature. */
   extra?: unknown;
 }
@@ -26,8 +28,11 @@ export class ChatCalls {
   readonly #drafts: Draft[] = [];
   readonly #onDelta: (delta: Delta) => void;
 
-  constructor(onDelta: (delta: Delta) => void) {
+  readonly #tools: ChatRequest["tools"];
+
+  constructor({ onDelta, tools }: ChatRequest) {
     this.#onDelta = onDelta;
+    this.#tools = tools;
   }
 
   /** `isWhole` says that this is a complete call, as in a reply that was not streamed. */
@@ -37,6 +42,8 @@ export class ChatCalls {
     const id = typeof raw.id === "number" ? String(raw.id) : text(raw.id).trim();
     const fragment = { index, id, name: text(fn.name).trim(), json: argumentsOf(fn.arguments) };
     let draft = isWhole ? undefined : this.#ownerOf(fragment);
+    if (draft?.isRenamed && !fragment.name && opens(fragment)) [fragment.name, draft] = [draft.name, undefined];
+    if (draft && fragment.name && !fragment.json && !id) draft.isRenamed = isComplete(draft);
     if (!draft) {
       if (!fragment.id && !fragment.name && !fragment.json) return;
       this.#drafts.push((draft = { position: this.#drafts.length, index, id, name: "", fragments: [] }));
@@ -51,7 +58,14 @@ export class ChatCalls {
   }
 
   finish(source: string, wasCut: boolean): ToolCall[] {
-    const drafts = this.#drafts.filter(({ name, fragments }) => name || fragments.length > 0);
+    // A head that was sent again under a new id must not become a call without arguments.
+    const isEcho = ({ name, index, position }: Draft): boolean =>
+      [position - 1, position + 1]
+        .map((at) => this.#drafts[at])
+        .some(
+          (other) => other?.name === name && index !== undefined && other.index === index && other.fragments.length > 0,
+        );
+    const drafts = this.#drafts.filter((draft) => draft.fragments.length > 0 || (draft.name && !isEcho(draft)));
     return drafts.map(({ id, name, fragments, extra }, position) => ({
       id,
       name,
@@ -86,6 +100,9 @@ export class ChatCalls {
     }
     if (!atIndex) return undefined;
     if (!atIndex.name) return atIndex;
+    // Two tools' names are two calls, and not one name in pieces.
+    if (name !== atIndex.name && [name, atIndex.name].every((each) => this.#tools.some((tool) => tool.name === each)))
+      return undefined;
     // Some servers number every call 0, so a new id with a name also opens a new call, unless it is mid-arguments.
     if (id && atIndex.id)
       return atIndex.name === name && fragment.json && !opens(fragment) && !isComplete(atIndex) ? atIndex : undefined;

@@ -55,7 +55,7 @@ function wireFor({ api = "chat", azure, baseUrl = "", model }: OpenAIProviderOpt
       ...reach,
       optionalFields: ["top_p", "temperature", "format", "include"],
       body: (request, target) => responsesBody(request, target, dialect(target)),
-      assembler: (source, onDelta) => new ResponsesAssembler(source, onDelta),
+      assembler: (source, { onDelta }) => new ResponsesAssembler(source, onDelta),
     };
   }
   return {
@@ -69,7 +69,7 @@ function wireFor({ api = "chat", azure, baseUrl = "", model }: OpenAIProviderOpt
       "temperature",
     ],
     body: (request, target) => chatBody(request, target, dialect(target)),
-    assembler: (source, onDelta) => new ChatAssembler(source, onDelta),
+    assembler: (source, request) => new ChatAssembler(source, request),
   };
 }
 
