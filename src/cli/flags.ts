@@ -1,6 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { BudgetLimits } from "../journal/budget.ts";
+import type { CommandOptions } from "../workspace/command.ts";
 
-export const DEFAULT_MAX_TOKENS = 1_000_000;
+const DEFAULT_MAX_TOKENS = 1_000_000;
 
 export interface Flags {
   readonly model?: string;
@@ -13,6 +15,16 @@ export interface Flags {
   readonly module?: string;
   readonly session?: string;
   readonly store?: string;
+  readonly yes?: boolean;
+  readonly timeout?: number;
+  readonly sandbox?: boolean;
+  readonly allowNetwork?: boolean;
+  /** What `fix` must make pass. */
+  readonly command?: readonly string[];
+  readonly attempts?: number;
+  readonly dryRun?: boolean;
+  readonly allowTestEdits?: boolean;
+  readonly smallModel?: boolean;
   readonly json?: boolean;
 }
 
@@ -22,18 +34,38 @@ export function withStoreFlags(command: Command): Command {
     .option("--json", "print one JSON object");
 }
 
-/** The flags of every command that runs a program. */
+/** The flags of every command that calls a model. */
 export function withModelFlags(command: Command): Command {
-  const fromModule = new Option("--module <file>", "a module whose default export is your own agent or graph");
   return withStoreFlags(command)
     .option("-m, --model <provider/model>", "such as openai/gpt-5, ollama/qwen3 or local; or a name from the config")
     .option("--base-url <url>", "the model server's URL, which usually ends in /v1", httpUrl)
     .option("--config <file>", "default: agentlite.yaml, if there is one")
     .option("--max-cost <usd>", "stop at this cost; the model needs prices in the config", amount)
     .option("--max-tokens <n>", `stop at this many tokens, over all calls (default: ${DEFAULT_MAX_TOKENS})`, count)
-    .option("--max-iterations <n>", "stop after this many turns (default: 50)", count)
+    .option("--timeout <seconds>", "for each command that is run (default: 300)", amount)
+    .option("--sandbox", "run commands under bubblewrap: no home folder, no network, no writing outside the project")
+    .addOption(new Option("--allow-network", "the same, with the network").implies({ sandbox: true }));
+}
+
+/** The flags of the commands that run an agent. */
+export function withAgentFlags(command: Command): Command {
+  const fromModule = new Option("--module <file>", "a module whose default export is your own agent or graph");
+  return withModelFlags(command)
     .option("--agent <name>", "an agent from the config")
-    .addOption(fromModule.conflicts(["model", "baseUrl", "config", "agent", "maxIterations"]));
+    .option("--max-iterations <n>", "stop after this many turns (default: 50)", count)
+    .option("-y, --yes", "write files and run commands without asking")
+    .addOption(fromModule.conflicts(["model", "baseUrl", "config", "agent", "maxIterations", "yes", "sandbox"]));
+}
+
+export function budgetOf({ maxTokens = DEFAULT_MAX_TOKENS, maxCost }: Flags): BudgetLimits {
+  return { maxTokens, maxCostUsd: maxCost };
+}
+
+export function commandOptionsOf(
+  { timeout, sandbox, allowNetwork }: Flags,
+  secrets: readonly string[],
+): CommandOptions {
+  return { timeoutMs: timeout && Math.ceil(timeout * 1000), sandbox: sandbox && { network: allowNetwork }, secrets };
 }
 
 export function count(text: string): number {

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { Command, CommanderError, Option } from "commander";
-import { count, days, type Flags, withModelFlags, withStoreFlags } from "./flags.ts";
+import { count, days, type Flags, withAgentFlags, withModelFlags, withStoreFlags } from "./flags.ts";
 import { EXIT, type Io, printable, printJson } from "./io.ts";
 import type { ApproveFlags } from "./resume.ts";
 import type { RunsFlags } from "./runs.ts";
@@ -27,27 +27,38 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     })
     .exitOverride();
 
-  withModelFlags(program.command("run"))
+  withAgentFlags(program.command("run"))
     .description("run an agent on one prompt; piped input is added to it")
     .argument("[prompt...]")
     .option("--session <name>", "continue this conversation, or begin it")
     .action(action(async (words: string[], flags: Flags) => (await import("./run.ts")).run(words, flags, io)));
-  withModelFlags(program.command("chat"))
+  withAgentFlags(program.command("chat"))
     .description("talk with an agent; Ctrl-C stops a reply, and Ctrl-D or /exit leaves")
     .option("--session <name>", "continue this conversation, or begin it")
     .action(action(async (flags: Flags) => (await import("./chat.ts")).chat(flags, io)));
 
+  withModelFlags(program.command("fix"))
+    .description("make a failing command pass, by a verified change to the source")
+    .usage("[options] -- COMMAND...")
+    .argument("[command...]", "such as npm test")
+    .option("--attempts <n>", "the most fixes to try (default: 3)", count)
+    .option("--dry-run", "show the fix, and leave the files as they were")
+    .option("--allow-test-edits", "let it change tests and their configuration")
+    .option("--small-model", "give the model one function to rewrite, and no tools (default for local)")
+    .action(
+      action(async (command: string[], flags: Flags) => (await import("./fix.ts")).fix({ ...flags, command }, io)),
+    );
   withStoreFlags(program.command("runs"))
     .description("list stored runs, newest first")
     .addOption(new Option("--status <status>").choices(["running", "crashed", "paused", "stopped", "failed", "done"]))
     .option("--session <name>")
     .option("--limit <n>", "the most to list", count, 20)
     .action(action(async (flags: RunsFlags) => (await import("./runs.ts")).list(flags, io)));
-  withModelFlags(program.command("resume"))
+  withAgentFlags(program.command("resume"))
     .description("continue a run that crashed, failed, stopped or paused; flags replace those that it began with")
     .argument("<id>")
     .action(action(async (id: string, flags: Flags) => (await import("./resume.ts")).resume(id, flags, io)));
-  withModelFlags(program.command("approve"))
+  withAgentFlags(program.command("approve"))
     .description("answer what a paused run waits for, and continue it")
     .argument("<id>")
     .argument("[wait]", "one of its waits (default: all that are open)")

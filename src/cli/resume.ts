@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { ConfigError } from "../core/errors.ts";
+import { isRecord } from "../core/json.ts";
 import type { Decision, Wait } from "../core/outcome.ts";
 import type { Header } from "../journal/entry.ts";
 import { readPast } from "../journal/journal.ts";
@@ -55,10 +56,15 @@ export async function approve(
   });
   // An approval that is given twice must not restart a run that has since failed or been stopped.
   const isPending = found.run.status === "paused" || found.run.status === "crashed" || found.run.status === "done";
-  if (flags.resume && isPending && (found.header.options || flags.module)) return carryOn(found, flags, io);
+  if (flags.resume && isPending && (isOurs(found.header) || flags.module)) return carryOn(found, flags, io);
   if (found.run.status === "paused") note(io, `Recorded. Run ${runId} acts on it when it is resumed.`);
   if (flags.json) printJson(io, { status: found.run.status, runId, waits: found.run.waits });
   return EXIT.done;
+}
+
+/** Whether this command started the run, and so can build its program. */
+function isOurs({ kind, options }: Header): boolean {
+  return isRecord(options) && (kind === "agent" || "module" in options || "command" in options);
 }
 
 function fits(wait: Wait, { answer }: ApproveFlags): boolean {
@@ -81,7 +87,7 @@ async function carryOn({ header, run }: Found, given: Flags, io: Io): Promise<nu
     new Printer(io, { showsText: !given.json }).answer(answer);
     return reportOutcome({ status, answer, runId, usage }, given, io);
   }
-  if (!header.options && !given.module) {
+  if (!isOurs(header) && !given.module) {
     throw new ConfigError(
       "module_needed",
       `Run ${runId} was started by a program of your own. Name it with --module FILE.`,
@@ -96,6 +102,7 @@ async function carryOn({ header, run }: Found, given: Flags, io: Io): Promise<nu
   const flags: Flags = { ...before, ...given, ...Object.fromEntries(paths), store: store && resolve(store) };
   if (isElsewhere) process.chdir(header.cwd);
   try {
+    if (flags.command) return await (await import("./fix.ts")).fix(flags, io, { runId });
     return await withSetup(flags, io, (setup) => runAndReport(header.input, setup, { runId, session: header.session }));
   } finally {
     process.chdir(here);

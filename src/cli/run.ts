@@ -2,7 +2,7 @@ import type { AgentRunOptions } from "../agent/options.ts";
 import { ConfigError } from "../core/errors.ts";
 import { type Json, tryParseJson } from "../core/json.ts";
 import { askAtTerminal } from "./ask.ts";
-import { DEFAULT_MAX_TOKENS, type Flags } from "./flags.ts";
+import { budgetOf, type Flags } from "./flags.ts";
 import type { Io } from "./io.ts";
 import { readPipedInput } from "./piped-input.ts";
 import { Printer } from "./printer.ts";
@@ -34,7 +34,7 @@ export async function runAndReport(input: Json, setup: Setup, options: AgentRunO
     store,
     deps,
     signal,
-    budget: { maxTokens: flags.maxTokens ?? DEFAULT_MAX_TOKENS, maxCostUsd: flags.maxCost },
+    budget: budgetOf(flags),
     setup: flagsToStore(flags),
     onEvent: printer.onEvent,
     onWait: io.stdin.isTTY && !flags.json ? askAtTerminal(lines, io, signal) : undefined,

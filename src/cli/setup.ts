@@ -3,9 +3,14 @@ import type { Prompt } from "../agent/options.ts";
 import type { Config } from "../config/config.ts";
 import { ConfigError } from "../core/errors.ts";
 import type { JsonObject } from "../core/json.ts";
+import type { ChatProvider } from "../core/provider.ts";
+import { Toolset } from "../core/toolset.ts";
 import type { Store } from "../journal/store.ts";
 import { connectMcp, type Mcp } from "../mcp/connect.ts";
-import type { Flags } from "./flags.ts";
+import { LocalProvider } from "../providers/local/provider.ts";
+import { Workspace } from "../workspace/files.ts";
+import { workspaceTools } from "../workspace/tools.ts";
+import { commandOptionsOf, type Flags } from "./flags.ts";
 import { type Io, note } from "./io.ts";
 import { Lines } from "./lines.ts";
 import { loadModule, type Startable, type UserProgram } from "./load-module.ts";
@@ -34,36 +39,37 @@ export async function withSetup(flags: Flags, io: Io, use: (setup: Setup) => Pro
 
 /** The flags that `resume` needs to build the program again. A URL's query may hold a key, so it is left out. */
 export function flagsToStore({
-  model,
+  json: _json,
+  store: _store,
+  session: _session,
   baseUrl,
   config,
-  agent,
   module,
-  maxCost,
-  maxTokens,
-  maxIterations,
+  ...rest
 }: Flags): JsonObject {
   const paths = { config: config && resolve(config), module: module && resolve(module) };
-  return {
-    model,
-    baseUrl: baseUrl?.replace(/\?(?!api-version=[\w-]+$).*/, ""),
-    agent,
-    maxCost,
-    maxTokens,
-    maxIterations,
-    ...paths,
-  };
+  return { ...rest, ...paths, baseUrl: baseUrl?.replace(/\?(?!api-version=[\w-]+$).*/, "") };
+}
+
+export function providerOf(config: Config, flags: Flags): ChatProvider {
+  const provider = config.createProvider(flags.model ?? config.agent(flags.agent).model, { baseUrl: flags.baseUrl });
+  if (flags.maxCost === undefined || provider.prices) return provider;
+  const next = "Give it `prices` under `models` in agentlite.yaml, or use --max-tokens.";
+  throw new ConfigError("prices_missing", `--max-cost needs the prices of ${provider.model}. ${next}`);
 }
 
 async function fromConfig(flags: Flags, io: Io): Promise<UserProgram & { mcp: Mcp | undefined }> {
   const config = await (await import("../config/load.ts")).loadConfig(flags.config);
-  const provider = config.createProvider(flags.model ?? config.agent(flags.agent).model, { baseUrl: flags.baseUrl });
-  if (flags.maxCost !== undefined && !provider.prices) {
-    const next = "Give it `prices` under `models` in agentlite.yaml, or use --max-tokens.";
-    throw new ConfigError("prices_missing", `--max-cost needs the prices of ${provider.model}. ${next}`);
-  }
+  const provider = providerOf(config, flags);
+  const settings = config.agent(flags.agent);
+  // The embedded model is too small to choose among six tools that it was not asked to use.
+  const names = settings.tools ?? (provider instanceof LocalProvider ? [] : undefined);
+  const own = workspaceTools({ tools: names, needsApproval: !flags.yes, ...commandOptionsOf(flags, config.secrets()) });
+  const notes = own.length > 0 ? new Workspace(".").instructions() : undefined;
+  const systemPrompt = [settings.system_prompt, notes].filter(Boolean).join("\n\n") || undefined;
   const mcp = await startMcp(config, io);
-  const agent = config.createAgent(flags.agent, { provider, tools: mcp?.tools, maxIterations: flags.maxIterations });
+  const tools = own.reduce((set, each) => set.add(each), mcp?.tools ?? new Toolset());
+  const agent = config.createAgent(flags.agent, { provider, tools, systemPrompt, maxIterations: flags.maxIterations });
   // The agent checks its prompt.
   const program: Startable = { start: (input, options) => agent.start(input as Prompt, options) };
   return { program, mcp };

@@ -6,6 +6,7 @@ import type { Schema } from "../core/schema.ts";
 import { didYouMean } from "../core/text.ts";
 import type { McpServer } from "../mcp/options.ts";
 import { Limiter } from "../providers/http/limiter.ts";
+import { workspaceTools } from "../workspace/tools.ts";
 import { createProvider } from "./create-provider.ts";
 import { toMcpServers } from "./mcp.ts";
 import type { Reading } from "./normalize.ts";
@@ -16,6 +17,12 @@ const NO_MODEL = `No model is named. Pass --model, or set default_model in agent
   local            a small model inside this process; needs no key, and downloads 1 to 3.4 GB once
   PROVIDER/MODEL   where PROVIDER is ${PROVIDER_TYPES.filter((type) => type !== "local").join(", ")}
   openai/MODEL with --base-url URL, for any compatible server`;
+
+interface ProviderOverrides {
+  readonly baseUrl?: string;
+  /** @internal With `false`, a missing key is an error only at the first call. */
+  readonly checksKey?: boolean;
+}
 
 /** A checked config, and the providers and agents that it describes. */
 export class Config {
@@ -73,19 +80,24 @@ export class Config {
     throw new ConfigError("unknown_agent", `The config has no agent "${name}".${hint}`);
   }
 
+  /** @internal The providers' keys, which commands must not inherit under any name. */
+  secrets(): string[] {
+    return Object.values(this.data.providers).flatMap(({ api_key: key }) => key?.reveal() || []);
+  }
+
   /** The servers that are not disabled, as `connectMcp` takes them. */
   mcpServers(): Record<string, McpServer> {
     return toMcpServers(this.data.mcp_servers);
   }
 
   /** Contacts nothing. Models of one provider share its limits on requests. */
-  createProvider(name?: string, { baseUrl }: { baseUrl?: string } = {}): ChatProvider {
+  createProvider(name?: string, { baseUrl, checksKey = true }: ProviderOverrides = {}): ChatProvider {
     const model = this.model(name);
     const provider = this.provider(model.provider);
     const limiter =
       this.#limiters.get(model.provider) ?? new Limiter(provider.max_concurrent_requests, provider.requests_per_minute);
     this.#limiters.set(model.provider, limiter);
-    return createProvider(model, { provider, limiter, env: this.#env, baseUrl });
+    return createProvider(model, { provider, limiter, env: this.#env, baseUrl, checksKey });
   }
 
   /** `options` add to the config's, and win over them. */
@@ -101,6 +113,7 @@ export class Config {
       systemPrompt: agent.system_prompt,
       maxHistory: agent.max_history,
       toolMode: agent.tool_mode,
+      tools: agent.tools && workspaceTools({ tools: agent.tools, secrets: this.secrets() }),
       toolLimits: {
         timeoutMs: limits?.timeout_ms,
         maxOutputChars: limits?.max_output_chars,

@@ -14,6 +14,7 @@ export interface Connection {
   readonly provider: ProviderConfig;
   readonly limiter: Limiter;
   readonly env: Reading["env"];
+  readonly checksKey: boolean;
   /** In place of the provider's own. */
   readonly baseUrl: string | undefined;
 }
@@ -45,13 +46,13 @@ export function createProvider(model: ModelConfig, connection: Connection): Chat
 
 function connectionOptions(
   preset: Preset,
-  { provider, limiter, env, baseUrl }: Connection,
+  { provider, limiter, env, baseUrl, checksKey }: Connection,
 ): Partial<HttpProviderOptions> {
   // A config that names its own server also names its key; the usual variable goes to no server that a file picked.
   const isOwnServer = provider.base_url !== undefined && provider.base_url.replace(/\/$/, "") !== preset.baseUrl;
   const variable = isOwnServer ? undefined : preset.keyVariable;
   const apiKey = provider.api_key?.reveal() ?? (variable && env[variable]);
-  if (variable && !apiKey && !baseUrl && !provider.headers) {
+  if (checksKey && variable && !apiKey && !baseUrl && !provider.headers) {
     throw new ConfigError(
       "api_key_missing",
       `${provider.type} needs an API key. Set ${variable}, or api_key in the config.`,

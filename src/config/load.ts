@@ -1,5 +1,4 @@
-import { existsSync } from "node:fs";
-import { readFile, stat } from "node:fs/promises";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { decodeText } from "../core/decode-text.ts";
 import { ConfigError, errorCode, errorMessage } from "../core/errors.ts";
 import { Config } from "./config.ts";
@@ -18,17 +17,21 @@ export function parseConfig(source: object | string, { env = process.env }: Conf
 }
 
 /** Reads a config file. Without a path it reads `agentlite.yaml` or `.yml` in the current folder, if there is one. */
-export async function loadConfig(path?: string, { env = process.env }: ConfigOptions = {}): Promise<Config> {
-  const file = path ?? ["agentlite.yaml", "agentlite.yml"].find((name) => existsSync(name));
-  if (file === undefined) return parseConfig({}, { env });
-  return new Config(parseConfigData(await read(file), file, env), env);
+export async function loadConfig(path?: string, options?: ConfigOptions): Promise<Config> {
+  return readConfig(path, options);
 }
 
-async function read(file: string): Promise<string> {
+export function readConfig(path?: string, { env = process.env }: ConfigOptions = {}): Config {
+  const file = path ?? ["agentlite.yaml", "agentlite.yml"].find((name) => existsSync(name));
+  if (file === undefined) return parseConfig({}, { env });
+  return new Config(parseConfigData(read(file), file, env), env);
+}
+
+function read(file: string): string {
   try {
-    const stats = await stat(file);
+    const stats = statSync(file);
     if (stats.size > MAX_BYTES || stats.isCharacterDevice()) throw new Error("it is over 1 MB");
-    return decodeText(await readFile(file));
+    return decodeText(readFileSync(file));
   } catch (cause) {
     const why = errorCode(cause) === "ENOENT" ? "it does not exist" : errorMessage(cause);
     throw new ConfigError("invalid_config", `Cannot read the config ${file}: ${why}. Check the path.`, { cause });

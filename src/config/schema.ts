@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { TOOL_NAMES } from "../workspace/tool-names.ts";
 import { PROVIDER_TYPES } from "./presets.ts";
 import { Secret } from "./secret.ts";
 
@@ -38,6 +39,7 @@ const agent = z.strictObject({
   description: z.string().optional().describe("What it is for, as other agents are told."),
   system_prompt: z.string().optional(),
   model: z.string().min(1).optional().describe("A name under `models`, or PROVIDER/MODEL."),
+  tools: z.array(z.enum(TOOL_NAMES)).optional().describe("Its workspace tools."),
   max_iterations: count.optional().describe("The most turns in one run."),
   max_history: z.int().min(3).optional().describe("The most messages to keep; older ones are summarised."),
   tool_mode: z.enum(["native", "text"]).optional().describe("`text` is for a model without native tool calls."),

@@ -31,7 +31,7 @@ export function releaseOwner(owner: string): void {
 }
 
 /** Whether some process is driving the run right now. */
-export function isOwned({ owner, updatedAt }: RunRow): boolean {
+export function isOwned({ owner, updatedAt }: Pick<RunRow, "owner" | "updatedAt">): boolean {
   if (owner === undefined) return false;
   const other = tryParseJson(owner);
   const { machine, realm } = thisProcess();

@@ -265,7 +265,7 @@ describe("failure", () => {
       SyntaxError,
     );
     expect((await options.store.getRun("r"))!.waits).toHaveLength(1);
-    expect(await agentWith([]).generate("Well?", { ...options, runId: "next" })).toMatchObject({ role: "assistant" });
+    expect(await new Agent({ provider: new MockProvider(["ok"]) }).run("Well?", { ...options, runId: "next" })).toBe("ok");
     expect(resultsOf(await options.store.getSession("s"))).toEqual(["charged", expect.stringContaining("denied")]);
   });
 

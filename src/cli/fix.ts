@@ -1,0 +1,67 @@
+import { loadConfig } from "../config/load.ts";
+import { ConfigError } from "../core/errors.ts";
+import type { ChatProvider } from "../core/provider.ts";
+import { AutoDebugAgent } from "../fix/auto-debug-agent.ts";
+import { toDiff } from "../fix/edits.ts";
+import type { FixState } from "../fix/state.ts";
+import { budgetOf, commandOptionsOf, type Flags } from "./flags.ts";
+import { type Color, EXIT, type Io, note, paint, printJson } from "./io.ts";
+import { withStore } from "./open-store.ts";
+import { Printer } from "./printer.ts";
+import { reportOutcome, usageLine } from "./report.ts";
+import { flagsToStore, providerOf } from "./setup.ts";
+
+/** `runId` resumes a run. `provider` stands in for the one that the flags name. */
+export async function fix(
+  flags: Flags,
+  io: Io,
+  { runId, provider }: { runId?: string; provider?: ChatProvider } = {},
+): Promise<number> {
+  const { command = [], attempts, dryRun, allowTestEdits, smallModel } = flags;
+  if (command.length === 0)
+    throw new ConfigError("invalid_option", "Name the command that fails, as in: agentlite fix -- npm test");
+  const config = await loadConfig(flags.config);
+  const model = flags.model ?? config.defaultModel ?? "local";
+  const agent = new AutoDebugAgent({
+    provider: provider ?? providerOf(config, { ...flags, model }),
+    temperature: config.model(model).temperature,
+    // One argument with spaces in it is a line for the shell.
+    command: command.length === 1 && /\s/.test(command[0]!) ? command[0] : command,
+    maxFixAttempts: attempts,
+    dryRun,
+    allowTestEdits,
+    smallModel,
+    ...commandOptionsOf(flags, config.secrets()),
+    logger: { info: (message) => note(io, message, message.startsWith(" ") ? "dim" : "cyan") },
+  });
+  const { onEvent } = new Printer(io, { showsText: false });
+  const outcome = await withStore(flags, { creates: true }, (store) => {
+    const options = { store, runId, signal: io.signal, budget: budgetOf(flags), setup: flagsToStore(flags) };
+    return agent.start({}, { ...options, onEvent: (event) => (event.type === "retry" ? onEvent(event) : undefined) })
+      .outcome;
+  });
+  if (outcome.status !== "done")
+    return reportOutcome(outcome, flags, io, { success: false, verified: false, diff: "" });
+
+  const { success = false, verified, attempts: rejected, fix: winner } = outcome.answer.result ?? {};
+  const diff = toDiff(winner?.edits ?? []);
+  const { status, usage } = outcome;
+  if (flags.json) printJson(io, { status, runId: outcome.runId, success, verified, attempts: rejected, diff, usage });
+  // A diff that is piped must stay exactly what it is, carriage returns included.
+  else
+    io.stdout.write(io.stdout.isTTY ? diff.replace(/^.+$/gm, (line) => paint(io.stdout, colorOf(line), line)) : diff);
+  note(io, conclusion(outcome.answer, flags), success ? "green" : "red");
+  if (usage.modelCalls > 0) note(io, usageLine(usage));
+  return success ? EXIT.done : EXIT.goalMissed;
+}
+
+function conclusion({ result, findings, verdict }: FixState, { dryRun }: Flags): string {
+  if (findings?.alreadyPasses) return "The command already passes, so there is nothing to fix.";
+  if (result?.success)
+    return `${verdict} ${dryRun ? "This was a dry run, so no file has changed." : "The fix is applied."}`;
+  return `No fix was found in ${result?.attempts} attempts, and every edit was undone. Try more --attempts, or a larger --model.`;
+}
+
+function colorOf(line: string): Color {
+  return /^(---|\+\+\+) /.test(line) ? "bold" : line.startsWith("+") ? "green" : line.startsWith("-") ? "red" : "dim";
+}

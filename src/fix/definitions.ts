@@ -1,0 +1,59 @@
+import { indentOf } from "../workspace/text-file.ts";
+
+/** A named function, method, class or constant: the lines from `start` up to `end`. */
+export interface Definition {
+  readonly name: string;
+  readonly start: number;
+  readonly end: number;
+}
+
+const MODIFIERS = String.raw`(?:(?:export|default|async|static|public|private|protected|final|override|unsafe|const|pub(?:\([^)]*\))?)\s+)*`;
+const HEADS = [
+  String.raw`^\s*${MODIFIERS}(?:function\*?|def|fn|func(?:\s*\([^)]*\))?|class)\s+([\w$]+)`,
+  String.raw`^(?:export\s+|pub\s+)?(?:const|let|var|static)\s+([\w$]+)[^=]*=`,
+  String.raw`^(?:module\.)?exports\.([\w$]+)\s*=\s*(?:async\s*)?(?:function|\()`,
+  String.raw`^([A-Z][A-Z\d_]*)\s*=`,
+  // A method, or a function in Java or C.
+  String.raw`^\s*(?!(?:if|for|while|switch|catch|return|else|with|match|new|await)\b)(?:[\w<>\[\],*]+\s+){0,5}\*?([\w$#]+)\s*\([^()'"\x60]*\)[^=;(){}]*\{\s*$`,
+].map((source) => new RegExp(source));
+
+/** In order, with those inside others. By the look of the lines, which is enough for the usual languages. */
+export function findDefinitions(lines: readonly string[], path: string): Definition[] {
+  return lines.flatMap((line, start) => {
+    const name = line.length > 400 ? undefined : HEADS.map((head) => head.exec(line)?.[1]).find(Boolean);
+    return name
+      ? [{ name, start, end: path.endsWith(".py") ? endByIndent(lines, start) : endByBrackets(lines, start) }]
+      : [];
+  });
+}
+
+export function outermost(definitions: readonly Definition[]): Definition[] {
+  let end = 0;
+  return definitions.filter((each) => each.start >= end && (end = each.end));
+}
+
+function endByIndent(lines: readonly string[], start: number): number {
+  const depth = indentOf(lines[start]!).length;
+  let end = start + 1;
+  let inString = false;
+  for (let i = end; i < lines.length; i++) {
+    const line = lines[i]!;
+    if (!inString && /^\s*(#|$)/.test(line)) continue;
+    if (!inString && indentOf(line).length <= depth && !/^\s*[)\]}]/.test(line)) break;
+    inString = inString !== (line.split(/"""|'''/).length % 2 === 0);
+    end = i + 1;
+  }
+  return end;
+}
+
+const NOT_CODE = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`|\/\/.*|\/\*.*?\*\/|(?<=[(=,:!&|]\s*)\/(?:\\.|[^/\\])+\//g;
+
+function endByBrackets(lines: readonly string[], start: number): number {
+  let depth = 0;
+  for (let i = start; i < lines.length; i++) {
+    const code = lines[i]!.replace(NOT_CODE, '""');
+    depth += code.split(/[{([]/).length - code.split(/[})\]]/).length;
+    if (depth <= 0 && !/[=>,+*&|?:-]\s*$/.test(code) && !/^\s*[{.?:&|]/.test(lines[i + 1] ?? "")) return i + 1;
+  }
+  return lines.length;
+}

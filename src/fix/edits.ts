@@ -1,0 +1,62 @@
+import { isUtf8 } from "node:buffer";
+import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
+import { AgentLiteError } from "../core/errors.ts";
+import type { Workspace } from "../workspace/files.ts";
+import type { Edit } from "./state.ts";
+
+/** Nothing, if the bytes are those that the file has. */
+export function toEdit(workspace: Workspace, path: string, after: Buffer): Edit | undefined {
+  const before = workspace.read(path);
+  if (before?.equals(after)) return undefined;
+  const encoding = isUtf8(after) && isUtf8(before ?? after) ? "utf8" : "base64";
+  return { path, encoding, before: before?.toString(encoding) ?? null, after: after.toString(encoding) };
+}
+
+function has(workspace: Workspace, { path, encoding }: Edit, content: string | null): boolean {
+  const bytes = workspace.read(path);
+  return content === null ? bytes === undefined : bytes?.equals(Buffer.from(content, encoding)) === true;
+}
+
+/** Writes all of the edits or, if someone has changed one of their files since, none. Doing it twice is harmless. */
+export function applyEdits(workspace: Workspace, edits: readonly Edit[]): void {
+  const changed = edits.find((edit) => !has(workspace, edit, edit.before) && !has(workspace, edit, edit.after));
+  if (changed)
+    throw new AgentLiteError(
+      "file_changed",
+      `${changed.path} was changed by someone else meanwhile, so it was left as it is.`,
+    );
+  try {
+    for (const { path, after, encoding } of edits) workspace.write(path, Buffer.from(after, encoding));
+  } catch (error) {
+    undoEdits(workspace, edits);
+    throw error;
+  }
+}
+
+/** Puts back each file that holds exactly our edit, and gives the paths of those that someone else has changed. */
+export function undoEdits(workspace: Workspace, edits: readonly Edit[]): string[] {
+  for (const edit of edits) {
+    if (!has(workspace, edit, edit.after)) continue;
+    if (edit.before === null) workspace.remove(edit.path);
+    else workspace.write(edit.path, Buffer.from(edit.before, edit.encoding));
+  }
+  return edits.filter((edit) => !has(workspace, edit, edit.before)).map(({ path }) => path);
+}
+
+/** A unified diff, as `git apply` takes it. */
+export function toDiff(edits: readonly Edit[]): string {
+  const patch = ({ path, encoding, before, after }: Edit): string => {
+    const [old = "", now = ""] = [before ?? "", after].map((text) => Buffer.from(text, encoding).toString());
+    const options = { context: 3, headerOptions: FILE_HEADERS_ONLY };
+    return createTwoFilesPatch(
+      before === null ? "/dev/null" : `a/${path}`,
+      `b/${path}`,
+      old,
+      now,
+      undefined,
+      undefined,
+      options,
+    );
+  };
+  return edits.map(patch).join("");
+}

@@ -1,0 +1,112 @@
+import type { Context } from "../core/context.ts";
+import type { ChatProvider, ModelSettings } from "../core/provider.ts";
+import type { Command, CommandOptions } from "../workspace/command.ts";
+import type { Workspace } from "../workspace/files.ts";
+
+/** One file's bytes before and after, as text where that loses nothing. */
+export interface Edit {
+  readonly path: string;
+  readonly encoding: "utf8" | "base64";
+  /** `null` for a new file. */
+  readonly before: string | null;
+  readonly after: string;
+}
+
+export interface Fix {
+  readonly description: string;
+  /** The code that the model wrote. */
+  readonly code: string;
+  /** Staged: only `finalize` leaves them on disk. */
+  readonly edits?: readonly Edit[];
+  /** Why the reply could not be made into edits. */
+  readonly problem?: string;
+}
+
+export interface RejectedFix {
+  readonly description: string;
+  readonly code: string;
+  readonly reason: string;
+  /** Tells a repeat of this fix. */
+  readonly digest?: string;
+}
+
+export interface FixMessage {
+  readonly type: string;
+  readonly content: string;
+}
+
+export interface TestCounts {
+  readonly ran: number;
+  readonly skipped: number;
+}
+
+/** A function that the failure points at. */
+export interface Suspect {
+  readonly path: string;
+  readonly name: string;
+  readonly code: string;
+}
+
+/** What `analyze_error` learns besides the error and the code. */
+export interface Findings {
+  readonly alreadyPasses?: boolean;
+  readonly counts?: TestCounts;
+  /** The files in `codeContext`, likeliest first. */
+  readonly paths?: readonly string[];
+  readonly suspects?: readonly Suspect[];
+  /** The failing tests' lines that the error names, and all of their text that fits. */
+  readonly failingLines?: string;
+  readonly tests?: string;
+  readonly instructions?: string;
+}
+
+export interface FixResult {
+  readonly success: boolean;
+  /** The command failed before the fix and passes with it, or a validator accepted it. */
+  readonly verified: boolean;
+  readonly fix: Fix | null;
+  /** How many fixes were rejected: 0 when the first works. */
+  readonly attempts: number;
+}
+
+export interface FixState {
+  readonly errorMessage?: string;
+  readonly codeContext?: string;
+  readonly messages?: readonly FixMessage[];
+  readonly findings?: Findings;
+  readonly attemptedFixes?: readonly RejectedFix[];
+  readonly currentFix?: Fix;
+  readonly fixValidated?: boolean;
+  /** What validation said of the current fix. */
+  readonly verdict?: string;
+  readonly result?: FixResult;
+}
+
+export interface Verdict {
+  readonly valid: boolean;
+  readonly reason?: string;
+}
+
+export type Validator = (fix: Fix, context: Context & { readonly state: FixState }) => Verdict | Promise<Verdict>;
+
+export interface Logger {
+  info(message: string): void;
+}
+
+/** What the steps work with. */
+export interface Job {
+  readonly provider: ChatProvider;
+  readonly settings: ModelSettings;
+  /** Gets one function to rewrite, and no tools. */
+  readonly isSmallModel: boolean;
+  readonly workspace: Workspace;
+  readonly cwd: string;
+  readonly command: Command | undefined;
+  readonly commandOptions: CommandOptions;
+  readonly validator: Validator | undefined;
+  readonly allowTestEdits: boolean;
+  readonly dryRun: boolean;
+  readonly logger: Logger;
+}
+
+export const RERUN = { onCrash: "rerun" } as const;
