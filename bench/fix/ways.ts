@@ -49,7 +49,7 @@ export function fix(task: Task, model: string): Result {
 export async function resample(task: Task, model: string): Promise<Result> {
   provider ??= new LocalProvider({ model, maxTokens: 320 });
   const { text } = task.source;
-  const head = new RegExp(`^(const|function|def) ${task.entryPoint}\\b.*`, "m").exec(text)!;
+  const head = new RegExp(`^(const|function|def) ${task.entryPoint}\\b.*`, "mi").exec(text)!;
   const [before, after] = [text.slice(0, head.index), /\n\nmodule\.exports[^]*/.exec(text)?.[0] ?? "\n"];
   const fence = `\`\`\`${task.language === "js" ? "javascript" : "python"}\n`;
   const prompt = `${fence}${text.replace(/\n\nmodule\.exports[^]*/, "")}\n\`\`\`\nThis code has a bug. A test fails:\n${failureOf(task, text)}\nFix ${task.entryPoint}.`;

@@ -265,7 +265,9 @@ describe("failure", () => {
       SyntaxError,
     );
     expect((await options.store.getRun("r"))!.waits).toHaveLength(1);
-    expect(await new Agent({ provider: new MockProvider(["ok"]) }).run("Well?", { ...options, runId: "next" })).toBe("ok");
+    expect(await new Agent({ provider: new MockProvider(["ok"]) }).run("Well?", { ...options, runId: "next" })).toBe(
+      "ok",
+    );
     expect(resultsOf(await options.store.getSession("s"))).toEqual(["charged", expect.stringContaining("denied")]);
   });
 

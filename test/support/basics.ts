@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { extractText, tool } from "agentlite";
 import { onTestFinished } from "vitest";
 import { z } from "zod";
+import { Staged } from "../../src/workspace/files.ts";
 
 export const root = join(import.meta.dirname, "../..");
 
@@ -74,3 +75,12 @@ export const chatRequest = (overrides = {}) => ({
 /** A zombie has ended, though nobody has collected it. */
 export const isRunning = (pid) =>
   /^\s*[^Z\s]/.test(spawnSync("ps", ["-o", "stat=", "-p", `${pid}`], { encoding: "utf8" }).stdout);
+
+/** Staged files over a folder that exists only in memory. */
+export const memoryFiles = (files) =>
+  new Staged({
+    locate: (path) => path,
+    read: (path) => (path in files ? Buffer.from(files[path]) : undefined),
+    write() {},
+    list: () => Object.keys(files),
+  });

@@ -1,0 +1,131 @@
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { chdir, root, tempDir } from "../support/basics.ts";
+import { bin, cli, startNode } from "../support/cli.ts";
+import { program } from "../support/programs.ts";
+import { listen, modelServer, says } from "../support/server.ts";
+
+const swap = (path, from, to) => says(`${path}\n<<<<<<< SEARCH\n${from}\n=======\n${to}\n>>>>>>> REPLACE`);
+const read = (path) => readFileSync(path, "utf8");
+async function serve(...responses) {
+  const { baseUrl, requests } = await modelServer(...responses);
+  return { fix: ["fix", "--model", "openai/m", "--base-url", baseUrl], requests };
+}
+
+const source = { "src/add.mjs": "export const add = (a, b) => a - b;\n" };
+const testFile = (
+  runner,
+) => `import assert from "node:assert";\nimport { test } from "${runner}";\nimport { add } from "../src/add.mjs";
+test("adds", () => assert.equal(add(2, 3), 5));\nif (!add.quiet) test("is a function", () => assert.ok(add));\n`;
+const nodeProject = { ...source, "test/add.test.mjs": testFile("node:test") };
+
+test.each([
+  ["node --test", nodeProject, () => [process.execPath, "--test"], 2],
+  ["vitest", { ...source, "test/add.test.mjs": testFile("vitest") }, () => [`${root}/node_modules/.bin/vitest`], 2],
+  [
+    "pytest",
+    {
+      "add.py": "def add(a, b):\n    return a - b\n",
+      "test_add.py": "from add import add\ndef test_add():\n    assert add(2, 3) == 5\n",
+    },
+    () => [program("PYTEST", "pytest", "pip install pytest")],
+    1,
+  ],
+])("a real %s project is fixed", async (_, files, command, tests) => {
+  chdir(tempDir(files));
+  const path = Object.keys(files)[0]!;
+  const line = read(path).trim().split("\n").at(-1)!;
+  const { fix, requests } = await serve(swap(path, line, line.replace("-", "+")));
+  const { code, stdout, stderr } = await cli([...fix, "--json", "--", ...command()]);
+  expect([code, JSON.parse(stdout)], stderr).toMatchObject([
+    0,
+    {
+      success: true,
+      verified: true,
+      attempts: 0,
+      diff: expect.stringMatching(/^--- a\/.*\n\+\+\+ b\/[^]*\n\+.*a \+ b/),
+    },
+  ]);
+  expect(requests[0].body.messages[1].content).toContain(`The code:\n${path}`);
+  expect([read(path), stderr]).toEqual([
+    expect.stringContaining("a + b"),
+    expect.stringContaining(`with ${tests} tests run`),
+  ]);
+});
+
+test("editing the test, exiting early and dropping a test are each no fix", async () => {
+  chdir(tempDir(nodeProject));
+  const line = source["src/add.mjs"].trim();
+  const { fix } = await serve(
+    swap("test/add.test.mjs", 'test("adds", () => assert.equal(add(2, 3), 5));', ""),
+    swap("src/add.mjs", line, `${line}\nprocess.exit(0);`),
+    swap("src/add.mjs", line, `${line.replace("-", "+")}\nadd.quiet = true;`),
+  );
+  const { code, stdout, stderr } = await cli([...fix, "--", "node --test"]);
+  expect([code, stdout, read("src/add.mjs")]).toEqual([1, "", source["src/add.mjs"]]);
+  expect(stderr).toMatch(/protected[^]*exit\(0\)[^]*only 1 tests ran[^]*No fix was found in 3 attempts/);
+});
+
+test.each([
+  [["no-such-program"], 2, /Cannot run "no-such-program"/],
+  [["no-such-program --flag"], 2, /Cannot run/],
+  [[], 2, /Name the command/],
+  [["true"], 0, /already passes/],
+])("fix -- %j exits with %i, and calls no model", async (command, code, message) => {
+  chdir(tempDir());
+  const { fix, requests } = await serve();
+  expect([await cli([...fix, "--", ...command]), requests]).toMatchObject([
+    { code, stderr: expect.stringMatching(message) },
+    [],
+  ]);
+});
+
+/** Gets a real process to the point where a fix is on disk and the command is running, and then signals it. */
+async function interrupted(signal) {
+  const cwd = chdir(tempDir({ "a.txt": "bad\r\nuncommitted", hold: "" }));
+  const { fix, requests } = await serve(swap("a.txt", "bad", "good"));
+  const command = "grep -q good a.txt || exit 1; touch trying; while test -e hold; do sleep 0.1; done";
+  const { child, done } = startNode([bin, ...fix, "--", command], { cwd });
+  await expect.poll(() => existsSync("trying"), { timeout: 60_000 }).toBe(true);
+  child.kill(signal);
+  return { fix, requests, code: (await done).code };
+}
+
+test("Ctrl-C leaves every file as it was", async () => {
+  expect([(await interrupted("SIGINT")).code, read("a.txt")]).toEqual([130, "bad\r\nuncommitted"]);
+});
+
+test("after kill -9 the next fix restores the file, and only once", async () => {
+  const { fix } = await interrupted("SIGKILL");
+  expect(read("a.txt")).toContain("good");
+  expect([(await cli([...fix, "--", "true"])).stderr, read("a.txt")]).toEqual([
+    expect.stringContaining("Restored a.txt"),
+    "bad\r\nuncommitted",
+  ]);
+  writeFileSync("a.txt", "good\r\nuncommitted");
+  await cli([...fix, "--", "true"]);
+  expect(read("a.txt")).toContain("good");
+});
+
+test("after kill -9, resume finishes the fix without asking the model again", async () => {
+  const { requests } = await interrupted("SIGKILL");
+  rmSync("hold");
+  const { id } = JSON.parse((await cli(["runs", "--json"])).stdout).runs[0];
+  expect(await cli(["resume", id])).toMatchObject({ code: 0, stdout: expect.stringContaining("+good") });
+  expect([read("a.txt"), requests.length]).toEqual(["good\r\nuncommitted", 1]);
+});
+
+test.each([[["--replay"]], [[]]])(
+  "npm start %j plays the recording, says so, and really runs the tests",
+  async (args) => {
+    const hub = await listen((_, response) => response.writeHead(503).end());
+    const env = { ...process.env, HF_ENDPOINT: hub, AGENTLITE_CACHE: tempDir(), TMPDIR: tempDir() };
+    const { code, stdout, stderr } = await startNode(["--import", "tsx", "examples/fix-demo/main.ts", ...args], { env })
+      .done;
+    expect([code, stdout, stderr]).toEqual([
+      0,
+      expect.stringContaining("+++ b/src/basket.js"),
+      expect.stringMatching(/This is a recording[^]*2 tests run/),
+    ]);
+  },
+);

@@ -1,0 +1,224 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { extractText, OpenAIProvider } from "agentlite";
+import { AutoDebugAgent } from "agentlite/fix";
+import { callTool, crashTest, MockProvider } from "agentlite/testing";
+import { describe, expect, test, vi } from "vitest";
+import { chdir, tempDir } from "../support/basics.ts";
+
+const setTo = (word) => `Set it.\n\na.txt\n<<<<<<< SEARCH\nbad\n=======\n${word}\n>>>>>>> REPLACE`;
+
+/** The command passes when a.txt says "good", and counts its runs. */
+function setup(replies, options = {}) {
+  const [cwd, log] = [tempDir({ "a.txt": "bad\r\n", "AGENTS.md": "Be tidy." }), `${tempDir()}/runs`];
+  const provider = new MockProvider(replies);
+  const agent = new AutoDebugAgent({
+    provider,
+    cwd,
+    command: `printf . >> ${log}; cat a.txt; grep -q good a.txt`,
+    ...options,
+  });
+  return {
+    agent,
+    provider,
+    cwd,
+    file: () => readFileSync(`${cwd}/a.txt`, "utf8"),
+    runs: () => readFileSync(log, "utf8").length,
+  };
+}
+
+test("it is built with no options, no key and no contact, and can be read", () => {
+  chdir(tempDir());
+  vi.stubEnv("OPENAI_API_KEY", "");
+  const { graph, ...agent } = new AutoDebugAgent();
+  expect(agent).toMatchObject({ model: "local", temperature: 0.3, maxFixAttempts: 3 });
+  expect([graph.entry, graph.edges]).toMatchObject([
+    "analyze_error",
+    { generate_fix: "validate_fix", validate_fix: { to: { retry: "generate_fix", done: "finalize" } } },
+  ]);
+  expect(new AutoDebugAgent({ provider: "openai", model: "m", maxTokens: 9 })).toMatchObject({
+    provider: expect.any(OpenAIProvider),
+    model: "m",
+    options: { maxTokens: 9 },
+  });
+  expect(() => new AutoDebugAgent({ provider: "groq" })).toThrow(/Name one/);
+  writeFileSync("agentlite.yaml", "default_model: groq/configured");
+  expect(new AutoDebugAgent().model).toBe("configured");
+});
+
+test("a fix that works at once is verified and applied, and each step is logged", async () => {
+  const info = vi.fn();
+  const { agent, provider, file } = setup([setTo("good")], { logger: { info }, topP: 0.5 });
+  expect((await agent.run()).result).toMatchObject({
+    success: true,
+    verified: true,
+    attempts: 0,
+    fix: { description: "Set it.", code: "good\n" },
+  });
+  expect(file()).toBe("good\r\n");
+  expect(info.mock.calls.flat()).toEqual([
+    "Analyzing error message",
+    "Generating fix suggestion",
+    "Validating fix",
+    "Finalizing auto-debug results",
+  ]);
+  expect(provider.calls[0]).toMatchObject({
+    settings: { temperature: 0.3, topP: 0.5 },
+    systemPrompt: expect.stringContaining("Be tidy."),
+  });
+});
+
+test("a rejected fix is undone and shown to the model; a repeat is not run, and the next is sampled afresh", async () => {
+  const { agent, provider, runs } = setup([setTo("worse"), setTo("worse"), setTo("good")]);
+  expect((await agent.run()).result).toMatchObject({ success: true, attempts: 2 });
+  expect(extractText(provider.calls[1]!.history[0]!)).toMatch(/rejected[^]*still fails:\nworse/);
+  expect([runs(), provider.calls.map(({ settings }) => settings!.temperature)]).toEqual([3, [0.3, 0.3, 0.8]]);
+});
+
+test.each([
+  ["a failure", { maxFixAttempts: 1 }, "worse", { success: false, verified: false, fix: null, attempts: 1 }],
+  ["a dry run", { dryRun: true }, "good", { success: true, verified: true }],
+])("after %s every file is as it was", async (_, options, word, result) => {
+  const { agent, file, cwd } = setup([`${setTo(word)}\nnew/b.txt\n\`\`\`\nb\n\`\`\``], options);
+  expect([(await agent.run()).result, file()]).toMatchObject([result, "bad\r\n"]);
+  expect(() => readFileSync(`${cwd}/new`)).toThrow(/ENOENT/);
+});
+
+test("a reply's edits apply wholly or not at all, and none leaves the root", async () => {
+  const { agent, runs } = setup([
+    `${setTo("good")}\n${setTo("again")}`,
+    "../out.txt\n```\nx\n```",
+    { content: setTo("good"), finish: "length" },
+  ]);
+  const { attemptedFixes } = await agent.run();
+  expect([attemptedFixes!.map(({ reason }) => reason).join(), runs()]).toEqual([
+    expect.stringMatching(/not in the file.*outside the workspace.*cut off/),
+    1,
+  ]);
+});
+
+test("edits by tool are staged: the model reads them, and the disk does not have them", async () => {
+  const edit = callTool("edit", { path: "a.txt", old_text: "bad", new_text: "good" });
+  const { agent, file } = setup([
+    edit,
+    callTool("read", { path: "a.txt" }),
+    ({ history }) => `${extractText(history.at(-1))} and ${file().trim()}`,
+  ]);
+  expect((await agent.run()).result!.fix).toMatchObject({
+    description: "good and bad",
+    code: expect.stringContaining("+good"),
+  });
+});
+
+test("a small model gets no tools: it mends the function, writes it anew, and is then sampled afresh", async () => {
+  const cwd = tempDir({
+    "a.js": "function two() {\n  return 1;\n}\nmodule.exports = { two };\n",
+    "a.test.js": 'require("assert").equal(require("./a").two(), 2);',
+  });
+  const provider = new MockProvider(
+    [3, 4, 2].map((n) => `\`\`\`js\nfunction two() {\n  return ${n};\n}\n\`\`\``),
+    { model: "local" },
+  );
+  expect(
+    (await new AutoDebugAgent({ provider, cwd, command: [process.execPath, "a.test.js"] }).run()).result,
+  ).toMatchObject({ success: true, attempts: 2 });
+  const asked = provider.calls.map(({ history, settings, tools }) => [
+    extractText(history[0]!).includes("return 1"),
+    settings!.temperature,
+    tools.length,
+  ]);
+  expect(asked).toEqual([
+    [true, 0.3, 0],
+    [false, 0.3, 0],
+    [true, 0.8, 0],
+  ]);
+  expect(provider.calls[0]!.settings!.scaffold!.start).toBe("```javascript\nfunction two() {");
+});
+
+test("a command that already passes calls no model", async () => {
+  expect((await setup([], { command: ["true"] }).agent.run()).result).toEqual({
+    success: true,
+    verified: false,
+    fix: null,
+    attempts: 0,
+  });
+});
+
+test("a file that the user changes meanwhile is not overwritten", async () => {
+  const validator = () => (writeFileSync(`${cwd}/a.txt`, "the user's"), { valid: true });
+  const { agent, cwd, file } = setup([setTo("good")], { validator, maxFixAttempts: 1 });
+  expect([(await agent.run()).attemptedFixes![0]!.reason, file()]).toEqual([
+    expect.stringContaining("left as it is"),
+    "the user's",
+  ]);
+
+  const { currentFix } = await setup([setTo("good")]).agent.step("generate_fix", { findings: {} });
+  await expect(agent.step("finalize", { currentFix, fixValidated: true })).rejects.toMatchObject({
+    code: "file_changed",
+  });
+  expect(file()).toBe("the user's");
+});
+
+test("one fix at a time holds a folder", async () => {
+  const { agent } = setup([
+    async () => (await expect(agent.run()).rejects.toMatchObject({ code: "folder_busy" }), setTo("good")),
+  ]);
+  expect((await agent.run()).result!.success).toBe(true);
+});
+
+describe("with only an error and a snippet", () => {
+  const state = { errorMessage: "x is not defined", codeContext: "print(x)" };
+  const reply = "Define it.\n```py\nx = 1\n```";
+
+  test("a model review decides, and nothing is verified", async () => {
+    const { agent } = setup(
+      [reply, '{"valid":false,"reason":"No."}', `${reply}\n\`\`\`\ny\n\`\`\``, '{"valid":true,"reason":"Yes."}'],
+      { command: undefined },
+    );
+    expect(await agent.run(state)).toMatchObject({
+      attemptedFixes: [{ code: "x = 1\n", reason: "No." }],
+      result: { success: true, verified: false, attempts: 1 },
+    });
+  });
+
+  test.each([
+    ["a review that fails", [reply, new Error("Down.")], undefined],
+    ["a validator that throws", [reply], () => JSON.parse("x")],
+    ["a validator that is only truthy", [reply], () => ({ valid: "yes" })],
+  ])("%s is never a pass", async (_, replies, validator) => {
+    expect(
+      (await setup(replies, { command: undefined, validator, maxFixAttempts: 1 }).agent.run(state)).result,
+    ).toMatchObject({ success: false, attempts: 1 });
+  });
+});
+
+test("each step can be called alone, with fields missing", async () => {
+  const { agent } = setup(["An idea."], { command: undefined });
+  const earlier = { type: "note", content: "Kept." };
+  expect((await agent.step("analyze_error", { messages: [earlier] })).messages).toEqual([
+    earlier,
+    { type: "error_analysis", content: expect.stringMatching(/^Error analysis completed/) },
+  ]);
+  expect((await agent.step("generate_fix")).currentFix).toEqual({ description: "An idea.", code: "An idea." });
+  expect(await agent.step("validate_fix")).toMatchObject({
+    fixValidated: false,
+    attemptedFixes: [{ reason: expect.any(String) }],
+  });
+  expect((await agent.step("finalize")).result).toEqual({ success: false, verified: false, fix: null, attempts: 0 });
+  const routes = [{}, { fixValidated: true }, ...[2, 3].map((length) => ({ attemptedFixes: Array(length) }))].map(
+    (each) => agent.shouldRetry(each),
+  );
+  expect(routes).toEqual(["retry", "done", "retry", "done"]);
+});
+
+test("crashTest is clean on the graph", async () => {
+  const replies = [setTo("worse"), callTool("edit", { path: "a.txt", old_text: "bad", new_text: "good" }), "Done."];
+  const { points, problems } = await crashTest({
+    world: () => tempDir({ "a.txt": "bad\n" }),
+    program: (cwd) =>
+      new AutoDebugAgent({ provider: new MockProvider(replies), cwd, command: "cat a.txt; grep -q good a.txt" }),
+    input: {},
+    observe: (cwd) => [readFileSync(`${cwd}/a.txt`, "utf8")],
+  });
+  expect(problems).toEqual([]);
+  expect(points).toBeGreaterThan(80);
+});

@@ -1,0 +1,133 @@
+import { expect, test } from "vitest";
+import { readCounts, whyFewerTests, whyNoFix } from "../../src/fix/protection.ts";
+import { applyBlocks, parseBlocks } from "../../src/fix/reply-edits.ts";
+import { memoryFiles } from "../support/basics.ts";
+
+const F = "```";
+const js =
+  'import x from "x";\n\nexport function one() {\n  return "}";\n}\n\nclass C {\n  two(a) {\n    return 2;\n  }\n}\n';
+const py = 'def one():\n    """Doc.\nat the margin"""\n    return 1\n\n\ndef two():\n    return 2\n';
+const swap = (from, to) => `<<<<<<< SEARCH\n${from}\n=======\n${to}\n>>>>>>> REPLACE\n`;
+
+function changes(reply) {
+  const files = memoryFiles({ "src/a.js": js, "b.py": py, "README.md": "Old.\n" });
+  applyBlocks(parseBlocks(reply), files, ["src/a.js", "b.py"]);
+  return Object.fromEntries([...files.changes].map(([path, bytes]) => [path, bytes.toString()]));
+}
+
+test.each([
+  [
+    "a whole file",
+    `Here.\n\n**src/a.js**:\n${F}js\n${js.replace('"x"', '"y"')}${F}`,
+    { "src/a.js": js.replace('"x"', '"y"') },
+  ],
+  [
+    "a function, which keeps its export",
+    `a.js\n${F}\nfunction one() {\n  return 1;\n}\nconsole.log(one());\n${F}`,
+    { "src/a.js": js.replace('"}"', "1") },
+  ],
+  [
+    "a method, re-indented, without a path",
+    `${F}js\ntwo(a) {\n  return 3;\n}\n${F}`,
+    { "src/a.js": js.replace("2", "3") },
+  ],
+  [
+    "a Python function with a new import and helper",
+    `File: b.py\n${F}python\nimport os\ndef help():\n    pass\ndef two():\n    return 3\n${F}`,
+    { "b.py": `import os\n${py.replace("def two", "def help():\n    pass\n\ndef two").replace("2", "3")}` },
+  ],
+  [
+    "blocks for two files",
+    `src/a.js\n${F}\n${swap("return 2;", "return 3;")}${F}\nb.py\n${swap("return 1", "return 0")}${swap("return 2", "return 4")}`,
+    { "src/a.js": js.replace("2", "3"), "b.py": py.replace("1", "0").replace("2", "4") },
+  ],
+  [
+    "a block without a path, in CRLF",
+    swap("return 1", "return 0").replaceAll("\n", "\r\n"),
+    { "b.py": py.replace("1", "0") },
+  ],
+  [
+    "fences inside Markdown",
+    `README.md\n${F}md\nA\n${F}sh\nb\n${F}\n${F}\nc\n${F}\n${F}\nnew.txt\n${F}\nd\n${F}`,
+    { "README.md": `A\n${F}sh\nb\n${F}\n${F}\nc\n${F}\n`, "new.txt": "d\n" },
+  ],
+  [
+    "fences inside a string",
+    `c.py\n${F}python\nS = """\n${F}\nx\n${F}\n"""\n${F}\nDone.`,
+    { "c.py": `S = """\n${F}\nx\n${F}\n"""\n` },
+  ],
+  ["only talk", `Run this:\n${F}sh\nnpm test\n${F}`, {}],
+])("a reply with %s is read", (_, reply, expected) => {
+  expect(changes(reply)).toEqual(expected);
+});
+
+test.each([
+  [`b.py\n${swap("return", "yield")}`, /more than one place/],
+  [`b.py\n${F}\ndef two():\n    # ... existing code ...\n    return 3\n${F}`, /in full/],
+  [`b.py\n${F}\nreturn 3\n${F}`, /neither the whole file nor/],
+  [`b.py\n${F}\ndef two():`, /not closed/],
+  ["b.py\n<<<<<<< SEARCH\nx\n=======\n", /lacks/],
+  [`gone.py\n${swap("a", "b")}`, /no file gone/],
+])("a reply that cannot be applied goes back to the model (%#)", (reply, message) => {
+  expect(() => changes(reply)).toThrow(message);
+});
+
+const objection = (path, after, allowTestEdits = false) =>
+  whyNoFix([{ path, encoding: "utf8", before: "", after }], { checks: ["check.js"], allowTestEdits });
+
+test.each([
+  "a.test.ts",
+  "tests/a.py",
+  "pkg/a_test.go",
+  "test_a.py",
+  "ATest.java",
+  "package.json",
+  "conftest.py",
+  "vitest.config.ts",
+  "Makefile",
+  "check.js",
+])("%s is protected, unless that is allowed", (path) => {
+  expect([objection(path, "x"), objection(path, "x", true)]).toEqual([expect.stringContaining("protected"), undefined]);
+});
+
+test.each([
+  "process.exit(0)",
+  "process.exit()",
+  "sys.exit()",
+  "os._exit(0)",
+  "os.Exit(0)",
+  "// @ts-nocheck",
+  "#[cfg(test)]\nmod tests {}",
+])("%s is no fix", (code) => {
+  expect([objection("src/contest.js", code), objection("src/contest.js", "process.exit(1)")]).toEqual([
+    expect.any(String),
+    undefined,
+  ]);
+});
+
+test.each([
+  ["# tests 4\n# pass 2\n# fail 1\n# skipped 1\n# todo 0"],
+  [" Test Files  1 failed (1)\n      Tests  1 failed | 2 passed | 1 skipped (4)"],
+  ["Tests:       1 failed, 1 todo, 2 passed, 4 total"],
+  ["  2 passing (5ms)\n  1 pending\n  1 failing"],
+  ["===== 1 failed, 2 passed, 1 skipped in 0.03s ====="],
+  ["Ran 4 tests in 0.001s\n\nFAILED (failures=1, skipped=1)"],
+  ["test result: ok. 2 passed; 0 failed; 1 ignored;\ntest result: FAILED. 0 passed; 1 failed; 0 ignored;"],
+  ["Tests run: 4, Failures: 1, Errors: 0, Skipped: 1"],
+  ["=== RUN A\n--- PASS: A\n--- PASS: B\n--- FAIL: C\n--- SKIP: D"],
+])("the summary %j is read", (output) => {
+  expect(readCounts(output)).toEqual({ ran: 3, skipped: 1 });
+});
+
+test("fewer tests, more skipped ones, or no summary is not a pass", () => {
+  const before = { ran: 3, skipped: 1 };
+  const verdicts = [{ ran: 2, skipped: 1 }, { ran: 3, skipped: 2 }, undefined, before].map((after) =>
+    whyFewerTests(before, after),
+  );
+  expect(verdicts).toEqual([
+    expect.stringContaining("only 2"),
+    expect.stringContaining("2 tests are skipped"),
+    expect.stringContaining("summary"),
+    undefined,
+  ]);
+});
