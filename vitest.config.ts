@@ -41,9 +41,19 @@ export default defineConfig({
         "src/core/{tool,toolset,tool-result,schema,schema-faults}.ts": floor(95),
         "src/{agent,config}/**": floor(90),
         ...Object.fromEntries(
-          ["cli", "core", "fix", "graph", "workspace", "journal", "mcp", "stores", "providers", "testing"].map(
-            (name) => [`src/${name}/**`, floor(80)],
-          ),
+          [
+            "cli",
+            "core",
+            "fix",
+            "graph",
+            "workspace",
+            "journal",
+            "mcp",
+            "stores",
+            "supervisor",
+            "providers",
+            "testing",
+          ].map((name) => [`src/${name}/**`, floor(80)]),
         ),
       },
     },

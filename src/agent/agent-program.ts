@@ -77,7 +77,11 @@ export class AgentProgram<Deps> implements Program<unknown> {
     const systemPrompt = await this.#systemPrompt(scope);
     const earlier = scope.env.run.journal && history.length > 0 ? fingerprint(history) : undefined;
     const task: Task<Deps> = { agent, deps, systemPrompt, conversation, onText, earlier, recorded: {} };
-    if (kind === "agent") return (this.#answer = await runLoop(scope, task)).value;
+    if (kind === "agent") {
+      this.#answer = await (agent.around?.(scope, (inner, hooks) => runLoop(inner, task, hooks), deps) ??
+        runLoop(scope, task));
+      return this.#answer.value;
+    }
     const reply = await askModel(scope.child("turn-1"), task, { mustFinish: false });
     // A message is plain JSON.
     return (this.#answer = { json: reply as unknown as Json, value: structuredClone(reply) }).value;
@@ -104,9 +108,9 @@ export class AgentProgram<Deps> implements Program<unknown> {
     throw new ReplayError("program_changed", `${message} Read it with store.getRun, or use a new runId.`);
   }
 
-  #startingHistory({ env }: Scope): readonly Message[] | Promise<Message[]> {
+  #startingHistory({ env, path }: Scope): readonly Message[] | Promise<Message[]> {
     const { store, history } = this.#call;
-    const past = env.depth === 0 ? env.run.journal?.past : undefined;
+    const past = path === "" ? env.run.journal?.past : undefined;
     const isAtHand = !store || !past || (past.lastSeq === 1 && this.header.session === undefined);
     if (isAtHand) return "messages" in history ? history.messages : history;
     return loadHistory(store.backend, past.header.history);

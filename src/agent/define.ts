@@ -7,7 +7,7 @@ import type { AgentOptions } from "./options.ts";
 import type { Definition } from "./task.ts";
 
 const OPTIONS = `provider name description systemPrompt tools toolLimits toolMode settings maxIterations output
-  maxOutputRetries until maxGoalChecks maxHistory store`.split(/\s+/);
+  maxOutputRetries until maxGoalChecks maxHistory store around`.split(/\s+/);
 
 /** Checks an agent's options, and fills in their defaults. */
 export function define<Deps, Output extends Schema | undefined>(options: AgentOptions<Deps, Output>): Definition<Deps> {
@@ -40,5 +40,6 @@ export function define<Deps, Output extends Schema | undefined>(options: AgentOp
     until,
     maxGoalChecks,
     maxHistory,
+    around: options.around,
   };
 }

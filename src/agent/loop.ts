@@ -7,20 +7,29 @@ import { askModel } from "./ask-model.ts";
 import { goalNotMet, invalidOutput } from "./prompts.ts";
 import { type Answer, readAnswer } from "./read-answer.ts";
 import { runCalls } from "./run-calls.ts";
-import type { Task } from "./task.ts";
+import type { Task, TurnHooks } from "./task.ts";
 
 /** The agent: ask the model, run the tools, check the goal. `run`, `stream`, `start` and `resume` all end up here. */
-export async function runLoop<Deps>(scope: Scope, task: Task<Deps>): Promise<Answer> {
+export async function runLoop<Deps>(scope: Scope, task: Task<Deps>, team?: TurnHooks): Promise<Answer> {
   const { agent, conversation } = task;
   let badOutputs = 0;
   let missedGoals = 0;
   for (let n = 1; ; n++) {
     const turn = scope.child(`turn-${n}`);
     if (n > agent.maxIterations && !turn.has("model")) throw scope.stop("max_iterations");
+    const mail = team && (await team.before(turn));
+    if (mail?.text) conversation.add(userMessage(mail.text));
     const reply = await askModel(turn, task, { mustFinish: true });
+    if (mail?.isLast) return { json: extractText(reply), value: extractText(reply) };
 
     if (hasToolCalls(reply)) {
       await runCalls(turn, reply, task);
+      continue;
+    }
+
+    const objection = team && (await team.objection(turn));
+    if (objection) {
+      conversation.add(userMessage(objection));
       continue;
     }
 

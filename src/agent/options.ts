@@ -5,6 +5,7 @@ import type { Tool } from "../core/tool.ts";
 import type { ToolLimits, Toolset } from "../core/toolset.ts";
 import type { RunOptions } from "../journal/program.ts";
 import type { Store } from "../journal/store.ts";
+import type { Around } from "./task.ts";
 
 export type Prompt = Content;
 
@@ -45,6 +46,8 @@ export interface AgentOptions<Deps = unknown, Output extends Schema | undefined 
   readonly maxHistory?: number;
   /** The store of runs that name none. */
   readonly store?: Store;
+  /** @internal */
+  readonly around?: Around;
 }
 
 export interface AgentRunOptions<Deps = unknown> extends RunOptions<Deps> {

@@ -2,6 +2,7 @@ import type { Json } from "../core/json.ts";
 import type { ChatProvider, ModelSettings } from "../core/provider.ts";
 import type { CompiledSchema } from "../core/schema.ts";
 import type { ToolLimits, Toolset } from "../core/toolset.ts";
+import type { Scope } from "../journal/scope.ts";
 import type { Conversation } from "./conversation.ts";
 import type { GoalContext } from "./options.ts";
 
@@ -19,7 +20,23 @@ export interface Definition<Deps> {
   readonly until: ((answer: never, context: GoalContext<Deps>) => unknown) | undefined;
   readonly maxGoalChecks: number;
   readonly maxHistory: number | undefined;
+  readonly around: Around | undefined;
 }
+
+/** A team's say in a member's turns. */
+export interface TurnHooks {
+  /** What to put before the model. After `isLast`, its reply is the answer, whatever that holds. */
+  before(turn: Scope): Promise<{ readonly text: string; readonly isLast: boolean } | undefined>;
+  /** Why the model may not finish yet. */
+  objection(turn: Scope): Promise<string | undefined>;
+}
+
+/** Runs an agent's loop as a member of a team. */
+export type Around = <T>(
+  scope: Scope,
+  loop: (scope: Scope, hooks: TurnHooks) => Promise<T>,
+  deps: unknown,
+) => Promise<T>;
 
 /** Everything that one run of the loop works with. */
 export interface Task<Deps> {

@@ -2,6 +2,7 @@ import type { RunEvent } from "../core/event.ts";
 import { extractText } from "../core/message.ts";
 import { excerpt } from "../core/text.ts";
 import { type Color, type Io, note, printable } from "./io.ts";
+import { TeamTree } from "./team-tree.ts";
 
 /** Shows a run as it goes: its own text on standard output, and all else on standard error. */
 export class Printer {
@@ -9,6 +10,7 @@ export class Printer {
   hasText = false;
   readonly #io: Io;
   readonly #showsText: boolean;
+  readonly #tree = new TeamTree();
   #isMidLine = false;
 
   constructor(io: Io, { showsText }: { showsText: boolean }) {
@@ -18,7 +20,8 @@ export class Printer {
 
   readonly onEvent = (event: RunEvent): void => {
     if (event.type === "text") return event.depth === 0 ? this.text(event.text) : undefined;
-    const line = describe(event);
+    const line: ReturnType<typeof describe> =
+      event.type === "child" ? [this.#tree.update(event), "bold"] : describe(event);
     if (line || event.type === "turn_start" || event.type === "wait") this.endLine();
     const prefix = event.depth > 0 ? `${"  ".repeat(event.depth)}${event.source}: ` : "";
     if (line) note(this.#io, prefix + line[0], line[1]);

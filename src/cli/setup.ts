@@ -64,12 +64,17 @@ async function fromConfig(flags: Flags, io: Io): Promise<UserProgram & { mcp: Mc
   const settings = config.agent(flags.agent);
   // The embedded model is too small to choose among six tools that it was not asked to use.
   const names = settings.tools ?? (provider instanceof LocalProvider ? [] : undefined);
-  const own = workspaceTools({ tools: names, needsApproval: !flags.yes, ...commandOptionsOf(flags, config.secrets()) });
+  const workspace = { needsApproval: !flags.yes, ...commandOptionsOf(flags, config.secrets()) };
+  const own = workspaceTools({ ...workspace, tools: names });
   const notes = own.length > 0 ? new Workspace(".").instructions() : undefined;
   const systemPrompt = [settings.system_prompt, notes].filter(Boolean).join("\n\n") || undefined;
   const mcp = await startMcp(config, io);
   const tools = own.reduce((set, each) => set.add(each), mcp?.tools ?? new Toolset());
-  const agent = config.createAgent(flags.agent, { provider, tools, systemPrompt, maxIterations: flags.maxIterations });
+  const agent = config.createAgent(
+    flags.agent,
+    { provider, tools, systemPrompt, maxIterations: flags.maxIterations },
+    workspace,
+  );
   // The agent checks its prompt.
   const program: Startable = { start: (input, options) => agent.start(input as Prompt, options) };
   return { program, mcp };

@@ -6,7 +6,8 @@ import type { Schema } from "../core/schema.ts";
 import { didYouMean } from "../core/text.ts";
 import type { McpServer } from "../mcp/options.ts";
 import { Limiter } from "../providers/http/limiter.ts";
-import { workspaceTools } from "../workspace/tools.ts";
+import { Team } from "../supervisor/team.ts";
+import { type WorkspaceOptions, workspaceTools } from "../workspace/tools.ts";
 import { createProvider } from "./create-provider.ts";
 import { toMcpServers } from "./mcp.ts";
 import type { Reading } from "./normalize.ts";
@@ -100,29 +101,52 @@ export class Config {
     return createProvider(model, { provider, limiter, env: this.#env, baseUrl, checksKey });
   }
 
-  /** `options` add to the config's, and win over them. */
+  /** `options` add to the config's, and win over them. An agent with `spawn` is a `Team`. */
   createAgent<Deps = unknown, Output extends Schema | undefined = undefined>(
     name?: string,
     options: Partial<AgentOptions<Deps, Output>> = {},
+    workspace: WorkspaceOptions = {},
   ): Agent<Deps, Output> {
     const agent = this.agent(name);
-    const limits = this.data.tool_limits;
-    return new Agent({
+    const own = {
       name,
+      ...this.#optionsOf(agent, workspace),
+      ...options,
+      maxIterations: options.maxIterations ?? agent.max_iterations,
+      provider: options.provider ?? this.createProvider(agent.model),
+    };
+    if (!agent.spawn?.length) return new Agent(own);
+    const names = new Set(agent.spawn);
+    for (const each of names) for (const next of this.agent(each).spawn ?? []) names.add(next);
+    const members = Array.from(names, (each) => {
+      const member = this.agent(each);
+      return [
+        each,
+        {
+          ...this.#optionsOf(member, workspace),
+          spawn: member.spawn,
+          provider: member.model ? this.createProvider(member.model) : undefined,
+        },
+      ];
+    });
+    return new Team({ ...own, spawn: agent.spawn, agents: Object.fromEntries(members) });
+  }
+
+  #optionsOf(agent: AgentConfig, workspace: WorkspaceOptions): Omit<AgentOptions, "provider" | "output" | "until"> {
+    const limits = this.data.tool_limits;
+    return {
       description: agent.description,
       systemPrompt: agent.system_prompt,
+      maxIterations: agent.max_iterations,
       maxHistory: agent.max_history,
       toolMode: agent.tool_mode,
-      tools: agent.tools && workspaceTools({ tools: agent.tools, secrets: this.secrets() }),
+      tools: agent.tools && workspaceTools({ secrets: this.secrets(), ...workspace, tools: agent.tools }),
       toolLimits: {
         timeoutMs: limits?.timeout_ms,
         maxOutputChars: limits?.max_output_chars,
         maxConcurrent: limits?.max_concurrent,
       },
-      ...options,
-      maxIterations: options.maxIterations ?? agent.max_iterations,
-      provider: options.provider ?? this.createProvider(agent.model),
-    });
+    };
   }
 }
 

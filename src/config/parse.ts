@@ -115,7 +115,11 @@ function* checkReferences({ providers, models, agents, default_model: defaultMod
       yield undefinedName(["models", name, "provider"], provider, [...Object.keys(providers), ...PROVIDER_TYPES]);
   }
   if (defaultModel && !isModel(defaultModel)) yield undefinedName(["default_model"], defaultModel, Object.keys(models));
-  for (const [name, { model }] of Object.entries(agents)) {
+  for (const [name, { model, spawn = [] }] of Object.entries(agents)) {
+    for (const [index, other] of spawn.entries()) {
+      if (!Object.hasOwn(agents, other))
+        yield undefinedName(["agents", name, "spawn", index], other, Object.keys(agents));
+    }
     if (model && !isModel(model)) yield undefinedName(["agents", name, "model"], model, Object.keys(models));
   }
 }

@@ -40,6 +40,7 @@ const agent = z.strictObject({
   system_prompt: z.string().optional(),
   model: z.string().min(1).optional().describe("A name under `models`, or PROVIDER/MODEL."),
   tools: z.array(z.enum(TOOL_NAMES)).optional().describe("Its workspace tools."),
+  spawn: z.array(z.string()).optional().describe("The agents that it may run in the background."),
   max_iterations: count.optional().describe("The most turns in one run."),
   max_history: z.int().min(3).optional().describe("The most messages to keep; older ones are summarised."),
   tool_mode: z.enum(["native", "text"]).optional().describe("`text` is for a model without native tool calls."),

@@ -14,6 +14,13 @@ export type EventBody =
   | { readonly type: "compaction"; readonly messagesBefore: number; readonly messagesAfter: number }
   /** The run was resumed with another system prompt, model, tools or settings. */
   | { readonly type: "changed"; readonly fields: readonly string[] }
+  | {
+      readonly type: "child";
+      readonly id: string;
+      readonly parent: string;
+      readonly agent: string;
+      readonly status: "running" | "completed" | "failed" | "cancelled";
+    }
   | { readonly type: "wait"; readonly wait: Wait }
   | { readonly type: "node_start" | "node_end"; readonly node: string };
 

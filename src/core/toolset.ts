@@ -142,7 +142,10 @@ export async function invoke<Deps>(valid: ValidCall<Deps>, invocation: Invocatio
   const timeoutMs = tool.timeoutMs ?? limits?.timeoutMs;
   try {
     const run = (own: AbortSignal): unknown => tool.run(input, contextFor(own));
-    const value = await abandonable(timeoutMs ? withTimeout(run, timeoutMs, signal) : run(signal), signal);
+    const value = await abandonable(
+      timeoutMs && timeoutMs !== Infinity ? withTimeout(run, timeoutMs, signal) : run(signal),
+      signal,
+    );
     return toToolMessage(call, value, maxChars);
   } catch (error) {
     signal.throwIfAborted();

@@ -140,7 +140,10 @@ function show(
   const taken: Range[] = [];
   let shown = "";
   for (const range of ranges.length > 0 ? ranges : [{ start: 0, end: WINDOW_LINES * 2 }]) {
-    const [start, end] = [Math.max(commentStart(lines, Math.max(0, range.start)), range.start - WINDOW_LINES), Math.min(range.end, lines.length)];
+    const [start, end] = [
+      Math.max(commentStart(lines, Math.max(0, range.start)), range.start - WINDOW_LINES),
+      Math.min(range.end, lines.length),
+    ];
     const piece = fenced(
       path,
       lines.slice(start, end).join("\n"),

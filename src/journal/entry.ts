@@ -82,6 +82,8 @@ export type EntryBody =
       readonly input?: Json;
       readonly shape?: Json;
     }
+  /** A change to state that parallel work shares. The scope at path `owner` adds these up, in order. */
+  | { readonly type: "noted"; readonly key: string; readonly owner: string; readonly value: Json }
   | { readonly type: "waiting"; readonly key: string; readonly wait: Wait }
   /** Without a decision, the wait expired. This is the only entry that is written without owning the run. */
   | { readonly type: "answered"; readonly key: string; readonly decision?: Decision };

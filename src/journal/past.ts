@@ -26,6 +26,8 @@ export class Past {
   readonly nested = new Map<string, EntryOf<"nested">>();
   readonly waits = new Map<string, EntryOf<"waiting">>();
   readonly answers = new Map<string, EntryOf<"answered">>();
+  /** By the path of their owner. */
+  readonly notes = new Map<string, EntryOf<"noted">[]>();
   /** Spend and running time by scope path; "" is the whole run. */
   readonly usage = new Map<string, RunUsage>();
   readonly elapsedMs = new Map<string, number>();
@@ -63,6 +65,9 @@ export class Past {
         return;
       case "nested":
         return void this.nested.set(entry.key, entry);
+      case "noted":
+        if (!this.notes.has(entry.owner)) this.notes.set(entry.owner, []);
+        return void this.notes.get(entry.owner)?.push(entry);
       case "waiting":
         return void this.waits.set(entry.key, entry);
       case "started": {

@@ -32,6 +32,8 @@ export interface Surroundings {
   readonly sink: ((event: RunEvent) => void) | undefined;
   readonly source: string;
   readonly depth: number;
+  /** Who this run is in a team. A nested run does not inherit it. */
+  readonly member?: unknown;
 }
 
 export interface StepOptions extends Partial<StepStart> {
@@ -100,6 +102,10 @@ export class Scope {
   branch(frame: Frame, signal = this.signal): Scope {
     const env = signal === this.signal ? this.env : { ...this.env, signal };
     return new Scope(env, { path: this.path, frame, home: this.#home });
+  }
+
+  withMember(member: unknown): Scope {
+    return new Scope({ ...this.env, member }, { path: this.path, frame: this.frame, home: this.#home });
   }
 
   emit(body: EventBody): void {

@@ -53,8 +53,9 @@ export class Player {
     if (step.kind === "wait") return void this.#unplayed.delete(key);
 
     const played = mapStrings(recorded, scrub.reveal);
-    // Nodes, goal checks and compaction are the code under test; what touches the world is a tool or a step.
-    const isOwnCode = step.kind === "node" || /(^|\/)turn-\d+\/(until|compact(-\d+)?)$/.test(key);
+    // Nodes, a team's tools, goal checks and compaction are the code under test; what touches the world is a tool or a step.
+    const isOwnCode =
+      step.kind === "node" || step.name?.startsWith("agent__") || /(^|\/)turn-\d+\/(until|compact(-\d+)?)$/.test(key);
     if (step.kind === "model" || !(liveTools || isOwnCode || this.#around.has(key))) {
       this.#unplayed.get(key)?.shift();
       if (step.kind === "model") return playModel(played, scope, body);

@@ -40,7 +40,8 @@ export function replaceOnce(text: string, search: string, replacement: string): 
   );
   if (starts.length === 0 && exact !== undefined) return exact;
   // A SEARCH block always ends its last line, even when it quotes only a part of it.
-  if (starts.length === 0 && wanted.endsWith("\n")) return replaceOnce(text, wanted.slice(0, -1), given.replace(/\n$/, ""));
+  if (starts.length === 0 && wanted.endsWith("\n"))
+    return replaceOnce(text, wanted.slice(0, -1), given.replace(/\n$/, ""));
   if (starts.length === 0) throw badEdit("The text to replace is not in the file. Copy it exactly as it stands there.");
   if (starts.length > 1) throw ambiguous();
   const found = lines.slice(starts[0], starts[0]! + sought.length);

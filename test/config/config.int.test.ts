@@ -69,6 +69,7 @@ test.each([
   ["provider: work", "provider: wrok", /:5: models\.main\.provider names "wrok".*Did you mean "work"/],
   ["default_model: main", "default_model: other", /:8: default_model names "other"/],
   ['system_prompt: "Café"', "model: nope", /:10: agents\.lead\.model names "nope"/],
+  ['system_prompt: "Café"', "spawn: [laed]", /:10: agents\.lead\.spawn\.0 names "laed".*Did you mean "lead"/],
   ["type: openai", "type: openia", /:2: providers\.work\.type .*Did you mean "openai"/],
   ["https://", "ftp://", /:2: providers\.work\.base_url must be a URL/],
   ["{KEY}", "{UNSET}", /:2: providers\.work\.api_key uses \$\{UNSET\}, which is not set/],

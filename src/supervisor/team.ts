@@ -1,0 +1,112 @@
+import { Agent } from "../agent/agent.ts";
+import type { AgentOptions } from "../agent/options.ts";
+import type { Around } from "../agent/task.ts";
+import { ConfigError } from "../core/errors.ts";
+import { checkLimit } from "../core/options.ts";
+import type { Schema } from "../core/schema.ts";
+import { didYouMean } from "../core/text.ts";
+import type { Tool } from "../core/tool.ts";
+import { Toolset } from "../core/toolset.ts";
+import { createContext } from "../journal/context.ts";
+import type { Scope } from "../journal/scope.ts";
+import { Crew } from "./crew.ts";
+import { identity } from "./prompts.ts";
+import { type Child, ROOT, Supervisor, type SupervisorLimits } from "./supervisor.ts";
+import { ESCALATE, LEAD_TOOLS, MAIL_TOOLS, Member, REPLY } from "./tools.ts";
+
+/** An agent that can be spawned. It has nothing of its parent's but the provider, and that only if it names none. */
+export interface MemberOptions<Deps = unknown>
+  extends Partial<Omit<AgentOptions<Deps, Schema | undefined>, "store" | "name">> {
+  /** The agents that it may spawn in turn. */
+  readonly spawn?: readonly string[];
+}
+
+export interface TeamOptions<Deps = unknown, Output extends Schema | undefined = undefined>
+  extends AgentOptions<Deps, Output>,
+    SupervisorLimits {
+  readonly agents: Readonly<Record<string, MemberOptions<Deps>>>;
+  /** Those of `agents` that the root may spawn. @default all */
+  readonly spawn?: readonly string[];
+  /** @default 300000 */
+  readonly escalationTimeoutMs?: number;
+}
+
+/**
+ * An agent that runs others in the background, with mail, a task queue and escalation. It is used like any agent.
+ *
+ * @example
+ * const team = new Team({ provider, agents: { reader: { description: "Reads the code.", tools: [read] } } });
+ * await team.run("Compare the three parsers.", { store, runId: "parsers" });
+ */
+export class Team<Deps = unknown, Output extends Schema | undefined = undefined> extends Agent<Deps, Output> {
+  constructor(options: TeamOptions<Deps, Output>) {
+    const {
+      agents,
+      spawn = Object.keys(agents),
+      maxChildren,
+      maxDepth,
+      escalationTimeoutMs = 300_000,
+      ...root
+    } = options;
+    checkLimit("escalationTimeoutMs", escalationTimeoutMs);
+    const guards = new Supervisor({ maxChildren, maxDepth });
+    const limits = { maxChildren: guards.maxChildren, maxDepth: guards.maxDepth };
+    const asMember = (crew: Crew, id: string, spawnable: readonly string[]): Around => {
+      const member = new Member({ crew, id, spawnable, escalationTimeoutMs });
+      return (scope, loop) => loop(scope.withMember(member), crew.hooksFor(id));
+    };
+    const childAgent = (name: string, place?: { child: Child; crew: Crew }): Agent<Deps, Schema | undefined> => {
+      const {
+        spawn: own = [],
+        provider = root.provider,
+        systemPrompt,
+        tools = [],
+        ...rest
+      } = definitionOf(agents, name);
+      return new Agent({
+        ...rest,
+        name,
+        provider,
+        tools: [...tools, ...MAIL_TOOLS, ESCALATE, ...(own.length > 0 ? leadTools(agents, own) : [])],
+        systemPrompt: async (deps) =>
+          [typeof systemPrompt === "function" ? await systemPrompt(deps) : systemPrompt, place && identity(place.child)]
+            .filter(Boolean)
+            .join("\n\n"),
+        around: place && asMember(place.crew, place.child.id, own),
+      });
+    };
+    // Built once now, so that a wrong definition is refused here and not when it is first spawned.
+    for (const name of Object.keys(agents)) childAgent(name);
+
+    const around: Around = (scope, loop, deps) => {
+      // These are the deps of this same team's run.
+      const launch = (child: Child, inner: Scope, crew: Crew): ReturnType<Agent["start"]> =>
+        (childAgent(child.name, { child, crew }) as Agent).start(child.prompt, createContext(inner, deps));
+      const crew = new Crew(scope, launch);
+      return crew.lead(limits, () => asMember(crew, ROOT, spawn)(scope, loop, deps));
+    };
+    const tools = root.tools instanceof Toolset ? root.tools : new Toolset(root.tools);
+    for (const each of [...leadTools(agents, spawn), ...MAIL_TOOLS, REPLY]) {
+      tools.remove(each.name);
+      tools.add(each);
+    }
+    super({ ...root, tools, around });
+  }
+}
+
+function definitionOf<Deps>(agents: TeamOptions<Deps>["agents"], name: string): MemberOptions<Deps> {
+  if (Object.hasOwn(agents, name)) return agents[name]!;
+  throw new ConfigError(
+    "unknown_agent",
+    `The team has no agent "${name}".${didYouMean(name, Object.keys(agents)) || " Add it to `agents`."}`,
+  );
+}
+
+function leadTools<Deps>(agents: TeamOptions<Deps>["agents"], spawnable: readonly string[]): Tool[] {
+  const choices = spawnable
+    .map((name) => `\n- ${name}: ${definitionOf(agents, name).description ?? "no description"}`)
+    .join("");
+  return LEAD_TOOLS.map((each) =>
+    each.name === "agent__spawn" ? { ...each, description: `${each.description} The agents:${choices}` } : each,
+  );
+}

@@ -1,0 +1,244 @@
+import type { Context } from "../core/context.ts";
+import { errorCode, errorMessage } from "../core/errors.ts";
+import type { JsonObject } from "../core/json.ts";
+import { type Tool, tool } from "../core/tool.ts";
+import { toolError } from "../core/tool-result.ts";
+import { scopeOf } from "../journal/context.ts";
+import type { Scope } from "../journal/scope.ts";
+import { list, text } from "../providers/wire-values.ts";
+import type { Crew } from "./crew.ts";
+import { NO_REPLY, QUESTION_FIRST } from "./prompts.ts";
+import { refusal, unknown } from "./refusal.ts";
+import { ROOT } from "./supervisor.ts";
+
+/** An agent's place in a running team. */
+export class Member {
+  readonly crew: Crew;
+  readonly id: string;
+  readonly spawnable: readonly string[];
+  readonly escalationTimeoutMs: number;
+
+  constructor({
+    crew,
+    id,
+    spawnable,
+    escalationTimeoutMs,
+  }: Pick<Member, "crew" | "id" | "spawnable" | "escalationTimeoutMs">) {
+    this.crew = crew;
+    this.id = id;
+    this.spawnable = spawnable;
+    this.escalationTimeoutMs = escalationTimeoutMs;
+  }
+}
+
+interface Call {
+  readonly input: Record<string, unknown>;
+  readonly member: Member;
+  readonly crew: Crew;
+  readonly by: string;
+  readonly scope: Scope;
+  readonly context: Context;
+}
+
+const string = { type: "string" };
+const taskId = { type: ["string", "integer"] };
+const optional = (value: unknown): string | undefined => text(value) || undefined;
+
+/** Every one is safe to repeat, as the move that it makes is recorded under its own key. */
+function teamTool(
+  name: string,
+  { description, required = {}, others = {} }: { description: string; required?: JsonObject; others?: JsonObject },
+  run: (call: Call) => JsonObject | Promise<JsonObject>,
+): Tool {
+  return tool({
+    name: `agent__${name}`,
+    description,
+    input: { type: "object", properties: { ...required, ...others }, required: Object.keys(required) },
+    onCrash: "rerun",
+    // Waiting for a child is not a tool that hangs.
+    timeoutMs: Infinity,
+    async run(input, context) {
+      const scope = scopeOf(context);
+      const member = scope?.env.member;
+      try {
+        if (scope && member instanceof Member)
+          return await run({ input, member, crew: member.crew, by: member.id, scope, context });
+        if (name === "check_inbox") return { status: "ok", messages: [], count: 0 };
+        throw refusal("There is no supervisor or task queue here: this agent is not part of a Team.");
+      } catch (error) {
+        if (errorCode(error) !== "team_refused") throw error;
+        return toolError({ status: "error", error: errorMessage(error) });
+      }
+    },
+  });
+}
+
+function agentName({ member }: Call, name: unknown): string {
+  if (member.spawnable.includes(text(name))) return text(name);
+  throw unknown("agent", text(name), member.spawnable);
+}
+
+async function collect({ input, crew, by, scope }: Call): Promise<JsonObject> {
+  const id = text(input.id);
+  const { state } = crew;
+  if (!crew.hasMade(scope, "take")) {
+    const child = state.childOf(by, id);
+    // The asker may be the very child that the root waits for, or one of its descendants.
+    const questions = (): JsonObject[] =>
+      by === ROOT ? state.escalations.list().flatMap(({ deadline, ...rest }) => (deadline ? [rest] : [])) : [];
+    await crew.until(scope, { member: by, isReady: () => child.end !== undefined || questions().length > 0 });
+    if (!child.end) return { status: "pending", id, message: QUESTION_FIRST, escalations: questions() };
+  }
+  return crew.move(scope, "take", { type: "take", by, id });
+}
+
+async function escalate({ input, member, crew, by, scope }: Call): Promise<JsonObject> {
+  if (by === ROOT) throw refusal("You are the root, so there is nobody above you. Ask in your answer.");
+  const question = {
+    question: text(input.question),
+    options: list(input.options).map(text),
+    deadline: Date.now() + member.escalationTimeoutMs,
+  };
+  const id = text((await crew.move(scope, "ask", { type: "escalate", by, ...question })).id);
+  const { escalations } = crew.state;
+  for (let open = escalations.get(id); open; open = escalations.get(id)) {
+    if (Date.now() >= (open.deadline ?? Infinity)) await crew.move(scope, "expire", { type: "expire", by, id });
+    else await crew.until(scope, { member: by, isReady: () => !escalations.get(id), wakeAt: open.deadline });
+  }
+  const reply = escalations.replyTo(id);
+  return reply === undefined
+    ? { status: "timeout", escalation_id: id, message: NO_REPLY }
+    : { status: "answered", escalation_id: id, reply };
+}
+
+async function replyToEscalation({ input, crew, by, scope, context }: Call): Promise<JsonObject> {
+  const id = text(input.escalation_id);
+  let reply = optional(input.reply);
+  if (input.ask_person === true) {
+    const { asker, question, options } = await crew.move(scope, "pass", { type: "pass", by, id });
+    reply = await context
+      .ask("person", {
+        question: `Agent ${text(asker)} asks: ${text(question)}`,
+        options: options ? list(options).map(text) : undefined,
+      })
+      .finally(() => scope.frame.halt && crew.awaitPerson());
+  }
+  if (reply === undefined) throw refusal("Give a reply, or set ask_person.");
+  return { ...(await crew.move(scope, "reply", { type: "reply", by, id, reply })), reply };
+}
+
+export const MAIL_TOOLS = [
+  teamTool(
+    "send_message",
+    {
+      description: "Write to your parent, a child or a sibling. It is read at their next turn.",
+      required: { id: string, message: string },
+      others: { shutdown: { type: "boolean", description: "Ask your child to wrap up, in one last turn." } },
+    },
+    ({ input, crew, by, scope }) =>
+      crew.move(scope, "send", {
+        type: "send",
+        by,
+        to: text(input.id),
+        text: text(input.message),
+        shutdown: input.shutdown === true,
+      }),
+  ),
+  teamTool(
+    "check_inbox",
+    { description: "Read your mail now. It also comes by itself, at each turn." },
+    ({ crew, by, scope }) => crew.move(scope, "read", { type: "read", by }),
+  ),
+];
+
+export const ESCALATE = teamTool(
+  "escalate",
+  {
+    description: "Ask the team's lead a question, and wait for the answer.",
+    required: { question: string },
+    others: { options: { type: "array", items: string } },
+  },
+  escalate,
+);
+
+export const REPLY = teamTool(
+  "reply_escalation",
+  {
+    description: "Answer an agent's question, or pass it to the person with ask_person.",
+    required: { escalation_id: string },
+    others: { reply: string, ask_person: { type: "boolean" } },
+  },
+  replyToEscalation,
+);
+
+export const LEAD_TOOLS = [
+  teamTool(
+    "spawn",
+    {
+      description: "Start an agent in the background. It sees only the prompt.",
+      required: { agent: string, prompt: { ...string, minLength: 1 } },
+    },
+    (call) =>
+      call.crew.move(call.scope, "spawn", {
+        type: "spawn",
+        by: call.by,
+        agent: agentName(call, call.input.agent),
+        prompt: text(call.input.prompt),
+      }),
+  ),
+  teamTool(
+    "check",
+    { description: "See whether a child has finished, without waiting.", required: { id: string } },
+    ({ input, crew, by }) => {
+      const { id, end } = crew.state.childOf(by, text(input.id));
+      return { status: "pending", id, ...end };
+    },
+  ),
+  teamTool("collect", { description: "Wait for a child, and take its answer.", required: { id: string } }, collect),
+  teamTool("list", { description: "List your children." }, ({ crew: { state }, by }) => {
+    const agents = state.supervisor
+      .list(by)
+      .map(({ id, name, end }) => ({ id, name, status: end?.status ?? "pending" }));
+    return { status: "ok", active_count: state.supervisor.runningCount(by), agents };
+  }),
+  teamTool(
+    "cancel",
+    { description: "Stop a child and its descendants.", required: { id: string } },
+    ({ input, crew, by, scope }) => crew.move(scope, "cancel", { type: "cancel", by, id: text(input.id) }),
+  ),
+  teamTool(
+    "task_create",
+    {
+      description:
+        "Add a task. With an agent and a prompt, it starts by itself when the tasks that block it are done, and gets their results.",
+      required: { subject: string },
+      others: { description: string, blocked_by: { type: "array", items: taskId }, agent: string, prompt: string },
+    },
+    (call) => {
+      const { subject, description, blocked_by: blockedBy, agent, prompt } = call.input;
+      const dispatch = { agent: agent ? agentName(call, agent) : undefined, prompt: optional(prompt) };
+      const task = {
+        subject: text(subject),
+        description: optional(description),
+        blockedBy: list(blockedBy).map(String),
+        ...dispatch,
+      };
+      return call.crew.move(call.scope, "task", { type: "task_create", by: call.by, task });
+    },
+  ),
+  teamTool("task_list", { description: "List the team's tasks." }, ({ crew }) => {
+    return {
+      status: "ok",
+      tasks: crew.state.tasks.list().map(({ blockedBy, ...task }) => ({ ...task, blocked_by: blockedBy })),
+    };
+  }),
+  ...(["task_complete", "task_fail"] as const).map((type) => {
+    const description = `Mark a task that no agent is doing as ${type === "task_fail" ? "failed" : "completed"}.`;
+    return teamTool(
+      type,
+      { description, required: { task_id: taskId }, others: { result: string } },
+      ({ input, crew, by, scope }) =>
+        crew.move(scope, "task", { type, by, id: String(input.task_id), result: optional(input.result) }),
+    );
+  }),
+];
