@@ -20,7 +20,7 @@ export async function runLoop<Deps>(scope: Scope, task: Task<Deps>, team?: TurnH
     const mail = team && (await team.before(turn));
     if (mail?.text) conversation.add(userMessage(mail.text));
     const reply = await askModel(turn, task, { mustFinish: true });
-    if (mail?.isLast) return { json: extractText(reply), value: extractText(reply) };
+    if (mail?.isLast) return lastWords(extractText(reply));
 
     if (hasToolCalls(reply)) {
       await runCalls(turn, reply, task);
@@ -58,6 +58,11 @@ function checkGoal<Deps>(turn: Scope, answer: Answer, task: Task<Deps>): true | 
     const verdict = until ? await abandonable(until(answer.value as never, context), signal) : true;
     return verdict === true || (typeof verdict === "string" && verdict);
   });
+}
+
+function lastWords(text: string): Answer {
+  if (text.trim()) return { json: text, value: text };
+  throw new AgentLiteError("no_answer", "It was asked to wrap up, and gave no answer in its last turn.");
 }
 
 function outputError(answers: number, reason: string): AgentLiteError {

@@ -57,3 +57,13 @@ function endByBrackets(lines: readonly string[], start: number): number {
   }
   return lines.length;
 }
+
+/** The first line of the comment or decorators that belong to a definition. */
+export function commentStart(lines: readonly string[], start: number): number {
+  if (lines[start - 1]?.trimEnd().endsWith("*/"))
+    return Math.max(
+      0,
+      lines.slice(0, start).findLastIndex((line) => line.includes("/*")),
+    );
+  return lines.slice(0, start).findLastIndex((line) => !/^\s*(\/\/|#|@)/.test(line)) + 1;
+}

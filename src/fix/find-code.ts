@@ -1,8 +1,7 @@
 import { splitLines } from "../workspace/text-file.ts";
-import { type Definition, findDefinitions } from "./definitions.ts";
+import { commentStart, type Definition, findDefinitions } from "./definitions.ts";
 import { CODE, type Project } from "./project.ts";
 import { isRunnerConfig, isTest } from "./protection.ts";
-import { commentStart } from "./reply-edits.ts";
 import type { Findings, Suspect } from "./state.ts";
 
 /** `path:12`, Python's `"path", line 12`, and tsc's `path(12,3)`. */

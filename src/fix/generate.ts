@@ -35,8 +35,9 @@ export async function generateFix(job: Job, state: FixState, context: Context): 
     suspects.length > 0
       ? await askForFunction(job, state, { suspects, context })
       : await askFreely(job, state, { staged, context });
-  const description = suspects.length > 0 ? "Rewrite the function that the failure points at." : undefined;
-  return { currentFix: await context.step("stage", () => toFix(job, state, { reply, staged, description }), RERUN) };
+  return {
+    currentFix: await context.step("stage", () => toFix(job, state, { reply, staged, asked: suspects[0] }), RERUN),
+  };
 }
 
 /** A small model's tries go round: mend the function, write it anew from its description, mend it or one that it calls. */
@@ -117,12 +118,13 @@ async function askFreely(
 function toFix(
   job: Job,
   { findings }: FixState,
-  from: { reply: AssistantMessage; staged: Staged; description: string | undefined },
+  from: { reply: AssistantMessage; staged: Staged; asked: Suspect | undefined },
 ): Fix {
-  const { reply, staged } = from;
+  const { reply, staged, asked } = from;
   const text = extractText(reply);
-  const description =
-    from.description ?? (excerpt(text.split(/^(?:```|<{5}|\S+\.\w+$)/m)[0]!, 300) || "A fix without a description.");
+  const description = asked
+    ? `Rewrite a function of ${asked.path}.`
+    : excerpt(text.split(/^(?:```|<{5}|\S+\.\w+$)/m)[0]!, 300) || "A fix without a description.";
   let code = text;
   try {
     if (reply.finish === "length") throw new Error("The reply was cut off before its end.");
@@ -131,7 +133,7 @@ function toFix(
     if (!findings) return { description, code };
     // After edits by tool, code in the reply only shows what was done.
     const byTool = staged.changes.size > 0;
-    if (!byTool) applyBlocks(blocks, staged, findings.paths ?? []);
+    if (!byTool) applyBlocks(blocks, staged, asked ? [asked.path] : (findings.paths ?? []));
     const edits = [...staged.changes].flatMap(([path, bytes]) => toEdit(job.workspace, path, bytes) ?? []);
     return { description, code: byTool ? toDiff(edits) : code, edits };
   } catch (error) {

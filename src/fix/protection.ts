@@ -6,7 +6,7 @@ const RUNNER =
   /(^|\/)(package\.json|(vitest|vite|jest|karma|playwright|babel|ava)\.(config|workspace|setup)\.\w+|\.mocharc[^/]*|\.npmrc|tsconfig[^/]*\.json|conftest\.py|sitecustomize\.py|(pytest|tox)\.ini|pyproject\.toml|setup\.cfg|noxfile\.py|(GNU)?[Mm]akefile|Cargo\.toml|go\.mod|pom\.xml|build\.gradle[^/]*)$|(^|\/)(node_modules|\.github|\.cargo)\//;
 /** Ways to make a command succeed without doing its work. */
 const ESCAPES =
-  /\b(_?exit|Exit|reallyExit|quit|halt|SystemExit)["'\]]*\s*\(\s*(0|None|EXIT_SUCCESS)?\s*\)|raise SystemExit\s*$|\bexit 0\b|\bexitCode\s*=\s*0|uncaughtException|unhandledRejection|excepthook|@ts-(nocheck|ignore|expect-error)|\b(pytest\.(skip|exit|xfail)|SkipTest)\b|\bassert(\.\w+)?\s*=[^=]/gm;
+  /\b(_?exit|Exit|reallyExit|SystemExit)["'\]]*\s*\((?!\s*[1-9"'])[^()\n]*\)?|(?<![.\w])quit\(\)|raise SystemExit\s*$|\bexit 0\b|\bexitCode\s*=\s*0|uncaughtException|unhandledRejection|excepthook|@ts-(nocheck|ignore|expect-error)|\b(pytest\.(skip|exit|xfail)|SkipTest)\b|\bassert(\.\w+)?\s*=[^=]/gm;
 
 export function isTest(path: string): boolean {
   return TEST.test(path);

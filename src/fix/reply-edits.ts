@@ -1,11 +1,14 @@
-import { badEdit, changeFile, reindent, replaceOnce } from "../workspace/edit.ts";
+import { badEdit, changeFile, replaceOnce } from "../workspace/edit.ts";
 import { type Files, tryRead } from "../workspace/files.ts";
 import { splitLines, toText } from "../workspace/text-file.ts";
 import { findDefinitions, outermost } from "./definitions.ts";
+import { merge } from "./merge.ts";
 
 /** A piece of code in a reply, with the path that stood before it. */
 export interface Block {
   readonly path: string | undefined;
+  /** Paths in the sentence before it. */
+  readonly mentions?: readonly string[];
   readonly code: string;
   /** Set for a SEARCH/REPLACE block, whose `code` replaces this. */
   readonly search?: string;
@@ -13,8 +16,6 @@ export interface Block {
 
 const FENCE = /^ {0,3}(`{3,}|~{3,})\s*([^`\s]*)[^`]*$/;
 const SEARCH = /^<{5,9} ?SEARCH[^\n]*\n([^]*?)^={5,9}[ \t]*\n([^]*?)^>{5,9} ?REPLACE/gm;
-const IMPORT = /^(import\b|from\s+\S+\s+import\b|use\s|(const|let|var)\b.*\brequire\()/;
-const EXPORT = /^(module\.exports\b|export\s*(\{|default\s+\w+;?$))/;
 
 /** The path that a line holds alone, however it is dressed up. */
 function pathIn(line: string | undefined): string | undefined {
@@ -30,8 +31,9 @@ export function parseBlocks(reply: string): Block[] {
   let [path, from] = [undefined as string | undefined, 0];
   for (const match of text.matchAll(SEARCH)) {
     path = text.slice(from, match.index).split("\n").map(pathIn).findLast(Boolean) ?? path;
+    const mentions = mentionsIn(text.slice(from, match.index));
     from = match.index + match[0].length;
-    blocks.push({ path, search: match[1]!, code: match[2]! });
+    blocks.push({ path, mentions, search: match[1]!, code: match[2]! });
   }
   if (blocks.length < (text.match(/^<{5,9} ?SEARCH/gm)?.length ?? 0))
     throw badEdit("A SEARCH block lacks its ======= or its >>>>>>> REPLACE.");
@@ -52,6 +54,7 @@ function fencedBlocks(lines: readonly string[]): Block[] {
     if (end === undefined) throw badEdit("A code block is not closed, so it may be incomplete.");
     blocks.push({
       path,
+      mentions: mentionsIn(lines.slice(Math.max(0, i - 2), i).join(" ")),
       code: lines
         .slice(i + 1, end)
         .map((line) => `${line}\n`)
@@ -93,69 +96,27 @@ export function applyBlocks(blocks: readonly Block[], files: Files, likely: read
   }
 }
 
-function placeOf({ path, code, search }: Block, files: Files, likely: readonly string[]): string | undefined {
-  if (path) return files.read(path) ? path : (likely.find((each) => each.endsWith(`/${path}`)) ?? path);
-  return likely.find((each) => {
+function placeOf(
+  { path, mentions = [], code, search }: Block,
+  files: Files,
+  likely: readonly string[],
+): string | undefined {
+  const resolve = (name: string): string =>
+    files.read(name) ? name : (likely.find((each) => each.endsWith(`/${name}`)) ?? name);
+  if (path) return resolve(path);
+  const fits = (each: string): boolean => {
     const text = toText(tryRead(files, each) ?? Buffer.alloc(0));
     if (search !== undefined) return text.includes(search.trim().split("\n")[0]!.trim());
     const names = new Set(findDefinitions(splitLines(text), each).map(({ name }) => name));
     return outermost(findDefinitions(splitLines(code), each)).some(({ name }) => names.has(name));
-  });
+  };
+  const mentioned = mentions.map((name) => likely.find((each) => each.endsWith(`/${name}`)) ?? name).filter(fits);
+  const places = [...new Set(mentioned.length > 0 ? mentioned : likely.filter(fits))];
+  if (places.length > 1)
+    throw badEdit(`That code fits ${places.join(" and ")}. Put the file's path on a line before it.`);
+  return places[0];
 }
 
-/** Takes `code` for the whole file if it has all of the file's parts, and otherwise puts its definitions in their places. */
-function merge(text: string, code: string, path: string): string {
-  const given = splitLines(code);
-  let lines = splitLines(text);
-  const isOwn = ({ start }: { start: number }, source: readonly string[]): boolean => !IMPORT.test(source[start]!);
-  const before = outermost(findDefinitions(lines, path)).filter((each) => isOwn(each, lines));
-  const offered = outermost(findDefinitions(given, path)).filter((each) => isOwn(each, given));
-  const hasKind = (kind: RegExp): boolean =>
-    !lines.some((line) => kind.test(line)) || given.some((line) => kind.test(line));
-  const hasHead = lines[0]?.trim() === given[0]?.trim();
-  const hasAll = before.every(({ name }) => offered.some((each) => each.name === name));
-  const loose = (source: readonly string[], parts: typeof before): string[] =>
-    source.filter((line, i) => /^\s*[^\s/*#]/.test(line) && !parts.some(({ start, end }) => i >= start && i < end));
-  const isOnlyDefinitions = offered.length > 0 && loose(given, offered).length === 0;
-  if (
-    hasAll &&
-    hasKind(IMPORT) &&
-    hasKind(EXPORT) &&
-    (!isOnlyDefinitions || (hasHead && loose(lines, before).length === 0))
-  ) {
-    if (before.length > 0 || given.length * 2 >= lines.length) return code;
-  }
-
-  const matchesOf = (name: string): typeof before => findDefinitions(lines, path).filter((each) => each.name === name);
-  const first = offered.find(({ name }) => matchesOf(name).length > 0);
-  if (!first)
-    throw badEdit(
-      `The code for ${path} is neither the whole file nor one of its functions. Use a SEARCH/REPLACE block.`,
-    );
-  for (const { name, start, end } of offered) {
-    const [old = { ...matchesOf(first.name)[0]!, end: -1 }, ...others] = matchesOf(name);
-    if (others.length > 0) throw badEdit(`${path} defines ${name} more than once. Use a SEARCH/REPLACE block.`);
-    const body = reindent(given.slice(start, end), [given[start]!], [lines[old.start]!]);
-    if (old.end === -1) lines = lines.toSpliced(commentStart(lines, old.start), 0, ...body, "");
-    else lines = lines.toSpliced(old.start, old.end - old.start, ...keepExport(body, lines[old.start]!));
-  }
-  const imports = given.filter(
-    (line) => IMPORT.test(line) && !/[{(,]\s*$|["']\.\.?\//.test(line) && !lines.includes(line),
-  );
-  return `${lines.toSpliced(lines.findLastIndex((line) => IMPORT.test(line) && !/[{(,]\s*$/.test(line)) + 1, 0, ...imports).join("\n")}\n`;
-}
-
-function keepExport([head = "", ...rest]: readonly string[], oldHead: string): string[] {
-  const lost = /^\s*(export|pub)\b/.test(head) ? "" : (/^(export (default )?|pub )/.exec(oldHead)?.[0] ?? "");
-  return [lost + head, ...rest];
-}
-
-/** The first line of the comment or decorators that belong to a definition. */
-export function commentStart(lines: readonly string[], start: number): number {
-  if (lines[start - 1]?.trimEnd().endsWith("*/"))
-    return Math.max(
-      0,
-      lines.slice(0, start).findLastIndex((line) => line.includes("/*")),
-    );
-  return lines.slice(0, start).findLastIndex((line) => !/^\s*(\/\/|#|@)/.test(line)) + 1;
+function mentionsIn(prose: string): string[] {
+  return prose.match(/[\w@./-]*\w\.[a-z]\w{0,7}\b/g) ?? [];
 }

@@ -1,3 +1,5 @@
+import { tryParseJson } from "../core/json.ts";
+import { record, text } from "../providers/wire-values.ts";
 import { cannotStart, type Command, runCommand } from "../workspace/command.ts";
 import type { Project } from "./project.ts";
 import { readCounts } from "./protection.ts";
@@ -47,7 +49,13 @@ export async function runCheck(
 
 /** The files on the command line that judge the code, as opposed to a program that is itself run. */
 export function checksIn(project: Project, command: Command | undefined): string[] {
-  const words = command === undefined ? [] : typeof command === "string" ? command.split(/[\s;&|'"]+/) : command;
+  const line = command === undefined ? "" : describeCommand(command);
+  // `npm test` and `make` run what their own files name.
+  const scripts = /\b(npm|pnpm|yarn|bun)\b/.test(line)
+    ? record(tryParseJson(project.text(project.named("package.json") ?? ""))).scripts
+    : undefined;
+  const recipes = /\bmake\b/.test(line) ? project.text(project.named("Makefile") ?? "").match(/^\t.*/gm) : undefined;
+  const words = [line, ...Object.values(record(scripts)).map(text), ...(recipes ?? [])].join(" ").split(/[\s;&|'"]+/);
   const paths = words.flatMap((word) => (/^[^-]\S*\.\w+$/.test(word) ? (project.named(word) ?? []) : []));
   return paths.filter(
     (path) =>

@@ -8,7 +8,7 @@ import { Frame, type Halt } from "../journal/frame.ts";
 import { Scope } from "../journal/scope.ts";
 import { toError } from "../journal/stored-error.ts";
 import { list, text } from "../providers/wire-values.ts";
-import { reminder } from "./prompts.ts";
+import { MAIL_FIRST, reminder } from "./prompts.ts";
 import { type Child, type ChildEnd, ROOT, type SupervisorLimits } from "./supervisor.ts";
 import { type Move, TeamState } from "./team-state.ts";
 
@@ -119,8 +119,8 @@ export class Crew {
         return { text: text(news.text), isLast: news.isLast === true };
       },
       objection: async (turn) => {
-        const { running } = await this.move(turn, "leave", { type: "leave", by });
-        return running ? reminder(list(running).map(text)) : undefined;
+        const { running, hasNews } = await this.move(turn, "leave", { type: "leave", by });
+        return running ? reminder(list(running).map(text)) : hasNews ? MAIL_FIRST : undefined;
       },
     };
   }

@@ -23,6 +23,10 @@ export class Mailbox {
     return this.#mail.shutdown.length + this.#mail.task.length + this.#mail.text.length;
   }
 
+  get hasShutdown(): boolean {
+    return this.#mail.shutdown.length > 0;
+  }
+
   send(mail: Mail): void {
     const queue = this.#mail[mail.type];
     if (mail.type !== "task" && queue.length >= this.#limit)

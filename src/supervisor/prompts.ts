@@ -38,3 +38,7 @@ export const NO_REPLY = "Nobody answered in time. Use your own judgement.";
 
 export const QUESTION_FIRST =
   "An agent is waiting for your answer. Reply with agent__reply_escalation, then collect again.";
+
+export const MAIL_FIRST = "Something came in while you were answering. Read it, and then answer again.";
+
+export const WRAP_UP = "Your parent asks you to wrap up, so this wait was ended.";

@@ -46,6 +46,10 @@ export class TeamState {
     );
   }
 
+  mustWrapUp(member: string): boolean {
+    return this.#inbox(member).hasShutdown || this.#wrappingUp.has(member);
+  }
+
   /** One of a member's own children. */
   childOf(member: string, id: string): Child {
     const child = this.supervisor.get(id);
@@ -85,6 +89,7 @@ export class TeamState {
         return { text: mailPrompt(this.#read(by), questions), isLast: this.#wrappingUp.has(by) };
       }
       case "leave": {
+        if (this.hasNews(by)) return { hasNews: true };
         const running = this.supervisor.list(by).flatMap(({ id, end }) => (end ? [] : [id]));
         if (running.length > 0 && !this.#reminded.has(by)) return (this.#reminded.add(by), { running });
         this.#dismiss(by);

@@ -7,7 +7,7 @@ import { scopeOf } from "../journal/context.ts";
 import type { Scope } from "../journal/scope.ts";
 import { list, text } from "../providers/wire-values.ts";
 import type { Crew } from "./crew.ts";
-import { NO_REPLY, QUESTION_FIRST } from "./prompts.ts";
+import { NO_REPLY, QUESTION_FIRST, WRAP_UP } from "./prompts.ts";
 import { refusal, unknown } from "./refusal.ts";
 import { ROOT } from "./supervisor.ts";
 
@@ -86,8 +86,12 @@ async function collect({ input, crew, by, scope }: Call): Promise<JsonObject> {
     // The asker may be the very child that the root waits for, or one of its descendants.
     const questions = (): JsonObject[] =>
       by === ROOT ? state.escalations.list().flatMap(({ deadline, ...rest }) => (deadline ? [rest] : [])) : [];
-    await crew.until(scope, { member: by, isReady: () => child.end !== undefined || questions().length > 0 });
-    if (!child.end) return { status: "pending", id, message: QUESTION_FIRST, escalations: questions() };
+    await crew.until(scope, {
+      member: by,
+      isReady: () => child.end !== undefined || questions().length > 0 || state.mustWrapUp(by),
+    });
+    if (!child.end)
+      return { status: "pending", id, message: by === ROOT ? QUESTION_FIRST : WRAP_UP, escalations: questions() };
   }
   return crew.move(scope, "take", { type: "take", by, id });
 }
@@ -101,9 +105,13 @@ async function escalate({ input, member, crew, by, scope }: Call): Promise<JsonO
   };
   const id = text((await crew.move(scope, "ask", { type: "escalate", by, ...question })).id);
   const { escalations } = crew.state;
+  // A question that a person has been asked stays open until they answer.
+  const isOver = (): boolean => crew.state.mustWrapUp(by) && escalations.get(id)?.deadline !== undefined;
   for (let open = escalations.get(id); open; open = escalations.get(id)) {
-    if (Date.now() >= (open.deadline ?? Infinity)) await crew.move(scope, "expire", { type: "expire", by, id });
-    else await crew.until(scope, { member: by, isReady: () => !escalations.get(id), wakeAt: open.deadline });
+    if (isOver() || Date.now() >= (open.deadline ?? Infinity))
+      await crew.move(scope, "expire", { type: "expire", by, id });
+    else
+      await crew.until(scope, { member: by, isReady: () => !escalations.get(id) || isOver(), wakeAt: open.deadline });
   }
   const reply = escalations.replyTo(id);
   return reply === undefined

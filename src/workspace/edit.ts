@@ -2,8 +2,16 @@ import { AgentLiteError } from "../core/errors.ts";
 import type { Files } from "./files.ts";
 import { indentOf, splitLines, toBytes, toText } from "./text-file.ts";
 
-const PLACEHOLDER =
-  /^\s*(?:(?:\/\/|#|\/\*|<!--|--|\.\.\.|…)[\s.…([]*(?:(?:the )?(?:rest|remainder|remaining)\b.*\b(?:unchanged|same|here|omitted|code|file|function)|(?:existing|previous|other|unchanged) (?:code|methods|functions|imports|lines)\b|.*\b(?:remains?|stays?) (?:the same|unchanged))|(?:\/\/|#|\/\*)\s*(?:\.\.\.|…)\s*(?:\*\/)?$)/i;
+/** A comment, or an ellipsis, that stands for code. */
+const PLACEHOLDER = new RegExp(
+  String.raw`(?:^|\s|\{)(?://|#|/\*|<!--|\.\.\.|…)[\s.…([]*(?:${[
+    String.raw`(?:the )?(?:rest|remainder|remaining)\b.*\b(?:unchanged|same|here|omitted|code|file|function)`,
+    String.raw`(?:existing|previous|other|unchanged) (?:code|methods|functions|imports|lines|implementation)\b`,
+    String.raw`(?:unchanged|no changes?|(?:same )?as before|omitted)\W*$`,
+    String.raw`(?:code|body|implementation|methods?|functions?) (?:remains?|stays?|is|are) (?:the same|unchanged)`,
+  ].join("|")})|(?://|#|/\*)\s*(?:\.\.\.|…)\s*(?:\*/[\s}]*)?$`,
+  "i",
+);
 
 /** The message is for the model, which can try again. */
 export function badEdit(message: string): AgentLiteError {
@@ -26,12 +34,12 @@ export function changeFile(files: Files, path: string, change: (text: string | u
 export function replaceOnce(text: string, search: string, replacement: string): string {
   const [wanted, given] = [search.replaceAll("\r\n", "\n"), replacement.replaceAll("\r\n", "\n")];
   if (!wanted.trim()) throw badEdit("The text to replace is empty. Quote the lines that should change.");
-  const at = text.indexOf(wanted);
-  if (at !== -1 && text.includes(wanted, at + 1)) throw ambiguous();
+  const at = indexOfWhole(text, wanted, 0);
+  if (at !== -1 && indexOfWhole(text, wanted, at + 1) !== -1) throw ambiguous();
   // A match that begins inside a line's indentation would leave the later lines of its replacement too far left.
   const isInIndent = at > 0 && /^[ \t]+$/.test(text.slice(text.lastIndexOf("\n", at - 1) + 1, at));
   const exact = at === -1 ? undefined : text.slice(0, at) + given + text.slice(at + wanted.length);
-  if (exact !== undefined && (!isInIndent || wanted.trim().includes("\n"))) return exact;
+  if (exact !== undefined && !isInIndent) return exact;
 
   const lines = text.split("\n");
   const sought = splitLines(wanted.replace(/^\n+/, ""));
@@ -46,6 +54,14 @@ export function replaceOnce(text: string, search: string, replacement: string): 
   if (starts.length > 1) throw ambiguous();
   const found = lines.slice(starts[0], starts[0]! + sought.length);
   return lines.toSpliced(starts[0]!, sought.length, ...reindent(splitLines(given), sought, found)).join("\n");
+}
+
+/** `limit = 10` is not in `limit = 100`, nor `count` in `max_count`. */
+function indexOfWhole(text: string, wanted: string, from: number): number {
+  const splitsWord = (at: number): boolean => at > 0 && /^\w\w$/.test(text.slice(at - 1, at + 1));
+  let at = text.indexOf(wanted, from);
+  while (at !== -1 && (splitsWord(at) || splitsWord(at + wanted.length))) at = text.indexOf(wanted, at + 1);
+  return at;
 }
 
 /** Moves lines as `from` has to be moved to become `to`, level by level. */

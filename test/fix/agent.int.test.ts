@@ -222,3 +222,18 @@ test("crashTest is clean on the graph", async () => {
   expect(problems).toEqual([]);
   expect(points).toBeGreaterThan(80);
 });
+
+test("a check that a package script names is protected", async () => {
+  const cwd = tempDir({
+    "package.json": '{ "scripts": { "test": "node check.js" } }',
+    "check.js": "process.exitCode = 1;\n",
+  });
+  const provider = new MockProvider(["check.js\n<<<<<<< SEARCH\nprocess.exitCode = 1;\n=======\n>>>>>>> REPLACE"]);
+  const { attemptedFixes } = await new AutoDebugAgent({
+    provider,
+    cwd,
+    command: ["npm", "test"],
+    maxFixAttempts: 1,
+  }).run();
+  expect(attemptedFixes![0]!.reason).toContain("protected");
+});

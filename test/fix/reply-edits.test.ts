@@ -27,14 +27,14 @@ test.each([
     { "src/a.js": js.replace('"}"', "1") },
   ],
   [
-    "a method, re-indented, without a path",
-    `${F}js\ntwo(a) {\n  return 3;\n}\n${F}`,
+    "a method, re-indented, whose path is in a sentence",
+    `In a.js, use:\n${F}js\ntwo(a) {\n  return 3;\n}\n${F}`,
     { "src/a.js": js.replace("2", "3") },
   ],
   [
     "a Python function with a new import and helper",
-    `File: b.py\n${F}python\nimport os\ndef help():\n    pass\ndef two():\n    return 3\n${F}`,
-    { "b.py": `import os\n${py.replace("def two", "def help():\n    pass\n\ndef two").replace("2", "3")}` },
+    `File: b.py\n${F}python\nimport os\ndef help():\n    pass\ndef two():\n    return os\n${F}`,
+    { "b.py": `import os\n${py.replace("def two", "def help():\n    pass\n\ndef two").replace("2", "os")}` },
   ],
   [
     "blocks for two files",
@@ -64,6 +64,8 @@ test.each([
 test.each([
   [`b.py\n${swap("return", "yield")}`, /more than one place/],
   [`b.py\n${F}\ndef two():\n    # ... existing code ...\n    return 3\n${F}`, /in full/],
+  [`b.py\n${F}\ndef two():\n    ...  # unchanged\n${F}`, /in full/],
+  [`src/a.js\n${F}\nfunction one() { /* ... rest unchanged ... */ }\n${F}`, /in full/],
   [`b.py\n${F}\nreturn 3\n${F}`, /neither the whole file nor/],
   [`b.py\n${F}\ndef two():`, /not closed/],
   ["b.py\n<<<<<<< SEARCH\nx\n=======\n", /lacks/],
@@ -93,6 +95,7 @@ test.each([
 test.each([
   "process.exit(0)",
   "process.exit()",
+  "process.exit(process.exitCode)",
   "sys.exit()",
   "os._exit(0)",
   "os.Exit(0)",
@@ -130,4 +133,44 @@ test("fewer tests, more skipped ones, or no summary is not a pass", () => {
     expect.stringContaining("summary"),
     undefined,
   ]);
+});
+
+function merged(files, reply) {
+  const staged = memoryFiles(files);
+  applyBlocks(parseBlocks(reply), staged, Object.keys(files));
+  return [...staged.changes].map(([path, bytes]) => `${path}:${bytes.toString()}`).join();
+}
+
+const twoMethods = "class A:\n    def f(self):\n        return 1\n\n    def g(self):\n        return 2\n";
+const script =
+  "#!/usr/bin/env python\nimport os\nimport sys\n\n@old\ndef f():\n    return 1\n\nif __name__:\n    f()\n";
+
+test.each([
+  [
+    "a class with one of its methods",
+    twoMethods,
+    "class A:\n    def f(self):\n        return 0",
+    twoMethods.replace("1", "0"),
+  ],
+  ["an import and the only function", script, "import os\ndef f():\n    return 0", script.replace("1", "0")],
+  [
+    "a new variable and decorator",
+    script,
+    "seen = set()\n@new\ndef f():\n    return seen\nprint(f())",
+    script.replace("sys\n", "sys\nseen = set()\n").replace("old", "new").replace("1", "seen"),
+  ],
+  [
+    "a first import, under a shebang",
+    "#!/bin/x\ndef f():\n    1\nf()\nf()\n",
+    "import re\ndef f():\n    re",
+    "#!/bin/x\nimport re\ndef f():\n    re\nf()\nf()\n",
+  ],
+])("%s loses nothing else of the file", (_, before, code, after) => {
+  expect(merged({ "a.py": before }, `a.py\n${F}\n${code}\n${F}`)).toBe(`a.py:${after}`);
+});
+
+test("code that fits two files goes to the one that the sentence names, or else back to the model", () => {
+  const [files, block] = [{ "a.py": "def f():\n    1\n", "b.py": "def f():\n    1\n" }, `${F}\ndef f():\n    2\n${F}`];
+  expect(merged(files, `In \`b.py\`, change this:\n${block}`)).toBe("b.py:def f():\n    2\n");
+  expect(() => merged(files, block)).toThrow(/fits a\.py and b\.py/);
 });

@@ -367,7 +367,10 @@ function workers() {
     const [kind, ticks] = extractText(history[0]!).split(/\s/);
     seen.most = Math.max(seen.most, ++seen.active);
     let isLive = true;
-    const leave = () => void (isLive && ((isLive = false), seen.active--));
+    const leave = () => {
+      if (isLive) seen.active--;
+      isLive = false;
+    };
     signal.addEventListener("abort", leave);
     for (let i = 0; i < Number(ticks); i++) await new Promise(setImmediate);
     leave();
@@ -463,4 +466,31 @@ test("agentlite run shows the live tree of the example team", async () => {
   expect([code, stdout]).toEqual([0, "Found.\n"]);
   expect(stderr).toContain("lead\n└─ ◐ researcher a1 running\n   └─ ◐ checker a1.1 running\n");
   expect(stderr).toContain("└─ ✓ researcher a1 completed\n   └─ ✓ checker a1.1 completed\n");
+});
+
+test("a shutdown wakes a child that waits, and one that then gives no answer has failed", async () => {
+  const begun = gate();
+  const agents = {
+    w: { provider: model(spawn("deep"), { content: "Found A.", ...take("a1.1") }, take("a1.1")), spawn: ["deep"] },
+    deep: { provider: model((call) => (begun.open(), hang(call))) },
+  };
+  const stop = use("send_message", { id: "a1", message: "Enough", shutdown: true });
+  const waits = async () => (await expect.poll(() => agents.w.provider.calls.length).toBe(2), await begun.opened, stop);
+  expect(JSON.parse(await team([spawn(), waits, take(), echo], agents).run("Go."))).toMatchObject({
+    status: "failed",
+    partial: "Found A.",
+  });
+});
+
+test("news that comes while the root is answering is not lost", async () => {
+  const [ended, answering] = [gate(), gate()];
+  const w = { provider: model(() => answering.opened.then(() => new Error("No."))) };
+  const lead = team(
+    [use("task_create", { subject: "s", agent: "w", prompt: "p" }), () => (answering.open(), ended.opened)],
+    { w },
+  );
+  await lead.run("Go.", {
+    onEvent: (event) => event.type === "child" && event.status === "failed" && ended.open("All is well."),
+  });
+  expect(lines(lead.history).slice(-2)).toEqual(["user: Task 1 (s) failed: No.", "assistant: Done."]);
 });

@@ -36,6 +36,7 @@ test.each([
   ["a\na\n", "a", "x", /more than one place/],
   ["  a\n\ta\n", "    a", "x", /more than one place/],
   ["a\n", "b", "x", /not in the file/],
+  ["limit = 100\n", "limit = 10\n", "limit = 5\n", /not in the file/],
   ["a\n", " ", "x", /empty/],
   ["a\n", "a", "x\n// ... rest of the file unchanged", /in full/],
   ["a\n", "a", "x\n  # ...", /in full/],
