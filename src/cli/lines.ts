@@ -1,5 +1,5 @@
 import { createInterface, type Interface } from "node:readline";
-import { abandonable } from "../core/abort.ts";
+import { onAbort } from "../core/abort.ts";
 import type { Io } from "./io.ts";
 
 /** Lines from standard input, for messages and for answers. Nothing is read before the first is asked for. */
@@ -26,11 +26,15 @@ export class Lines {
       reader.setPrompt(prompt);
       reader.prompt();
     }
-    try {
-      return await abandonable(new Promise<string | undefined>((resolve) => (this.#waiting = resolve)), signal, 0);
-    } finally {
-      this.#waiting = undefined;
-    }
+    signal.throwIfAborted();
+    return new Promise((resolve, reject) => {
+      this.#waiting = (line) => (unsubscribe(), resolve(line));
+      const unsubscribe = onAbort(signal, () => {
+        this.#waiting = undefined;
+        if (this.#io.stdin.isTTY) this.#io.stderr.write("\n");
+        reject(signal.reason);
+      });
+    });
   }
 
   close(): void {

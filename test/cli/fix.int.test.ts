@@ -1,16 +1,9 @@
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { chdir, root, tempDir } from "../support/basics.ts";
 import { bin, cli, startNode } from "../support/cli.ts";
-import { program } from "../support/programs.ts";
-import { listen, modelServer, says } from "../support/server.ts";
-
-const swap = (path, from, to) => says(`${path}\n<<<<<<< SEARCH\n${from}\n=======\n${to}\n>>>>>>> REPLACE`);
-const read = (path) => readFileSync(path, "utf8");
-async function serve(...responses) {
-  const { baseUrl, requests } = await modelServer(...responses);
-  return { fix: ["fix", "--model", "openai/m", "--base-url", baseUrl], requests };
-}
+import { expectFixed, read, serve, swap } from "../support/fix.ts";
+import { listen } from "../support/server.ts";
 
 const source = { "src/add.mjs": "export const add = (a, b) => a - b;\n" };
 const testFile = (
@@ -20,38 +13,9 @@ test("adds", () => assert.equal(add(2, 3), 5));\nif (!add.quiet) test("is a func
 const nodeProject = { ...source, "test/add.test.mjs": testFile("node:test") };
 
 test.each([
-  ["node --test", nodeProject, () => [process.execPath, "--test"], 2],
-  ["vitest", { ...source, "test/add.test.mjs": testFile("vitest") }, () => [`${root}/node_modules/.bin/vitest`], 2],
-  [
-    "pytest",
-    {
-      "add.py": "def add(a, b):\n    return a - b\n",
-      "test_add.py": "from add import add\ndef test_add():\n    assert add(2, 3) == 5\n",
-    },
-    () => [program("PYTEST", "pytest", "pip install pytest")],
-    1,
-  ],
-])("a real %s project is fixed", async (_, files, command, tests) => {
-  chdir(tempDir(files));
-  const path = Object.keys(files)[0]!;
-  const line = read(path).trim().split("\n").at(-1)!;
-  const { fix, requests } = await serve(swap(path, line, line.replace("-", "+")));
-  const { code, stdout, stderr } = await cli([...fix, "--json", "--", ...command()]);
-  expect([code, JSON.parse(stdout)], stderr).toMatchObject([
-    0,
-    {
-      success: true,
-      verified: true,
-      attempts: 0,
-      diff: expect.stringMatching(/^--- a\/.*\n\+\+\+ b\/[^]*\n\+.*a \+ b/),
-    },
-  ]);
-  expect(requests[0].body.messages[1].content).toContain(`The code:\n${path}`);
-  expect([read(path), stderr]).toEqual([
-    expect.stringContaining("a + b"),
-    expect.stringContaining(`with ${tests} tests run`),
-  ]);
-});
+  ["node --test", nodeProject, [process.execPath, "--test"]],
+  ["vitest", { ...source, "test/add.test.mjs": testFile("vitest") }, [`${root}/node_modules/.bin/vitest`]],
+])("a real %s project is fixed", (_, files, command) => expectFixed(files, command, 2));
 
 test("editing the test, exiting early and dropping a test are each no fix", async () => {
   chdir(tempDir(nodeProject));

@@ -58,6 +58,17 @@ test("a terminal asks at once", async () => {
   });
 });
 
+test("Ctrl-C at an approval leaves a chat that still listens", async () => {
+  const chat = startCli(["chat", ...module], { tty: true });
+  chat.stdin.write("Pay\r");
+  await chat.shows("[y]es");
+  chat.stdin.write("\x03");
+  await chat.shows("To continue");
+  await new Promise(setImmediate);
+  chat.stdin.end();
+  expect([(await chat.done).code, paid()]).toEqual([0, ""]);
+});
+
 test("a failed run resumes from its id alone, and a session continues across commands", async () => {
   const { baseUrl, requests } = await modelServer(refuses(400, "Not now."), says("One"), says("Two"));
   const flags = ["--model", "openai/m", "--base-url", `${baseUrl}?key=hush`, "--session", "s"];

@@ -13,9 +13,9 @@ import { startNode } from "../support/cli.ts";
 import { journalOf } from "../support/crash.ts";
 import { callsTool, modelServer, refuses } from "../support/server.ts";
 import { fill, programs } from "./golden/program.mjs";
+import { team } from "./golden/team.mjs";
 
 const Driver = await loadDriver();
-const golden = `${import.meta.dirname}/golden/format-1.db`;
 const filesIn = (folder) => readdirSync(folder).map((name) => `${folder}/${name}`);
 
 async function open(path) {
@@ -24,9 +24,9 @@ async function open(path) {
   return store;
 }
 
-function copyOfGolden() {
+function copyOfGolden(name = "format-1") {
   const path = `${tempDir()}/runs.db`;
-  copyFileSync(golden, path);
+  copyFileSync(`${import.meta.dirname}/golden/${name}.db`, path);
   return path;
 }
 
@@ -37,6 +37,20 @@ test("a store of format 1 opens whole, and its paused run resumes without repeat
   const { graph } = programs(["Summary.", "Done."]);
   const [wait] = (await store.getRun("g"))!.waits;
   expect(await graph.resume("g", { store, decisions: { [wait!.id]: true } })).toEqual({ notes: ["Done.", "b"] });
+});
+
+test("a team of format 1 resumes where it paused", async () => {
+  const store = await open(copyOfGolden("format-1-team"));
+  const lead = team();
+  expect(await lead.resume("t", { store, decisions: { "turn-3/tool-1/person": "Blue" } })).toMatch(
+    /completed.*answered.*Blue/,
+  );
+  expect([
+    lines(lead.history)
+      .join()
+      .match(/agent a1: Hi/g),
+    (lead.provider as MockProvider).calls.length,
+  ]).toEqual([["agent a1: Hi"], 2]);
 });
 
 test("today's code writes the keys that format 1 has", async () => {
