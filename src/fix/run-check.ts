@@ -15,7 +15,7 @@ export interface CheckRun {
   readonly counts?: TestCounts;
 }
 
-export function describeCommand(command: Command): string {
+function describeCommand(command: Command): string {
   return typeof command === "string" ? command : command.join(" ");
 }
 

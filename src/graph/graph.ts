@@ -111,11 +111,10 @@ export class Graph<State extends object, Deps = unknown> {
     // `whyNotJson` has passed it.
     const header = { kind: "graph", name: this.name, input: isNested ? null : (state as Json), shape: this.#shape };
     const start = { node: this.entry, state: Object.freeze({ ...state }), walls: new Set<string>() };
-    // A caller whose nodes have deps passes them.
-    const course = (): Course<State> => this.#course(options.deps as Deps);
     const body = async (scope: Scope): Promise<Answer> => {
       checkWayCame(scope, this.#shape);
-      return answer(await walk(scope, course(), start));
+      // A caller whose nodes have deps passes them.
+      return answer(await walk(scope, this.#course(options.deps as Deps), start));
     };
     return drive({ header, body }, options);
   }

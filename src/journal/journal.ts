@@ -65,7 +65,7 @@ export class Journal {
 
   /** Something from `past`, as it was before its secrets were masked. */
   reveal<T>(value: T): T {
-    return unmaskSecrets(value, this.secrets);
+    return value === undefined ? value : unmaskSecrets(value, this.secrets);
   }
 
   get isReadOnly(): boolean {

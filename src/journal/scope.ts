@@ -150,7 +150,7 @@ export class Scope {
   }
 }
 
-export function unwind(halt: Halt): Error {
+function unwind(halt: Halt): Error {
   if (halt.status === "failed") return halt.error;
   if (halt.status === "stopped") return new Halted("run_stopped", describeStop(halt.reason));
   return new Halted("run_paused", "The run is pausing for a person, and will enter this code again when it resumes.");

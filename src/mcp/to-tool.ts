@@ -10,7 +10,7 @@ import type { Connection } from "./connection.ts";
  * `server__tool`, within what model servers accept. A name that had to change ends in a digest of the real one,
  * so it is unique, and the same whatever other tools exist, as a resumed run needs.
  */
-export function legalName(server: string, name: string): string {
+function legalName(server: string, name: string): string {
   const full = `${server}__${name}`;
   if (/^[\w-]{1,64}$/.test(full) && !/__|_$/.test(server)) return full;
   return `${full.replace(/[^\w-]/g, "_").slice(0, 57)}_${digest(JSON.stringify([server, name])).slice(-6)}`;

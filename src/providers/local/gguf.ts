@@ -1,6 +1,6 @@
 import { encodedBytes, type Format, FORMATS } from "./quantize.ts";
 
-export const ALIGNMENT = 32;
+const ALIGNMENT = 32;
 
 /** A plain number is an unsigned 32-bit integer. */
 export type Value =
