@@ -16,8 +16,11 @@ export interface ModelSettings {
   readonly topP?: number;
   /** The most tokens in one reply. */
   readonly maxTokens?: number;
-  /** A hint for small models: the reply is begun with `start`, and ends at `end`. Only the embedded model takes it. */
-  readonly scaffold?: { readonly start: string; readonly end: string };
+  /**
+   * A hint for small models, which only the embedded one takes: the reply is begun with `start` and ends at `end`,
+   * and up to there it should be none of `unlike`.
+   */
+  readonly scaffold?: { readonly start: string; readonly end: string; readonly unlike?: readonly string[] };
 }
 
 /** What the agent needs to know about a model, beyond how to call it. */

@@ -14,6 +14,7 @@ import { excerpt } from "../core/text.ts";
 import { Toolset } from "../core/toolset.ts";
 import { Staged } from "../workspace/files.ts";
 import { fileTools } from "../workspace/tools.ts";
+import { findDefinitions } from "./definitions.ts";
 import { toDiff, toEdit } from "./edits.ts";
 import { languageOf } from "./find-code.ts";
 import { fixPrompt, mendPrompt, rewritePrompt, systemPrompt } from "./prompts.ts";
@@ -52,14 +53,22 @@ function askForFunction(
   const head =
     /^[^]*?:\n\s*("""|''')[^]*?\1/.exec(suspect.path.endsWith(".py") ? suspect.code : "")?.[0] ??
     suspect.code.split("\n")[0]!;
+  const fence = `\`\`\`${languageOf(suspect.path)}\n`;
+  const tried = [suspect, ...(state.attemptedFixes ?? [])].map(({ code }) => fence + upToEndOf(suspect, code));
   const settings = {
     ...job.settings,
     temperature: attempt < 2 ? job.settings.temperature : FRESH_TEMPERATURE,
     maxTokens: job.settings.maxTokens ?? Math.ceil((suspect.code.length - head.length) / 2) + 160,
-    scaffold: { start: `\`\`\`${languageOf(suspect.path)}\n${head}`, end: "\n```" },
+    scaffold: { start: fence + head, end: "\n```", unlike: tried },
   };
   const prompt = attempt % 3 === 1 ? rewritePrompt(state, suspect, head) : mendPrompt(state, suspect);
   return new Agent({ provider: job.provider, name: "fixer", settings }).generate(prompt, context);
+}
+
+/** What a model adds after the function does not make its reply a new one. */
+function upToEndOf({ name, path }: Suspect, code: string): string {
+  const lines = code.split("\n");
+  return lines.slice(0, findDefinitions(lines, path).find((each) => each.name === name)?.end).join("\n");
 }
 
 /**

@@ -37,9 +37,9 @@ export function chatLocally(model: TextModel, request: ChatRequest, settings: Mo
     });
 
     if (settings.scaffold && tools.length === 0 && !outputSchema) {
-      const { start, end } = settings.scaffold;
+      const { start, end, unlike } = settings.scaffold;
       show(start);
-      const middle = await generate({ start, stopAt: end });
+      const middle = await generate({ start, stopAt: end, unlike });
       const close = middle.end === "length" ? "" : end;
       show(close);
       return reply(start + middle.text + close, middle.end);

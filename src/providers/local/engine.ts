@@ -6,6 +6,7 @@ import { type JsonObject, tryParseJson } from "../../core/json.ts";
 import type { ModelSettings } from "../../core/provider.ts";
 import { sizeOf } from "./hub.ts";
 import { formatBytes, localError } from "./local-error.ts";
+import { searchUnlike } from "./search.ts";
 
 export interface Turn {
   readonly role: "system" | "user" | "assistant";
@@ -22,6 +23,8 @@ export interface Generation extends ModelSettings {
   readonly grammar?: JsonObject;
   /** The reply does not begin with this text. */
   readonly avoid?: string;
+  /** Replies, each with `start` and without `stopAt`, that this one should differ from in more than layout. */
+  readonly unlike?: readonly string[];
   readonly signal: AbortSignal;
   readonly onText: (text: string) => void;
   readonly onPrompt: (tokens: number, cachedTokens: number) => void;
@@ -89,7 +92,7 @@ export class Engine implements TextModel {
   }
 
   async generate(generation: Generation): Promise<{ text: string; end: End }> {
-    const { signal, stopAt, temperature = 0, topP, maxTokens = Infinity } = generation;
+    const { signal, start, stopAt, unlike, temperature = 0, topP, maxTokens = Infinity } = generation;
     const { model, contextSize } = this.#sequence;
     const prompt = this.#tokenize(generation);
     const room = contextSize - prompt.length - 1;
@@ -104,6 +107,23 @@ export class Engine implements TextModel {
       ...(await this.#constraints(generation)),
     };
     const unread = await this.#readPrompt(prompt, generation);
+    const onToken = (): void => {
+      generation.onToken();
+      signal.throwIfAborted();
+    };
+    const found =
+      unlike && stopAt
+        ? await searchUnlike(this.#sequence, {
+            prompt,
+            start,
+            stopAt,
+            unlike,
+            options,
+            onToken,
+            maxTokens: Math.min(room, maxTokens),
+            decode: (tokens) => model.detokenize(tokens, false, prompt),
+          })
+        : undefined;
 
     const tokens: LlamaCpp.Token[] = [];
     let [text, decoded, shown] = ["", 0, 0];
@@ -111,11 +131,10 @@ export class Engine implements TextModel {
       generation.onText(text.slice(shown, upTo));
       return { text: text.slice(0, upTo), end };
     };
-    for await (const token of this.#sequence.evaluate(unread, options)) {
+    for await (const token of found ?? this.#sequence.evaluate(unread, options)) {
       tokens.push(token);
       options.avoiding.isOver = true;
-      generation.onToken();
-      signal.throwIfAborted();
+      if (!found) onToken();
       const piece = model.detokenize(tokens.slice(decoded), false, decoded ? tokens.slice(0, decoded) : prompt);
       // A character can span several tokens.
       if (!piece.endsWith("\uFFFD") || tokens.length - decoded > 3) [text, decoded] = [text + piece, tokens.length];
