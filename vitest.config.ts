@@ -45,6 +45,8 @@ export default defineConfig({
             "cli",
             "core",
             "fix",
+            "forge",
+            "pipelines",
             "graph",
             "workspace",
             "journal",

@@ -10,6 +10,7 @@ import { type Tool, tool } from "../core/tool.ts";
 import type { Toolset } from "../core/toolset.ts";
 import { scopeOf } from "../journal/context.ts";
 import { answerOf, drive, failedToStart, storedHeader } from "../journal/drive.ts";
+import type { Transcript } from "../journal/entry.ts";
 import type { LastArgument } from "../journal/program.ts";
 import { Queue } from "../journal/queue.ts";
 import { cancellable, type Run, startRun } from "../journal/run.ts";
@@ -23,6 +24,8 @@ import type { Definition } from "./task.ts";
 export interface AgentRun<Answer> extends Run<Answer> {
   /** A copy of this run's conversation so far. */
   readonly history: Message[];
+  /** @internal What this run added to its history, by the keys of its steps. */
+  readonly transcript: Transcript | undefined;
 }
 
 type Options<Deps> = LastArgument<AgentRunOptions<Deps>, Deps>;
@@ -103,6 +106,9 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
       ...startRun(options, (linked) => this.#launch<AnswerOf<Output>>(launch, linked)),
       get history() {
         return structuredClone(program?.conversation?.messages ?? []);
+      },
+      get transcript() {
+        return program?.conversation?.transcript();
       },
     };
   }

@@ -21,6 +21,7 @@ export interface Flags {
   readonly allowNetwork?: boolean;
   /** What `fix` must make pass. */
   readonly command?: readonly string[];
+  readonly pipeline?: "resolve" | "review" | "audit";
   readonly attempts?: number;
   readonly dryRun?: boolean;
   readonly allowTestEdits?: boolean;
@@ -41,7 +42,12 @@ export function withModelFlags(command: Command): Command {
     .option("--base-url <url>", "the model server's URL, which usually ends in /v1", httpUrl)
     .option("--config <file>", "default: agentlite.yaml, if there is one")
     .option("--max-cost <usd>", "stop at this cost; the model needs prices in the config", amount)
-    .option("--max-tokens <n>", `stop at this many tokens, over all calls (default: ${DEFAULT_MAX_TOKENS})`, count)
+    .option("--max-tokens <n>", `stop at this many tokens, over all calls (default: ${DEFAULT_MAX_TOKENS})`, count);
+}
+
+/** The flags of the commands that work in this folder. */
+export function withWorkspaceFlags(command: Command): Command {
+  return withModelFlags(command)
     .option("--timeout <seconds>", "for each command that is run (default: 300)", amount)
     .option("--sandbox", "run commands under bubblewrap: no home folder, no network, no writing outside the project")
     .addOption(new Option("--allow-network", "the same, with the network").implies({ sandbox: true }));
@@ -50,7 +56,7 @@ export function withModelFlags(command: Command): Command {
 /** The flags of the commands that run an agent. */
 export function withAgentFlags(command: Command): Command {
   const fromModule = new Option("--module <file>", "a module whose default export is your own agent or graph");
-  return withModelFlags(command)
+  return withWorkspaceFlags(command)
     .option("--agent <name>", "an agent from the config")
     .option("--max-iterations <n>", "stop after this many turns (default: 50)", count)
     .option("-y, --yes", "write files and run commands without asking")

@@ -1,6 +1,15 @@
 import { readFileSync } from "node:fs";
-import { Command, CommanderError, Option } from "commander";
-import { count, days, type Flags, withAgentFlags, withModelFlags, withStoreFlags } from "./flags.ts";
+import { Argument, Command, CommanderError, Option } from "commander";
+import {
+  amount,
+  count,
+  days,
+  type Flags,
+  withAgentFlags,
+  withModelFlags,
+  withStoreFlags,
+  withWorkspaceFlags,
+} from "./flags.ts";
 import { EXIT, type Io, printable, printJson } from "./io.ts";
 import type { ApproveFlags } from "./resume.ts";
 import type { RunsFlags } from "./runs.ts";
@@ -37,7 +46,7 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .option("--session <name>", "continue this conversation, or begin it")
     .action(action(async (flags: Flags) => (await import("./chat.ts")).chat(flags, io)));
 
-  withModelFlags(program.command("fix"))
+  withWorkspaceFlags(program.command("fix"))
     .description("make a failing command pass, by a verified change to the source")
     .usage("[options] -- COMMAND...")
     .argument("[command...]", "such as npm test")
@@ -48,6 +57,31 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .action(
       action(async (command: string[], flags: Flags) => (await import("./fix.ts")).fix({ ...flags, command }, io)),
     );
+  const pipeline = (name: NonNullable<Flags["pipeline"]>, inputOf: (...args: string[]) => object): Command =>
+    withModelFlags(program.command(name))
+      .option("--dry-run", "show what would be sent, and send nothing")
+      .action(
+        action(async (...args: unknown[]) => {
+          const command = args.at(-1) as Command;
+          return (await import("./pipeline.ts")).runPipeline(
+            inputOf(...command.args),
+            { ...command.opts(), pipeline: name },
+            io,
+          );
+        }),
+      );
+  pipeline("resolve", (target) => ({ target }))
+    .description("turn an issue into a pull request, a comment or a recorded decision")
+    .argument("<issue>", "its URL, owner/repo#12, or 12 inside a clone")
+    .option("--timeout <seconds>", "for each command that is run (default: 300)", amount)
+    .option("--no-sandbox", "run the model's commands with all your rights");
+  pipeline("review", (target) => ({ target }))
+    .description("post a review of a pull request")
+    .argument("<pr>", "its URL, owner/repo#12, or 12 inside a clone");
+  pipeline("audit", (kind, target) => ({ kind, target }))
+    .description("read a repository, and file what is found as issues")
+    .addArgument(new Argument("<kind>").choices(["docs", "tests", "refactor"]))
+    .argument("[repository]", "its URL, or owner/repo (default: this clone's origin)");
   withStoreFlags(program.command("runs"))
     .description("list stored runs, newest first")
     .addOption(new Option("--status <status>").choices(["running", "crashed", "paused", "stopped", "failed", "done"]))

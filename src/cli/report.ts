@@ -67,7 +67,9 @@ export function reportError(error: unknown, flags: Flags, io: Io): number {
     return /^(run|session|store)_(not_found|mismatch|moved_on|exists)/.test(error.code)
       ? EXIT.usage
       : EXIT.serviceFailed;
-  return error instanceof ChatProviderError || errorCode(error) === "mcp_failed" ? EXIT.serviceFailed : EXIT.goalMissed;
+  return error instanceof ChatProviderError || /^(mcp|forge)_failed$/.test(errorCode(error) ?? "")
+    ? EXIT.serviceFailed
+    : EXIT.goalMissed;
 }
 
 function errorJson(error: unknown): { code: string | undefined; message: string } {

@@ -64,7 +64,9 @@ export async function approve(
 
 /** Whether this command started the run, and so can build its program. */
 function isOurs({ kind, options }: Header): boolean {
-  return isRecord(options) && (kind === "agent" || "module" in options || "command" in options);
+  return (
+    isRecord(options) && (kind === "agent" || "module" in options || "command" in options || "pipeline" in options)
+  );
 }
 
 function fits(wait: Wait, { answer }: ApproveFlags): boolean {
@@ -102,6 +104,7 @@ async function carryOn({ header, run }: Found, given: Flags, io: Io): Promise<nu
   const flags: Flags = { ...before, ...given, ...Object.fromEntries(paths), store: store && resolve(store) };
   if (isElsewhere) process.chdir(header.cwd);
   try {
+    if (flags.pipeline) return await (await import("./pipeline.ts")).runPipeline(header.input, flags, io, runId);
     if (flags.command) return await (await import("./fix.ts")).fix(flags, io, { runId });
     return await withSetup(flags, io, (setup) => runAndReport(header.input, setup, { runId, session: header.session }));
   } finally {

@@ -4,6 +4,7 @@ import { ConfigError } from "../core/errors.ts";
 import type { ChatProvider } from "../core/provider.ts";
 import type { Schema } from "../core/schema.ts";
 import { didYouMean } from "../core/text.ts";
+import type { ForgeOptions } from "../forge/access.ts";
 import type { McpServer } from "../mcp/options.ts";
 import { Limiter } from "../providers/http/limiter.ts";
 import { Team } from "../supervisor/team.ts";
@@ -81,9 +82,22 @@ export class Config {
     throw new ConfigError("unknown_agent", `The config has no agent "${name}".${hint}`);
   }
 
-  /** @internal The providers' keys, which commands must not inherit under any name. */
+  /** @internal The keys and tokens, which commands must not inherit under any name. */
   secrets(): string[] {
-    return Object.values(this.data.providers).flatMap(({ api_key: key }) => key?.reveal() || []);
+    const keys = Object.values(this.data.providers).map(({ api_key: key }) => key);
+    const tokens = Object.values(this.data.forges).map(({ token, app }) => token ?? app?.private_key);
+    return [...keys, ...tokens].flatMap((secret) => secret?.reveal().trim() || []);
+  }
+
+  /** As the pipelines take them. */
+  forges(): ForgeOptions[] {
+    return Object.values(this.data.forges).map(({ type, url, api_url: apiUrl, token, app }) => ({
+      type,
+      url,
+      apiUrl,
+      token: token?.reveal(),
+      app: app && { id: app.id, privateKey: app.private_key.reveal(), installationId: app.installation_id },
+    }));
   }
 
   /** The servers that are not disabled, as `connectMcp` takes them. */

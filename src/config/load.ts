@@ -13,7 +13,7 @@ export interface ConfigOptions {
 
 /** Checks a config that is given as an object or as YAML text. */
 export function parseConfig(source: object | string, { env = process.env }: ConfigOptions = {}): Config {
-  return new Config(parseConfigData(source, "config", env), env);
+  return new Config(parseConfigData(source, "config", { env }), env);
 }
 
 /** Reads a config file. Without a path it reads `agentlite.yaml` or `.yml` in the current folder, if there is one. */
@@ -24,7 +24,7 @@ export async function loadConfig(path?: string, options?: ConfigOptions): Promis
 export function readConfig(path?: string, { env = process.env }: ConfigOptions = {}): Config {
   const file = path ?? ["agentlite.yaml", "agentlite.yml"].find((name) => existsSync(name));
   if (file === undefined) return parseConfig({}, { env });
-  return new Config(parseConfigData(read(file), file, env), env);
+  return new Config(parseConfigData(read(file), file, { env }), env);
 }
 
 function read(file: string): string {

@@ -1,6 +1,7 @@
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from "yaml";
 import type { z } from "zod";
 import { ConfigError, errorMessage } from "../core/errors.ts";
+import { isRecord } from "../core/json.ts";
 import { didYouMean, excerpt } from "../core/text.ts";
 import { adoptPastedMcp } from "./mcp.ts";
 import { normalize, type Path, type Problem, type Reading, Written } from "./normalize.ts";
@@ -10,11 +11,20 @@ import { type ConfigData, configJsonSchema, configSchema } from "./schema.ts";
 const MAX_PROBLEMS = 10;
 
 /** Checks a config, given as YAML text or an object. All that is wrong is reported at once, by line and field. */
-export function parseConfigData(source: unknown, file: string, env: Reading["env"]): ConfigData {
+export function parseConfigData(
+  source: unknown,
+  file: string,
+  { env, only }: { env: Reading["env"]; only?: keyof ConfigData },
+): ConfigData {
   const { value, lineOf } = typeof source === "string" ? parseYaml(source, file) : { value: source, lineOf: undefined };
   const problems: Problem[] = [];
   const result = configSchema.safeParse(
-    normalize(adoptPastedMcp(value ?? {}), configJsonSchema(), [], { env, problems }),
+    normalize(
+      only && isRecord(value) ? { [only]: value[only] ?? null } : adoptPastedMcp(value ?? {}),
+      configJsonSchema(),
+      [],
+      { env, problems },
+    ),
     {
       error: explain,
     },

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { TOOL_NAMES } from "../workspace/tool-names.ts";
+import { pipelinesSchema } from "./pipeline-schema.ts";
 import { PROVIDER_TYPES } from "./presets.ts";
 import { Secret } from "./secret.ts";
 
@@ -69,6 +70,30 @@ const mcpServer = z
   })
   .refine((server) => (server.command === undefined) !== (server.url === undefined), "needs either `command` or `url`");
 
+const forge = z
+  .strictObject({
+    type: z
+      .enum(["github", "gitea", "forgejo"])
+      .optional()
+      .describe("Default: github, which covers GitHub Enterprise."),
+    url: httpUrl.describe("Its address in a browser. Its token goes nowhere else, but for `api_url`."),
+    api_url: httpUrl.optional().describe("If it is not the usual one."),
+    token: secret.optional().describe("Write ${VARIABLE} to take it from the environment."),
+    app: z
+      .strictObject({
+        id: z.string().min(1),
+        private_key: secret.describe("In PEM form."),
+        installation_id: count.optional(),
+      })
+      .optional()
+      .describe("A GitHub App, in place of a token."),
+  })
+  .refine(({ token, app }) => !(token && app), "needs either `token` or `app`, and not both")
+  .refine(
+    ({ type = "github", app }) => type === "github" || !app,
+    "has an `app`, which only GitHub knows. Give it a `token`",
+  );
+
 export const configSchema = z.strictObject({
   $schema: z.string().optional().describe("For editors."),
   providers: z.record(z.string(), provider).default({}),
@@ -76,6 +101,8 @@ export const configSchema = z.strictObject({
   default_model: z.string().min(1).optional().describe("A name under `models`, or PROVIDER/MODEL."),
   agents: z.record(z.string(), agent).default({}),
   mcp_servers: z.record(z.string(), mcpServer).default({}),
+  forges: z.record(z.string(), forge).default({}),
+  pipelines: pipelinesSchema.optional().describe("For resolve, review and audit, which read it from the base branch."),
   tool_limits: z
     .strictObject({
       timeout_ms: count.optional().describe("For tools without their own."),

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { stripVTControlCharacters } from "node:util";
 import { MAX_DELAY_MS, onAbort } from "../core/abort.ts";
 import { ConfigError, errorCode } from "../core/errors.ts";
+import { childEnv } from "./child-env.ts";
 import { sandboxed, type SandboxOptions } from "./sandbox.ts";
 
 export interface CommandOptions {
@@ -26,8 +27,6 @@ export type Command = string | readonly string[];
 const KEPT_CHARS = 20_000;
 /** How long the pipes may stay open after the command has ended, held by something that left its group. */
 const DRAIN_MS = 1000;
-const WITHHELD =
-  /^(OPENAI|AZURE_OPENAI|ANTHROPIC|OPENROUTER|DEEPSEEK|GROQ|GEMINI|GOOGLE|MISTRAL|XAI|TOGETHER|COHERE|HF|GH|GITHUB|GITLAB|GITEA|FORGEJO|AGENTLITE)_\w*(KEY|TOKEN)$|^AWS_BEARER_TOKEN_BEDROCK$|^NODE_TEST_CONTEXT$|^FORCE_COLOR$/;
 
 /** Runs a command with no input and no keys, and leaves none of its processes behind. */
 export function runCommand(
@@ -39,13 +38,8 @@ export function runCommand(
     signal.throwIfAborted();
     const shell = process.platform === "win32" ? ["cmd.exe", "/d", "/s", "/c"] : ["/bin/sh", "-c"];
     const argv = typeof command === "string" ? [...shell, command] : command;
-    const [program = "", ...args] = sandbox
-      ? sandboxed(argv, { root, cwd, network: sandbox !== true && sandbox.network })
-      : argv;
-    const inherited = Object.entries(process.env).filter(
-      ([name, value = ""]) => !WITHHELD.test(name) && !secrets.includes(value),
-    );
-    const env = { ...Object.fromEntries(inherited), CI: "1", NO_COLOR: "1", PYTHONDONTWRITEBYTECODE: "1" };
+    const [program = "", ...args] = sandbox ? sandboxed(argv, { root, cwd, ...(sandbox !== true && sandbox) }) : argv;
+    const env = { ...childEnv(secrets), CI: "1", NO_COLOR: "1", PYTHONDONTWRITEBYTECODE: "1" };
     const child = spawn(program, args, {
       cwd,
       env,

@@ -108,8 +108,15 @@ export class Workspace implements Files {
   #listWithGit(): string[] | undefined {
     if (!fs.existsSync(join(findRoot(this.root), ".git"))) return undefined;
     try {
+      const { PATH, HOME, XDG_CONFIG_HOME } = process.env;
       const args = ["-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard"];
-      const output = execFileSync("git", args, { cwd: this.root, encoding: "utf8", maxBuffer: 2 ** 28, stdio: "pipe" });
+      const output = execFileSync("git", args, {
+        cwd: this.root,
+        env: { PATH, HOME, XDG_CONFIG_HOME },
+        encoding: "utf8",
+        maxBuffer: 2 ** 28,
+        stdio: "pipe",
+      });
       const paths = [...new Set(output.split("\0"))].filter(
         (path) => path && fs.lstatSync(join(this.root, path), { throwIfNoEntry: false })?.isFile(),
       );

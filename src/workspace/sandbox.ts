@@ -7,18 +7,24 @@ import { ConfigError } from "../core/errors.ts";
 export interface SandboxOptions {
   /** @default false */
   readonly network?: boolean;
+  /** @internal */
+  readonly writesGit?: boolean;
 }
 
 /** Toolchains and package caches that live in a home folder, without the credentials beside them. */
 const TOOLCHAINS =
   ".nvm .volta .fnm .asdf .pyenv .rbenv .rustup .cargo/bin .cargo/registry .cargo/git .sdkman .bun .deno go .m2/repository .local/bin .local/lib .local/share/mise .local/share/uv";
 
-let isChecked = false;
+const ISOLATION =
+  "--die-with-parent --new-session --unshare-all --cap-drop ALL --ro-bind / / --dev /dev --proc /proc".split(" ");
+
+/** The PATH on which a bubblewrap that works was found. */
+let checkedWith: string | undefined;
 
 /** The command line that runs a command under bubblewrap: only the root can be written, and the home folder is hidden. */
 export function sandboxed(
   argv: readonly string[],
-  { root, cwd, network }: SandboxOptions & { root: string; cwd: string },
+  { root, cwd, network, writesGit }: SandboxOptions & { root: string; cwd: string },
 ): string[] {
   const home = realpathSync(homedir());
   const onPath = (process.env.PATH ?? "")
@@ -26,27 +32,35 @@ export function sandboxed(
     .map((folder) => (/\/(bin|shims)$/.test(folder) ? folder : ""));
   const visible = [...TOOLCHAINS.split(" ").map((name) => join(home, name)), ...onPath, dirname(process.execPath)];
   const flags = [
-    ["--die-with-parent", "--new-session", "--unshare-all", "--cap-drop", "ALL"],
+    ISOLATION,
     network ? ["--share-net"] : [],
-    ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--setenv", "TMPDIR", "/tmp"],
+    ["--tmpfs", "/tmp", "--setenv", "TMPDIR", "/tmp"],
     // Sockets there, such as Docker's, work through a read-only mount.
     ["--tmpfs", "/run", "--ro-bind-try", "/run/systemd/resolve", "/run/systemd/resolve"],
     home === "/" ? [] : ["--tmpfs", home],
     visible.filter((path) => path.startsWith(`${home}/`)).flatMap((path) => ["--ro-bind-try", path, path]),
-    ["--bind", root, root, "--ro-bind-try", join(root, ".git"), join(root, ".git")],
+    ["--bind", root, root],
+    writesGit ? [] : ["--ro-bind-try", join(root, ".git"), join(root, ".git")],
     [root, cwd]
       .map((folder) => join(folder, ".agentlite"))
       .filter(existsSync)
       .flatMap((path) => ["--tmpfs", path]),
     ["--chdir", cwd, "--"],
   ].flat();
-  if (!isChecked) {
-    const { status, stderr, error } = spawnSync("bwrap", [...flags, "true"], { encoding: "utf8" });
-    const why = error
-      ? "bubblewrap is not installed. Install it (Linux only)"
-      : `bubblewrap does not work here (${stderr?.trim()}). Allow user namespaces`;
-    if (status !== 0) throw new ConfigError("sandbox_unavailable", `There is no sandbox: ${why}, or run without one.`);
-    isChecked = true;
-  }
+  checkSandbox();
   return ["bwrap", ...flags, ...argv];
+}
+
+/** Throws unless bubblewrap works here. */
+export function checkSandbox(): void {
+  if (checkedWith === process.env.PATH) return;
+  const { status, stderr, error } = spawnSync("bwrap", [...ISOLATION, "true"], {
+    encoding: "utf8",
+    env: { PATH: process.env.PATH },
+  });
+  const why = error
+    ? "bubblewrap is not installed. Install it (Linux only)"
+    : `bubblewrap does not work here (${stderr?.trim()}). Allow user namespaces`;
+  if (status !== 0) throw new ConfigError("sandbox_unavailable", `There is no sandbox: ${why}, or run without one.`);
+  checkedWith = process.env.PATH;
 }

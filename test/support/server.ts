@@ -49,3 +49,7 @@ export const callsTool = (name, input = {}) =>
   );
 
 export const refuses = (status, message, headers = {}) => ({ status, headers, body: { error: { message } } });
+
+/** A mock provider's reply, as a server gives it. */
+export const replying = (reply) =>
+  typeof reply === "string" ? says(reply) : callsTool(reply.toolCalls[0].name, reply.toolCalls[0].arguments);

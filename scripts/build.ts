@@ -1,0 +1,10 @@
+import { spawnSync } from "node:child_process";
+import { cpSync, rmSync } from "node:fs";
+
+rmSync("dist", { recursive: true, force: true });
+const { status } = spawnSync("tsc", ["-p", "tsconfig.build.json"], {
+  stdio: "inherit",
+  shell: process.platform === "win32",
+});
+if (status !== 0) process.exit(1);
+cpSync("src/pipelines/templates", "dist/pipelines/templates", { recursive: true });

@@ -1,0 +1,91 @@
+import type { Config } from "../config/config.ts";
+import { loadConfig } from "../config/load.ts";
+import { errorCode } from "../core/errors.ts";
+import { isRecord, type JsonObject } from "../core/json.ts";
+import {
+  auditPipeline,
+  type ForgePipeline,
+  type ForgePipelineOptions,
+  resolvePipeline,
+  reviewPipeline,
+  type Sent,
+} from "../pipelines/index.ts";
+import { whereabouts } from "../forge/access.ts";
+import { parseRepository, parseTarget } from "../forge/target.ts";
+import { budgetOf, type Flags } from "./flags.ts";
+import { EXIT, type Io, note, printable, printJson } from "./io.ts";
+import { withStore } from "./open-store.ts";
+import { Printer } from "./printer.ts";
+import { reportOutcome, usageLine } from "./report.ts";
+import { flagsToStore, providerOf } from "./setup.ts";
+
+const PIPELINES = { resolve: resolvePipeline, review: reviewPipeline, audit: auditPipeline };
+
+/** Each pipeline checks its own input. */
+export function buildPipeline(config: Config, flags: Flags, io: Io): ForgePipeline<JsonObject> {
+  const models = Object.keys(config.data.models).map((name) => [
+    name,
+    config.createProvider(name, { checksKey: false }),
+  ]);
+  const options: ForgePipelineOptions = {
+    provider: providerOf(config, flags),
+    models: Object.fromEntries(models),
+    forges: config.forges(),
+    // A config that merely lies in this folder may be any branch's.
+    settings: flags.config === undefined ? undefined : config.data.pipelines,
+    dryRun: flags.dryRun,
+    sandbox: flags.sandbox !== false,
+    timeoutMs: flags.timeout && Math.ceil(flags.timeout * 1000),
+    secrets: config.secrets(),
+    logger: { info: (message) => note(io, message), warn: (message) => note(io, message, "yellow") },
+  };
+  return PIPELINES[flags.pipeline!](options) as ForgePipeline<unknown>;
+}
+
+/** `runId` resumes a run. */
+export async function runPipeline(input: unknown, flags: Flags, io: Io, runId?: string): Promise<number> {
+  const config = await loadConfig(flags.config);
+  await checkTarget(input, config, flags);
+  const pipeline = buildPipeline(config, flags, io);
+  const { onEvent } = new Printer(io, { showsText: false });
+  const outcome = await withStore(flags, { creates: true }, (store) => {
+    const options = { store, runId, signal: io.signal, budget: budgetOf(flags), setup: flagsToStore(flags), onEvent };
+    // The input is the command's arguments, or was stored.
+    return pipeline.start((isRecord(input) ? input : {}) as JsonObject, options).outcome;
+  });
+  if (outcome.status !== "done") {
+    const exitCode = reportOutcome(outcome, flags, io);
+    if (outcome.status === "failed" && errorCode(outcome.error) === "sandbox_unavailable")
+      note(io, "To do that, pass --no-sandbox.");
+    return exitCode;
+  }
+
+  const { answer, ...rest } = outcome;
+  if (flags.json) printJson(io, { ...rest, ...answer, dryRun: flags.dryRun ?? false });
+  else io.stdout.write(printable(answer.sent.map(describe).join("\n")));
+  if (answer.sent.length === 0) note(io, "There was nothing to post.");
+  else if (flags.dryRun) note(io, "This was a dry run, so nothing was sent.", "yellow");
+  note(io, usageLine(outcome.usage));
+  return answer.sent.some(({ kind }) => kind === "draft_pull_request") ? EXIT.goalMissed : EXIT.done;
+}
+
+/** A wrong argument is reported before a missing model is. */
+async function checkTarget(input: unknown, config: Config, { pipeline }: Flags): Promise<void> {
+  const target = isRecord(input) && typeof input.target === "string" ? input.target : undefined;
+  (pipeline === "audit" ? parseRepository : parseTarget)(target, await whereabouts(".", config.forges()));
+}
+
+function describe({ kind, title, body, labels, comments = [], branch, diff, url }: Sent): string {
+  const head = `${kind.replaceAll("_", " ")}${title ? `: ${title}` : ""}`;
+  if (url) return `${head}\n${url}\n`;
+  const lines = comments.map((each) => `${each.path}:${each.line}: ${each.body}`);
+  const parts = [
+    head,
+    branch && `branch: ${branch}`,
+    labels?.length && `labels: ${labels.join(", ")}`,
+    body,
+    ...lines,
+    diff,
+  ];
+  return `${parts.filter(Boolean).join("\n\n").trimEnd()}\n`;
+}

@@ -1,0 +1,46 @@
+import { z } from "zod";
+
+/** The stages that have an agent. */
+export const STAGE_NAMES = [
+  "triage",
+  "implementation",
+  "evaluation",
+  "craft_pr",
+  "craft_draft_pr",
+  "comment",
+  "record_decision",
+  "find_risks",
+  "review",
+  "audit",
+] as const;
+
+const text = z.string().min(1);
+const stage = z.strictObject({
+  model: text.optional().describe("A name under `models`."),
+  max_turns: z.int().min(1).optional(),
+});
+// `fromEntries` forgets the keys.
+const stages = Object.fromEntries(STAGE_NAMES.map((name) => [name, stage.optional()])) as Record<
+  (typeof STAGE_NAMES)[number],
+  z.ZodOptional<typeof stage>
+>;
+
+export const pipelinesSchema = z.strictObject({
+  setup: text.optional().describe("Prepares a worktree, such as `npm ci`. It has the network."),
+  gate: z
+    .record(z.string(), text)
+    .optional()
+    .describe("The commands that a change must pass. The one named `test` runs the tests."),
+  allow_workflow_changes: z.boolean().optional().describe("Lets a pull request change CI workflows."),
+  decisions_file: text.optional().describe("Default: DECISIONS.md"),
+  templates: text.optional().describe("The folder of STAGE.liquid files. Default: .github/agentlite"),
+  stages: z.strictObject(stages).optional(),
+  audit: z
+    .strictObject({
+      max_issues: z.int().min(1).optional().describe("The most open issues from each kind of audit. Default: 3"),
+      labels: z.array(text).optional().describe("The only labels that an audit may set."),
+    })
+    .optional(),
+});
+
+export type PipelineSettings = z.output<typeof pipelinesSchema>;

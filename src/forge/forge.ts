@@ -1,0 +1,204 @@
+import { sleep } from "../core/abort.ts";
+import { ConfigError } from "../core/errors.ts";
+import { count, list, record, text } from "../providers/wire-values.ts";
+import type { Access } from "./access.ts";
+import { Api, type ApiOptions, ForgeError, type Item } from "./api.ts";
+import { markerIn, visible, withMarker } from "./markdown.ts";
+import type { RepositoryName } from "./target.ts";
+
+const POST_ATTEMPTS = 3;
+
+/** Text that anyone may have written, without what a reader of the page would not see. */
+export interface Writing {
+  readonly author: string;
+  /** The author's standing, such as `owner` or `none`, where the forge says. */
+  readonly role: string;
+  readonly body: string;
+  readonly url: string;
+  /** The key that we posted it under, if we did. */
+  readonly key?: string;
+}
+
+export interface Issue extends Writing {
+  readonly number: number;
+  readonly title: string;
+  readonly isOpen: boolean;
+}
+
+export interface Post {
+  /** Posting again under the same key makes nothing new. */
+  readonly key: string;
+  readonly body: string;
+}
+
+export interface LineComment {
+  readonly path: string;
+  readonly line: number;
+  readonly body: string;
+}
+
+export interface PullRequest {
+  readonly branch: string;
+  readonly commit: string;
+  readonly base: string;
+  readonly title: string;
+  readonly body: string;
+  readonly isDraft: boolean;
+}
+
+/** One repository on GitHub, Gitea or Forgejo. Whatever writes looks first, so it can be repeated; it gives a URL. */
+export class Forge {
+  readonly #api: Api;
+  readonly #name: RepositoryName;
+  readonly #isGitHub: boolean;
+  readonly #isApp: boolean;
+  readonly #signal: AbortSignal;
+  #login: Promise<string | undefined> | undefined;
+
+  constructor(access: Access, name: RepositoryName, options: ApiOptions) {
+    this.#api = new Api(access, name, options);
+    this.#name = name;
+    this.#isGitHub = access.isGitHub;
+    this.#isApp = access.app !== undefined;
+    this.#signal = options.signal;
+  }
+
+  token(): Promise<string | undefined> {
+    return this.#api.token();
+  }
+
+  async defaultBranch(): Promise<string> {
+    return text((await this.#api.request("GET ~")).default_branch);
+  }
+
+  async issue(number: number): Promise<Issue> {
+    const item = await this.#api.request(`GET ~/issues/${number}`);
+    if (item.pull_request) throw new ConfigError("invalid_target", `#${number} is a pull request. Use review for it.`);
+    return this.#toIssue(item);
+  }
+
+  async comments(number: number): Promise<(Writing & { readonly id: number })[]> {
+    const items = await this.#api.list(`~/issues/${number}/comments`);
+    return Promise.all(items.map(async (item) => ({ id: count(item.id) ?? 0, ...(await this.#toWriting(item)) })));
+  }
+
+  /** Open and closed, newest first. */
+  async issues(): Promise<Issue[]> {
+    const items = await this.#api.list("~/issues", { state: "all", ...(!this.#isGitHub && { type: "issues" }) });
+    return Promise.all(items.filter((item) => !item.pull_request).map((item) => this.#toIssue(item)));
+  }
+
+  async pull(number: number): Promise<Issue & { readonly base: string }> {
+    const item = await this.#api.request(`GET ~/pulls/${number}`);
+    return { ...(await this.#toIssue(item)), base: text(record(item.base).ref) };
+  }
+
+  comment(number: number, post: Post): Promise<string> {
+    const body = withMarker(post);
+    return this.#untilSure(async () => {
+      const earlier = (await this.comments(number)).find(({ key }) => key === post.key);
+      return this.#api.request(earlier ? `PATCH ~/issues/comments/${earlier.id}` : `POST ~/issues/${number}/comments`, {
+        body,
+      });
+    });
+  }
+
+  /** Updates the branch's open pull request, if it has one. */
+  openPull({ branch, commit, base, title, body, isDraft }: PullRequest): Promise<string> {
+    // Gitea knows a draft by its title.
+    const fields = { title: isDraft && !this.#isGitHub ? `WIP: ${title}` : title, body, base };
+    return this.#untilSure(async () => {
+      const query = this.#isGitHub ? { state: "all", head: `${this.#name.owner}:${branch}` } : { state: "open" };
+      const ours = (await this.#api.list("~/pulls", query)).filter((pull) => {
+        const [from, to] = [record(pull.head), record(pull.base)];
+        return from.ref === branch && record(from.repo).id === record(to.repo).id;
+      });
+      const open = ours.find(({ state }) => state === "open");
+      if (!open) {
+        const closed = ours.find(({ head }) => record(head).sha === commit);
+        return closed ?? this.#api.request("POST ~/pulls", { ...fields, head: branch, draft: isDraft });
+      }
+      if (this.#isGitHub && open.draft !== isDraft) {
+        const change = isDraft ? "convertPullRequestToDraft" : "markPullRequestReadyForReview";
+        const mutation = `mutation($id: ID!) { ${change}(input: { pullRequestId: $id }) { clientMutationId } }`;
+        await this.#api.graphql(mutation, { id: open.node_id });
+      }
+      return this.#api.request(`PATCH ~/pulls/${count(open.number)}`, fields);
+    });
+  }
+
+  review(number: number, post: Post & { commit: string; comments: readonly LineComment[] }): Promise<string> {
+    const comments = post.comments.map(({ path, line, body }) =>
+      this.#isGitHub ? { path, body, line, side: "RIGHT" } : { path, body, new_position: line },
+    );
+    const fields = { event: "COMMENT", commit_id: post.commit, body: withMarker(post), comments };
+    return this.#untilSure(async () => {
+      for (const item of await this.#api.list(`~/pulls/${number}/reviews`))
+        if ((await this.#toWriting(item)).key === post.key) return item;
+      return this.#api.request(`POST ~/pulls/${number}/reviews`, fields);
+    });
+  }
+
+  file(post: Post & { title: string; labels: readonly string[] }): Promise<string> {
+    return this.#untilSure(async () => {
+      const earlier = (await this.issues()).find(({ key }) => key === post.key);
+      if (earlier) return { html_url: earlier.url };
+      // Gitea takes the ids of labels that exist.
+      const labels = this.#isGitHub
+        ? post.labels
+        : (await this.#api.list("~/labels")).filter(({ name }) => post.labels.includes(text(name))).map(({ id }) => id);
+      return this.#api.request("POST ~/issues", { title: post.title, body: withMarker(post), labels: list(labels) });
+    });
+  }
+
+  /** After an answer that leaves open whether something was made, this looks again. */
+  async #untilSure(findOrMake: () => Promise<Item>): Promise<string> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return text((await findOrMake()).html_url);
+      } catch (error) {
+        const isUnsure = error instanceof ForgeError && (error.statusCode ?? 500) >= 500;
+        if (!isUnsure || attempt === POST_ATTEMPTS) throw error;
+        await sleep(1000 * attempt, this.#signal);
+      }
+    }
+  }
+
+  async #toIssue(item: Item): Promise<Issue> {
+    const { number, title, state } = item;
+    return {
+      number: count(number) ?? 0,
+      title: visible(text(title)),
+      isOpen: state === "open",
+      ...(await this.#toWriting(item)),
+    };
+  }
+
+  async #toWriting(item: Item): Promise<Writing> {
+    const user = record(item.user);
+    const key = markerIn(text(item.body));
+    return {
+      author: text(user.login),
+      role: text(item.author_association).toLowerCase() || "unknown",
+      body: visible(text(item.body)),
+      url: text(item.html_url),
+      // Anyone can copy a marker.
+      ...(key && (await this.#isUs(user)) && { key }),
+    };
+  }
+
+  /** The token of an App or a workflow cannot ask who it is, and posts as a bot. */
+  async #isUs(user: Item): Promise<boolean> {
+    const ask = async (): Promise<string | undefined> => {
+      try {
+        return this.#isApp ? undefined : text((await this.#api.request("GET /user")).login);
+      } catch (error) {
+        if (error instanceof ForgeError && (error.statusCode === 401 || error.statusCode === 403)) return undefined;
+        this.#login = undefined;
+        throw error;
+      }
+    };
+    const login = await (this.#login ??= ask());
+    return login === undefined ? user.type === "Bot" : user.login === login;
+  }
+}

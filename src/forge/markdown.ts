@@ -1,0 +1,47 @@
+/** What comes from a forge, and what goes to one. */
+import { clipMiddle } from "../core/text.ts";
+
+/** GitHub refuses more than 65,536 characters. */
+const MAX_POST_CHARS = 60_000;
+const INVISIBLE = /[\u200B\u2060\uFEFF\u202A-\u202E\u2066-\u2069\u{E0000}-\u{E007F}]|[^\P{Cc}\n\t]/gu;
+const TOKENS =
+  /\b(gh[pousr]_\w{20,}|github_pat_\w{20,}|sk-[\w-]{20,}|xox[a-z]-[\w-]{10,}|npm_\w{30,}|A[KS]IA[A-Z\d]{16})|-----BEGIN [A-Z ]*PRIVATE KEY-----[^]*?(-----END [A-Z ]*-----|$)/g;
+const CLOSING =
+  /\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?):?\s+)(?=[\w./-]{0,200}[#!]\d|GH-\d|https?:)/gi;
+
+/** Text without what the page hides: HTML comments, link definitions that serve as comments, and invisible characters. */
+export function visible(text: string): string {
+  return text
+    .replace(INVISIBLE, "")
+    .replace(/<!--[^]*?(-->|$)/g, " ")
+    .replace(/^ {0,3}\[[^\]\n]*\]: *(#|<>) .*$/gm, "")
+    .trim();
+}
+
+/** Text that can be posted: it mentions nobody, closes nothing, loads no image, hides nothing and holds no secret. */
+export function postable(text: string, secrets: Iterable<string>): string {
+  // First, as taking out what is hidden could put a secret or a mention together.
+  let safe = visible(text);
+  for (const secret of secrets) safe = safe.replaceAll(secret, "***");
+  safe = safe
+    .replace(TOKENS, "***")
+    .replace(/(@|&#0*64;|&#x0*40;|&commat;)(?=\S)/gi, "@\u200B")
+    .replace(CLOSING, "$1issue ")
+    .replace(/!(?=\[)|<(?=img|picture|source|video|audio)/gi, "$&\u200B");
+  return clipMiddle(safe, MAX_POST_CHARS);
+}
+
+/** A block that the text cannot break out of. */
+export function fenced(text: string, language = ""): string {
+  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = "`".repeat(longest + 1);
+  return `${fence}${language}\n${text.trimEnd()}\n${fence}`;
+}
+
+export function withMarker({ key, body }: { key: string; body: string }): string {
+  return `${body}\n\n<!-- agentlite:${key} -->`;
+}
+
+export function markerIn(body: string): string | undefined {
+  return /<!-- agentlite:([\w:-]+) -->\s*$/.exec(body)?.[1];
+}

@@ -1,0 +1,68 @@
+import { Agent } from "../agent/agent.ts";
+import type { Context } from "../core/context.ts";
+import { AgentLiteError, errorCode } from "../core/errors.ts";
+import type { RunEvent } from "../core/event.ts";
+import type { Outcome } from "../core/outcome.ts";
+import type { ChatProvider } from "../core/provider.ts";
+import { answerOf } from "../journal/drive.ts";
+import type { Sessions, Talk } from "./sessions.ts";
+import { type AgentStage, type PipelineLogger, type Progress, RERUN } from "./stage.ts";
+import { builtInTemplate, render } from "./template.ts";
+
+export interface Visit<State> {
+  readonly name: string;
+  readonly stage: AgentStage<State>;
+  readonly state: State & Progress;
+  readonly provider: ChatProvider;
+  readonly systemPrompt: string | undefined;
+  readonly talks: readonly Talk[];
+  readonly sessions: Sessions;
+  readonly logger: PipelineLogger;
+}
+
+/** Runs a stage's agent to a valid output. If it gives none the run fails, and each resume grants it as many turns again. */
+export async function ask<State>(visit: Visit<State>, context: Context): Promise<{ output: unknown; talks: Talk[] }> {
+  const { name, stage, state, provider, systemPrompt, sessions } = visit;
+  const { output, maxTurns = 20, salvage } = stage;
+  let prompt = render(name, stage.template, state);
+  const tools = typeof stage.tools === "function" ? await stage.tools(state, context) : stage.tools;
+  // One call at a time, so that each sees the files as the one before left them.
+  const toolLimits = { maxConcurrent: 1 };
+  const agent = new Agent({ name, provider, systemPrompt, tools, toolLimits, output, maxIterations: maxTurns });
+  let { from, names } = sessionOf(visit);
+  const talks: Talk[] = [];
+  for (let round = 1; ; round++) {
+    let isLive = false;
+    const onEvent = ({ type }: RunEvent): void => void (isLive ||= type === "turn_start");
+    const history = sessions.historyAt(from, [...visit.talks, ...talks], context);
+    const run = agent.start(prompt, { ...context, history, onEvent });
+    const outcome = await run.outcome;
+    const why = whyUnfinished(outcome, maxTurns);
+    const answer = why ? undefined : answerOf(outcome);
+    const talk = { id: `${name}:${state.visits[name]! + 1}:${round}`, from, sessions: names, ...run.transcript! };
+    sessions.keep(talk, run.history);
+    talks.push(talk);
+    if (!why) return { output: answer, talks };
+
+    const saved = salvage && (await context.step(`salvage-${round}`, (inner) => salvage(state, inner), RERUN));
+    if (saved !== undefined) return { output: saved, talks };
+    if (isLive) throw new AgentLiteError("stage_unfinished", `Stage "${name}" ${why}. Resume the run to let it go on.`);
+    [from, prompt] = [talk.id, builtInTemplate("go_on")];
+  }
+}
+
+function sessionOf<State>({ name, stage, state, talks, logger }: Visit<State>): { from?: string; names: string[] } {
+  const session = typeof stage.session === "function" ? stage.session(state) : (stage.session ?? "new");
+  if (session === "new") return { names: [name] };
+  const source = "fork" in session ? session.fork : session.continue;
+  const from = talks.findLast((talk) => talk.sessions.includes(source))?.id;
+  if (!from && source !== name) logger.warn(`Stage "${name}" found no session "${source}", so it starts a new one.`);
+  return { from, names: "fork" in session || source === name ? [name] : [name, source] };
+}
+
+function whyUnfinished(outcome: Outcome<unknown>, maxTurns: number): string | undefined {
+  if (outcome.status === "failed" && errorCode(outcome.error) === "invalid_output") return "never gave valid output";
+  if (outcome.status !== "stopped") return undefined;
+  if (outcome.reason === "max_iterations") return `reached its limit of ${maxTurns} turns`;
+  return outcome.reason === "length" ? "was cut off by the model's token limit" : undefined;
+}

@@ -1,0 +1,138 @@
+import { z } from "zod";
+import type { Context } from "../core/context.ts";
+import { ConfigError } from "../core/errors.ts";
+import { didYouMean, digest } from "../core/text.ts";
+import type { Issue } from "../forge/forge.ts";
+import { parseRepository, repositoryUrl } from "../forge/target.ts";
+import { END } from "../graph/definition.ts";
+import { readBase } from "./base.ts";
+import { createForgePipeline, type ForgePipeline, type ForgeState, type OpenCheckout } from "./forge-pipeline.ts";
+import type { ForgePipelineOptions, Job, Sent } from "./job.ts";
+import { RERUN, type Stage } from "./stage.ts";
+import { builtInTemplate } from "./template.ts";
+
+const USUAL_LABELS = { docs: "documentation", tests: "tests", refactor: "refactor" };
+/** Two titles are one finding if they share this part of their words. */
+const SIMILAR = 0.75;
+const words = z.string().regex(/\S/, "must not be empty");
+
+const audit = z.object({
+  findings: z.array(z.object({ title: words, body: words, labels: z.array(z.string()).default([]) })).max(20),
+});
+
+export interface AuditInput {
+  readonly kind: keyof typeof USUAL_LABELS;
+  /** A URL or `owner/repo`. @default the clone's `origin` */
+  readonly target?: string;
+}
+
+interface State extends ForgeState {
+  readonly kind: AuditInput["kind"];
+  readonly labels: readonly string[];
+  readonly maxIssues: number;
+  readonly openTitles: readonly string[];
+  readonly audit: z.output<typeof audit>;
+}
+
+/** Reads the default branch, and files what it finds as issues. */
+export function auditPipeline(options: ForgePipelineOptions): ForgePipeline<AuditInput> {
+  return createForgePipeline<AuditInput, State>(
+    {
+      name: "audit",
+      locate(input, where) {
+        const [kind, kinds] = [input?.kind, Object.keys(USUAL_LABELS)];
+        if (!kinds.includes(kind)) {
+          throw new ConfigError(
+            "invalid_option",
+            `An audit is of ${kinds.join(", ")}, not "${kind}".${didYouMean(String(kind), kinds)}`,
+          );
+        }
+        const name = parseRepository(input.target, where);
+        return { name, input: { kind, target: repositoryUrl(name) } };
+      },
+      stages,
+    },
+    options,
+  );
+}
+
+function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
+  return {
+    prepare: { run: (state, context) => prepare(job, state, context), next: "audit" },
+    audit: {
+      template: builtInTemplate("audit"),
+      tools: async ({ base }, context) => (await open(base.commit, context)).readTools(),
+      maxTurns: 40,
+      output: audit,
+      after: (state, context) => file(job, state, context),
+      next: END,
+    },
+  };
+}
+
+async function prepare(job: Job, { kind }: State, context: Context): Promise<Partial<State>> {
+  const [forge, repository] = [await job.forge(context), await job.repository(context)];
+  const branch = await forge.defaultBranch();
+  const base = await readBase(job, repository, { branch, commit: await repository.fetch(`refs/heads/${branch}`) });
+  const { labels = [USUAL_LABELS[kind]], max_issues: maxIssues = 3 } = base.settings.audit ?? {};
+  const openTitles = (await forge.issues())
+    .filter(({ isOpen }) => isOpen)
+    .slice(0, 100)
+    .map(({ title }) => title);
+  return { base, labels, maxIssues, openTitles };
+}
+
+async function file(job: Job, state: State, context: Context): Promise<Partial<State>> {
+  const findings = state.audit.findings.map(({ title, body, labels }) => ({
+    title: job.safeTitle(title),
+    body: job.safe(body),
+    labels: state.labels.filter((allowed) => labels.some((label) => label.toLowerCase() === allowed.toLowerCase())),
+  }));
+  const choose = async (): Promise<number[]> => select(findings, await (await job.forge(context)).issues(), state);
+  const chosen = await context.step("select", choose, RERUN);
+  if (chosen.length < findings.length)
+    job.logger.info(`${findings.length - chosen.length} of ${findings.length} findings are known, or over the limit.`);
+  const sent: Sent[] = [];
+  for (const index of chosen) {
+    const finding = findings[index]!;
+    const key = `audit-${state.kind}:${digest(finding.title)}`;
+    sent.push(
+      await job.send(context, `file-${index + 1}`, { kind: "issue", ...finding }, (forge) =>
+        forge.file({ ...finding, key }),
+      ),
+    );
+  }
+  return { sent };
+}
+
+/** The limit counts the open issues of earlier audits, so that a schedule cannot pile them up. A closed one is not filed again. */
+function select(
+  findings: readonly { title: string }[],
+  issues: readonly Issue[],
+  { kind, maxIssues }: State,
+): number[] {
+  const room = maxIssues - issues.filter(({ isOpen, key }) => isOpen && key?.startsWith(`audit-${kind}:`)).length;
+  const known = issues.map(({ title }) => wordsOf(title));
+  const chosen: number[] = [];
+  for (const [index, { title }] of findings.entries()) {
+    const own = wordsOf(title);
+    if (chosen.length >= room || own.size === 0 || known.some((other) => overlap(own, other) >= SIMILAR)) continue;
+    known.push(own);
+    chosen.push(index);
+  }
+  return chosen;
+}
+
+function wordsOf(title: string): Set<string> {
+  return new Set(
+    title
+      .normalize("NFKC")
+      .toLowerCase()
+      .match(/[\p{L}\p{N}]+/gu),
+  );
+}
+
+function overlap(a: ReadonlySet<string>, b: ReadonlySet<string>): number {
+  const shared = [...a].filter((word) => b.has(word)).length;
+  return shared / (a.size + b.size - shared);
+}

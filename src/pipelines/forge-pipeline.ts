@@ -1,0 +1,135 @@
+import { resolve } from "node:path";
+import type { Context } from "../core/context.ts";
+import { checkKeys, checkLimit } from "../core/options.ts";
+import type { Outcome } from "../core/outcome.ts";
+import { whereabouts } from "../forge/access.ts";
+import { parseRepository, type RepositoryName, repositoryUrl, type Whereabouts } from "../forge/target.ts";
+import { answerOf, failedToStart, runIdFor, storedHeader } from "../journal/drive.ts";
+import type { RunOptions } from "../journal/program.ts";
+import { type Run, startRun } from "../journal/run.ts";
+import type { Base } from "./base.ts";
+import { Checkout } from "./checkout.ts";
+import { type ForgePipelineOptions, Job, type Sent } from "./job.ts";
+import { Pipeline, type PipelineDefinition } from "./pipeline.ts";
+import type { Progress, Stage } from "./stage.ts";
+import { builtInTemplate, render } from "./template.ts";
+
+const OPTIONS = "provider models forges settings dryRun sandbox timeoutMs cwd workDir secrets logger".split(" ");
+
+/** What the built-in pipelines have in their state. The first stage, `prepare`, fills in `base`. */
+export interface ForgeState {
+  /** A full URL. */
+  readonly target: string;
+  readonly base: Base;
+  readonly sent?: readonly Sent[];
+}
+
+export interface ForgeResult {
+  readonly target: string;
+  /** The stage that the run ended with. */
+  readonly stage: string;
+  readonly sent: readonly Sent[];
+}
+
+/** Gives the run's files, which are made when a stage first needs them. */
+export type OpenCheckout = (commit: string, context: Context) => Promise<Checkout>;
+
+/** What tells one built-in pipeline from another. */
+export interface Recipe<Input, State extends ForgeState> {
+  readonly name: string;
+  /** Checks the input, and gives it back with a target that means the same anywhere. */
+  locate(input: Input, where: Whereabouts): { name: RepositoryName; input: Input };
+  stages(job: Job, open: OpenCheckout): Record<string, Stage<State>>;
+}
+
+/** A pipeline that works on a repository of a forge. Get one from `resolvePipeline`, `reviewPipeline` or `auditPipeline`. */
+export class ForgePipeline<Input> {
+  readonly #launch: (input: Input, options: RunOptions) => Promise<Outcome<ForgeResult>>;
+
+  /** @internal */
+  constructor(launch: (input: Input, options: RunOptions) => Promise<Outcome<ForgeResult>>) {
+    this.#launch = launch;
+  }
+
+  async run(input: Input, options: RunOptions = {}): Promise<ForgeResult> {
+    return answerOf(await this.start(input, options).outcome);
+  }
+
+  start(input: Input, options: RunOptions = {}): Run<ForgeResult> {
+    return startRun(options, (linked) =>
+      this.#launch(input, linked).catch((error: unknown) => failedToStart(error, linked)),
+    );
+  }
+
+  async resume(runId: string, options: RunOptions = {}): Promise<ForgeResult> {
+    // A run of another program is refused when it is opened.
+    return this.run((await storedHeader(options.store, runId)).input as Input, { ...options, runId });
+  }
+}
+
+export function createForgePipeline<Input, State extends ForgeState>(
+  recipe: Recipe<Input, State>,
+  options: ForgePipelineOptions,
+): ForgePipeline<Input> {
+  checkKeys(`The ${recipe.name} pipeline`, options, OPTIONS);
+  checkLimit("timeoutMs", options.timeoutMs);
+  return new ForgePipeline(async (given, runOptions) => {
+    const cwd = resolve(options.cwd ?? ".");
+    const where = await whereabouts(cwd, options.forges);
+    const { name, input } = recipe.locate(given, where);
+    const id = JSON.stringify([runIdFor(runOptions), recipe.name, input]);
+    const job = new Job(options, {
+      id,
+      name,
+      clone: isCloneOf(name, where) ? cwd : undefined,
+      signal: runOptions.signal!,
+    });
+    let checkout: Checkout | undefined;
+    const open: OpenCheckout = async (commit, context) => (checkout ??= await Checkout.open(job, commit, context));
+    // `prepare` adds the rest of the state.
+    const outcome = await new Pipeline(define(recipe, job, open)).start(input as unknown as State, runOptions).outcome;
+
+    const isDone = outcome.status === "done";
+    if (!isDone && checkout && checkout.head !== checkout.start)
+      job.logger.warn(`The work so far is in ${checkout.worktree.root}`);
+    else job.cleanUp({ isDone });
+    if (!isDone) return outcome;
+    const { target, previous: stage, sent = [] } = outcome.answer;
+    return { ...outcome, answer: { target, stage, sent } };
+  });
+}
+
+function define<Input, State extends ForgeState>(
+  recipe: Recipe<Input, State>,
+  job: Job,
+  open: OpenCheckout,
+): PipelineDefinition<State> {
+  const { provider, models = {} } = job.options;
+  return {
+    name: recipe.name,
+    provider,
+    logger: job.logger,
+    entry: "prepare",
+    stages: recipe.stages(job, open),
+    systemPrompt: (state: State & Progress) => render("system", builtInTemplate("system"), state),
+    override(stage, { base }) {
+      const stages: Readonly<Record<string, { model?: string; max_turns?: number } | undefined>> =
+        base.settings.stages ?? {};
+      const { model, max_turns: maxTurns } = stages[stage] ?? {};
+      const template = base.templates[stage];
+      return {
+        ...(template && { template }),
+        ...(maxTurns && { maxTurns }),
+        ...(model && { provider: models[model] }),
+      };
+    },
+  };
+}
+
+function isCloneOf(name: RepositoryName, where: Whereabouts): boolean {
+  try {
+    return repositoryUrl(parseRepository(undefined, where)).toLowerCase() === repositoryUrl(name).toLowerCase();
+  } catch {
+    return false;
+  }
+}

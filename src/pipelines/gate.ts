@@ -1,0 +1,108 @@
+import type { Context } from "../core/context.ts";
+import { clipMiddle } from "../core/text.ts";
+import { isTest } from "../fix/protection.ts";
+import type { Base } from "./base.ts";
+import type { Checkout } from "./checkout.ts";
+import { RERUN } from "./stage.ts";
+
+const MAX_OUTPUT_CHARS = 4000;
+export const MAX_DIFF_CHARS = 400_000;
+const WORKFLOWS =
+  /^\.(github|gitea|forgejo)\/(workflows|actions)(\/|$)|^\.(github|gitea|forgejo)$|^\.(circleci|woodpecker)\/|^\.(gitlab-ci|woodpecker|drone|travis)\.ya?ml$/i;
+const PRE_COMMIT = `hook=$(git rev-parse --git-path hooks/pre-commit); test -x "$hook" || exit 0
+git add --all && "$hook"; status=$?; git reset --quiet; exit $status`;
+
+export interface Check {
+  readonly name: string;
+  readonly command: string;
+  readonly passes: boolean;
+  readonly failedOnBase: boolean;
+  /** Of a failure. */
+  readonly output: string;
+}
+
+/** What the tests of a bug fix do without the fix. */
+export type Evidence = "not_a_bug" | "fails_without" | "passes_without" | "no_test" | "base_fails" | "not_checked";
+
+export interface GateReport {
+  readonly passes: boolean;
+  /** How often the gate has failed in this run. */
+  readonly failures: number;
+  readonly checks: readonly Check[];
+  readonly evidence: Evidence;
+  readonly tests: readonly string[];
+  /** The tests of the base that the change edits or deletes. */
+  readonly editedTests: readonly string[];
+  /** The CI files that the change touches, though it may not. */
+  readonly workflows: readonly string[];
+  readonly diff: string;
+}
+
+export interface GateInput {
+  readonly checkout: Checkout;
+  readonly base: Base;
+  readonly isBug: boolean;
+  readonly earlier: GateReport | undefined;
+}
+
+export function forbiddenPaths({ settings }: Base, paths: readonly string[]): string[] {
+  return settings.allow_workflow_changes ? [] : paths.filter((path) => WORKFLOWS.test(path));
+}
+
+/** Runs the checks on the work. Each is a step, and leaves the files as they were. */
+export async function runGate({ checkout, base, isBug, earlier }: GateInput, context: Context): Promise<GateReport> {
+  const { repository, start, head } = checkout;
+  const run = (key: string, command: string, commit: string): Promise<{ passes: boolean; output: string }> =>
+    context.step(
+      key,
+      async ({ signal }) => {
+        const how = { signal, writesGit: command === PRE_COMMIT };
+        const { exitCode, timedOut, output } = await checkout.at(commit, () => checkout.run(command, how));
+        const said = output.replaceAll(`${checkout.worktree.root}/`, "") + (timedOut ? "\nIt timed out." : "");
+        return { passes: exitCode === 0, output: exitCode === 0 ? "" : clipMiddle(said.trim(), MAX_OUTPUT_CHARS) };
+      },
+      RERUN,
+    );
+  const failsOnBase = async (name: string, command: string): Promise<boolean> =>
+    earlier?.checks.find((each) => each.name === name && !each.passes)?.failedOnBase ??
+    !(await run(`base ${name}`, command, start)).passes;
+
+  const checks: Check[] = [];
+  for (const [name, command] of Object.entries(base.gate)) {
+    const result = await run(`check ${name}`, command, head);
+    checks.push({ name, command, ...result, failedOnBase: !result.passes && (await failsOnBase(name, command)) });
+  }
+  const hook = await run("hook", PRE_COMMIT, head);
+  if (!hook.passes) checks.push({ name: "hook", command: "pre-commit", ...hook, failedOnBase: false });
+
+  const changes = await repository.changes(start, head);
+  const diff = await repository.diff(start, head);
+  const changedTests = changes.filter(({ path }) => isTest(path));
+  const tests = changedTests.filter(({ status }) => status !== "deleted").map(({ path }) => path);
+  const evidence = async (): Promise<Evidence> => {
+    const test = checks.find(({ name }) => /^tests?$/.test(name));
+    // Rust's unit tests are in the files that they test, so they cannot be run without the change.
+    if (tests.length === 0) return /^\+\s*#\[(\w+::)?test\b/m.test(diff) ? "not_checked" : "no_test";
+    if (!test?.passes) return "not_checked";
+    const onlyTests = await repository.mix(start, { source: head, paths: tests });
+    if ((await run("tests alone", test.command, onlyTests)).passes) return "passes_without";
+    return (await failsOnBase(test.name, test.command)) ? "base_fails" : "fails_without";
+  };
+  const found = isBug ? await evidence() : "not_a_bug";
+  const workflows = forbiddenPaths(
+    base,
+    changes.map(({ path }) => path),
+  );
+  const passes =
+    checks.every((each) => each.passes) && found !== "no_test" && found !== "passes_without" && workflows.length === 0;
+  return {
+    passes,
+    failures: (earlier?.failures ?? 0) + (passes ? 0 : 1),
+    checks,
+    evidence: found,
+    tests,
+    editedTests: changedTests.filter(({ status }) => status !== "added").map(({ path }) => path),
+    workflows,
+    diff: clipMiddle(diff, MAX_DIFF_CHARS),
+  };
+}

@@ -1,0 +1,10 @@
+export type { PipelineSettings } from "../config/pipeline-schema.ts";
+export type { ForgeOptions } from "../forge/access.ts";
+export { END } from "../graph/definition.ts";
+export { type AuditInput, auditPipeline } from "./audit.ts";
+export type { ForgePipeline, ForgeResult } from "./forge-pipeline.ts";
+export type { ForgePipelineOptions, Sent } from "./job.ts";
+export { Pipeline, type PipelineDefinition } from "./pipeline.ts";
+export { resolvePipeline } from "./resolve.ts";
+export { reviewPipeline } from "./review.ts";
+export type { AgentStage, CodeStage, PipelineLogger, Progress, Stage, StageSession } from "./stage.ts";

@@ -1,0 +1,148 @@
+import type { Context } from "../core/context.ts";
+import { ConfigError } from "../core/errors.ts";
+import { isRecord } from "../core/json.ts";
+import { checkKeys, checkLimit } from "../core/options.ts";
+import type { Outcome } from "../core/outcome.ts";
+import type { ChatProvider } from "../core/provider.ts";
+import { append, type NodeFunction } from "../graph/definition.ts";
+import { Graph } from "../graph/graph.ts";
+import { answerOf, storedHeader } from "../journal/drive.ts";
+import type { RunOptions } from "../journal/program.ts";
+import { type Run, startRun } from "../journal/run.ts";
+import { ask } from "./ask.ts";
+import { Sessions, type Talk } from "./sessions.ts";
+import { type AgentStage, DEFAULT_LOGGER, type PipelineLogger, type Progress, type Stage } from "./stage.ts";
+
+export interface PipelineDefinition<State> {
+  /** @default "pipeline" */
+  readonly name?: string;
+  readonly provider: ChatProvider;
+  readonly systemPrompt?: string | ((state: State & Progress) => string);
+  readonly entry: string;
+  readonly stages: Readonly<Record<string, Stage<State>>>;
+  /** The most stage visits in one run. @default 100 */
+  readonly maxSteps?: number;
+  readonly logger?: PipelineLogger;
+  /** @internal Settings of a stage that are known only once the run has begun. */
+  readonly override?: (
+    stage: string,
+    state: State,
+  ) => Pick<Partial<AgentStage<State>>, "template" | "maxTurns" | "provider">;
+}
+
+/** The graph's state: the pipeline's, and its conversations. */
+type Inner<State> = State & Progress & { readonly talks?: readonly Talk[] };
+
+const STAGE_KEYS = ["template", "output", "tools", "maxTurns", "session", "provider", "after", "salvage", "next"];
+const RESERVED = ["previous", "visits", "talks"];
+
+/**
+ * Stages in which an agent fills in a form, or code acts. Only code routes, and each output joins the state under its
+ * stage's name.
+ *
+ * @example
+ * const stages = { label: { template: "Label this: {{ text }}", output: z.object({ label: z.string() }), next: END } };
+ * const { label } = await new Pipeline({ provider, entry: "label", stages }).run({ text });
+ */
+export class Pipeline<State extends object = Record<string, unknown>> {
+  readonly #definition: PipelineDefinition<State>;
+
+  constructor(definition: PipelineDefinition<State>) {
+    checkKeys("A Pipeline", definition, [
+      "name",
+      "provider",
+      "systemPrompt",
+      "entry",
+      "stages",
+      "maxSteps",
+      "logger",
+      "override",
+    ]);
+    for (const [name, stage] of Object.entries(definition.stages ?? {})) checkStage(name, stage);
+    this.#definition = definition;
+    // A graph checks its edges when it is built.
+    this.#graph();
+  }
+
+  /** The final state. Throws `RunStoppedError`, `RunPausedError` or the failure itself when there is none. */
+  async run(state: State, options: RunOptions = {}): Promise<State & Progress> {
+    return answerOf(await this.#launch(state, options));
+  }
+
+  start(state: State, options: RunOptions = {}): Run<State & Progress> {
+    return startRun(options, (linked) => this.#launch(state, linked));
+  }
+
+  async resume(runId: string, options: RunOptions = {}): Promise<State & Progress> {
+    // A run of another program is refused when it is opened.
+    return this.run((await storedHeader(options.store, runId)).input as State, { ...options, runId });
+  }
+
+  toMermaid(): string {
+    return this.#graph().toMermaid();
+  }
+
+  async #launch(state: State, options: RunOptions): Promise<Outcome<State & Progress>> {
+    // Each node fills in the progress before anything reads it.
+    const outcome = await this.#graph().start(state as Inner<State>, options).outcome;
+    return outcome.status === "done" ? { ...outcome, answer: this.#outer(outcome.answer) } : outcome;
+  }
+
+  /** One for each run, as it holds that run's conversations. */
+  #graph(): Graph<Inner<State>> {
+    const { name = "pipeline", entry, stages, maxSteps } = this.#definition;
+    const sessions = new Sessions();
+    const each = <T>(make: (name: string, stage: Stage<State>) => T): Record<string, T> =>
+      Object.fromEntries(Object.entries(stages ?? {}).map(([key, stage]) => [key, make(key, stage)]));
+    return new Graph<Inner<State>>({
+      name,
+      entry,
+      maxSteps,
+      // `talks` is a list whatever the state is.
+      reducers: { talks: append } as object,
+      nodes: each(
+        (key): NodeFunction<Inner<State>> =>
+          (state, context) =>
+            this.#visit(key, { inner: state, sessions }, context),
+      ),
+      edges: each((_, stage) => stage.next),
+    });
+  }
+
+  async #visit(
+    name: string,
+    { inner, sessions }: { inner: Inner<State>; sessions: Sessions },
+    context: Context,
+  ): Promise<Partial<Inner<State>>> {
+    const { stages, provider, systemPrompt, override, logger = DEFAULT_LOGGER } = this.#definition;
+    const state = this.#outer(inner);
+    const progress = { previous: name, visits: { ...state.visits, [name]: state.visits[name]! + 1 } };
+    const defined = stages[name]!;
+    // The fields below are the state's own, or the progress.
+    if ("run" in defined) return { ...(await defined.run(state, context)), ...progress } as Partial<Inner<State>>;
+
+    const stage = { ...defined, ...override?.(name, state) };
+    const prompt = typeof systemPrompt === "function" ? systemPrompt(state) : systemPrompt;
+    const visit = { name, stage, state, provider: stage.provider ?? provider, systemPrompt: prompt, sessions, logger };
+    const { output, talks } = await ask({ ...visit, talks: inner.talks ?? [] }, context);
+    const changes = await stage.after?.({ ...state, [name]: output }, context);
+    return { [name]: output, ...changes, ...progress, talks } as Partial<Inner<State>>;
+  }
+
+  #outer({ talks: _talks, ...state }: Inner<State>): State & Progress {
+    const visits = Object.fromEntries(Object.keys(this.#definition.stages).map((name) => [name, 0]));
+    // It is the state less `talks`.
+    return Object.assign({ previous: "", visits }, state) as unknown as State & Progress;
+  }
+}
+
+function checkStage<State>(name: string, stage: Stage<State>): void {
+  const refuse = (why: string): ConfigError => new ConfigError("invalid_option", `Stage "${name}" ${why}.`);
+  if (RESERVED.includes(name)) throw refuse("has the name of a field that the pipeline keeps. Choose another");
+  if (!isRecord(stage) || !stage.next) throw refuse("needs `next`: a stage, END, or { route, to }");
+  if (Array.isArray(stage.next)) throw refuse("leads to several stages, but stages run one at a time. Use a Graph");
+  checkKeys(`Stage "${name}"`, stage, "run" in stage ? ["run", "next"] : STAGE_KEYS);
+  if ("run" in stage) return;
+  if (typeof stage.template !== "string" || !stage.output) throw refuse("needs a `template` and an `output`, or `run`");
+  checkLimit(`The maxTurns of stage "${name}"`, stage.maxTurns);
+}

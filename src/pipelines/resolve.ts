@@ -1,0 +1,233 @@
+import { z } from "zod";
+import type { Context } from "../core/context.ts";
+import { AgentLiteError, ConfigError } from "../core/errors.ts";
+import type { Tool } from "../core/tool.ts";
+import { parseTarget, repositoryUrl } from "../forge/target.ts";
+import { END } from "../graph/definition.ts";
+import { changeFile } from "../workspace/edit.ts";
+import { Workspace } from "../workspace/files.ts";
+import { checkSandbox } from "../workspace/sandbox.ts";
+import { readBase } from "./base.ts";
+import type { Checkout } from "./checkout.ts";
+import { createForgePipeline, type ForgePipeline, type ForgeState, type OpenCheckout } from "./forge-pipeline.ts";
+import { type GateReport, runGate } from "./gate.ts";
+import type { ForgePipelineOptions, Job } from "./job.ts";
+import { publish } from "./publish.ts";
+import { type AgentStage, RERUN, type Stage } from "./stage.ts";
+import { builtInTemplate, render } from "./template.ts";
+import { type Thread, toThread } from "./thread.ts";
+
+const MAX_GATE_FAILURES = 3;
+const words = z.string().regex(/\S/, "must not be empty");
+
+const triage = z.object({
+  reason: words,
+  kind: z.enum(["bug", "feature", "other"]),
+  action: z.enum(["action_direct", "action_proposed", "ask", "propose", "decline"]),
+  plan: z.string().default(""),
+});
+const implementation = z.object({ summary: words });
+const evaluation = z.object({ reason: words, verdict: z.enum(["pass", "rework", "needs_context"]) });
+const pull = z.object({ title: words, body: words });
+const comment = z.object({ body: words });
+const decision = z.object({ title: words, reason: words });
+
+/** A stage reads only the outputs of those before it. */
+interface State extends ForgeState {
+  readonly issue: Thread;
+  /** Our comment answers the thread as it stands: the same thread gets the same comment, updated. */
+  readonly commentKey: string;
+  readonly triage: z.output<typeof triage>;
+  readonly implementation: z.output<typeof implementation>;
+  readonly hasChanges: boolean;
+  readonly quality_gate: GateReport;
+  readonly evaluation: z.output<typeof evaluation>;
+  readonly craft_pr: z.output<typeof pull>;
+  readonly craft_draft_pr: z.output<typeof pull>;
+  readonly comment: z.output<typeof comment>;
+  readonly record_decision: z.output<typeof decision>;
+}
+
+/**
+ * From an issue to a pull request, a comment or a recorded decision.
+ *
+ * @example
+ * const { sent } = await resolvePipeline({ provider }).run({ target: "owner/repo#12" }, { store });
+ */
+export function resolvePipeline(options: ForgePipelineOptions): ForgePipeline<{ readonly target: string }> {
+  return createForgePipeline<{ readonly target: string }, State>(
+    {
+      name: "resolve",
+      locate(input, where) {
+        const name = parseTarget(input?.target, where);
+        if (options.sandbox !== false) checkSandbox();
+        return { name, input: { target: `${repositoryUrl(name)}/issues/${name.number}` } };
+      },
+      stages,
+    },
+    options,
+  );
+}
+
+function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
+  const read = async ({ base }: State, context: Context): Promise<Tool[]> =>
+    (await open(base.commit, context)).readTools();
+  const ready = async ({ base }: State, context: Context): Promise<Checkout> => {
+    const checkout = await open(base.commit, context);
+    await checkout.setUp(base.settings.setup, context.signal);
+    return checkout;
+  };
+  const craft = (name: "craft_pr" | "craft_draft_pr"): AgentStage<State> => ({
+    template: builtInTemplate(name),
+    tools: read,
+    maxTurns: 8,
+    output: pull,
+    session: { fork: "implementation" },
+    async after(state, context) {
+      const isDraft = name === "craft_draft_pr";
+      // Our facts come first, so that nothing that the model leaves open can swallow them.
+      const facts = job.safe(render("evidence", builtInTemplate("evidence"), { ...state, isDraft }));
+      const text = {
+        title: job.safeTitle(state[name].title),
+        body: job.safe(`${facts}\n\n---\n\n${state[name].body}`),
+      };
+      const checkout = await ready(state, context);
+      return {
+        sent: [
+          await publish({ job, checkout, base: state.base, issue: state.issue.number, ...text, isDraft }, context),
+        ],
+      };
+    },
+    next: END,
+  });
+
+  return {
+    prepare: { run: ({ target }, context) => prepare(job, target, context), next: "triage" },
+    triage: {
+      template: builtInTemplate("triage"),
+      tools: read,
+      maxTurns: 20,
+      output: triage,
+      next: {
+        route: (state) => state.triage.action,
+        to: {
+          action_direct: "implementation",
+          action_proposed: "implementation",
+          ask: "comment",
+          propose: "comment",
+          decline: "record_decision",
+        },
+      },
+    },
+    implementation: {
+      template: builtInTemplate("implementation"),
+      tools: async (state, context) => (await ready(state, context)).allTools(),
+      maxTurns: 60,
+      output: implementation,
+      session: { continue: "implementation" },
+      salvage: async (state, context) =>
+        (await (await ready(state, context)).hasChanges())
+          ? { summary: "The work was stopped before its end." }
+          : undefined,
+      after: async (state, context) => ({ hasChanges: await (await ready(state, context)).hasChanges() }),
+      next: {
+        route: ({ hasChanges }) => (hasChanges ? "changed" : "unchanged"),
+        to: { changed: "quality_gate", unchanged: "comment" },
+      },
+    },
+    quality_gate: {
+      async run(state, context) {
+        const input = { base: state.base, isBug: state.triage.kind === "bug", earlier: state.quality_gate };
+        const report = await runGate({ ...input, checkout: await ready(state, context) }, context);
+        job.logger.info(render("gate", builtInTemplate("gate"), { report, showsOutput: false }));
+        return { quality_gate: report };
+      },
+      next: {
+        route: ({ quality_gate: { passes, failures } }) =>
+          passes ? "pass" : failures < MAX_GATE_FAILURES ? "fail" : "give_up",
+        to: { pass: "evaluation", fail: "implementation", give_up: "craft_draft_pr" },
+      },
+    },
+    evaluation: {
+      template: builtInTemplate("evaluation"),
+      tools: read,
+      maxTurns: 20,
+      output: evaluation,
+      next: {
+        route: ({ evaluation: { verdict }, visits }) =>
+          verdict === "rework" && visits.evaluation! > 1 ? "give_up" : verdict,
+        to: { pass: "craft_pr", rework: "implementation", give_up: "craft_draft_pr", needs_context: "comment" },
+      },
+    },
+    craft_pr: craft("craft_pr"),
+    craft_draft_pr: craft("craft_draft_pr"),
+    comment: {
+      template: builtInTemplate("comment"),
+      tools: read,
+      maxTurns: 8,
+      output: comment,
+      session: ({ previous }) => ({ continue: previous }),
+      async after({ issue, comment: written, commentKey: key }, context) {
+        const body = job.safe(written.body);
+        return {
+          sent: [
+            await job.send(context, "post", { kind: "comment", body }, (forge) =>
+              forge.comment(issue.number, { key, body }),
+            ),
+          ],
+        };
+      },
+      next: END,
+    },
+    record_decision: {
+      template: builtInTemplate("record_decision"),
+      tools: read,
+      maxTurns: 8,
+      output: decision,
+      session: { continue: "triage" },
+      after: async (state, context) => recordDecision({ job, checkout: await ready(state, context), state }, context),
+      next: END,
+    },
+  };
+}
+
+async function prepare(job: Job, target: string, context: Context): Promise<Partial<State>> {
+  const { number } = parseTarget(target);
+  const forge = await job.forge(context);
+  const issue = await forge.issue(number);
+  if (!issue.isOpen) throw new ConfigError("invalid_target", `${target} is closed. Reopen it first.`);
+  const comments = await forge.comments(number);
+  const [branch, repository] = [await forge.defaultBranch(), await job.repository(context)];
+  return {
+    issue: toThread(issue, comments),
+    commentKey: `reply-to-${comments.findLast(({ key }) => !key)?.id ?? 0}`,
+    base: await readBase(job, repository, { branch, commit: await repository.fetch(`refs/heads/${branch}`) }),
+  };
+}
+
+async function recordDecision(
+  { job, checkout, state }: { job: Job; checkout: Checkout; state: State },
+  context: Context,
+): Promise<Partial<State>> {
+  const { base, issue, record_decision: written } = state;
+  const date = await context.step("date", () => new Date().toISOString().slice(0, 10), RERUN);
+  const [title, reason] = [job.safeTitle(written.title), job.safe(written.reason)];
+  const add = (before = "# Decisions"): string =>
+    `${before.trimEnd()}\n\n## ${date}: ${title} (#${issue.number})\n\n${reason}\n`;
+  await context.step(
+    "record",
+    async (inner) => {
+      const { isError, output } = await checkout.change(inner, () =>
+        changeFile(new Workspace(checkout.worktree.root), base.decisionsFile, add),
+      );
+      if (isError || !(await checkout.hasChanges()))
+        throw new AgentLiteError(
+          "invalid_config",
+          `${base.decisionsFile} cannot be written, or is ignored. ${String(output)} Check pipelines.decisions_file.`,
+        );
+    },
+    RERUN,
+  );
+  const body = `This declines the issue, and records why in \`${base.decisionsFile}\`.\n\n${reason}`;
+  return { sent: [await publish({ job, checkout, base, issue: issue.number, title, body, isDraft: false }, context)] };
+}

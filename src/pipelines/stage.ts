@@ -1,0 +1,56 @@
+import type { Context } from "../core/context.ts";
+import type { Json } from "../core/json.ts";
+import type { ChatProvider } from "../core/provider.ts";
+import type { Schema } from "../core/schema.ts";
+import type { Tool } from "../core/tool.ts";
+import type { NodeFunction, RoutedEdge } from "../graph/definition.ts";
+
+/** What a pipeline adds to the state, besides each stage's output under that stage's name. */
+export interface Progress {
+  /** The last stage that ended, or "" at first. */
+  readonly previous: string;
+  /** How often each stage has ended. */
+  readonly visits: Readonly<Record<string, number>>;
+}
+
+/** A new conversation, another stage's continued, or a copy of one that leaves the original as it is. */
+export type StageSession = "new" | { readonly continue: string } | { readonly fork: string };
+
+/** A stage's name, `END`, or a pure function that picks one. */
+export type Next<State> = string | RoutedEdge<State & Progress>;
+
+export interface CodeStage<State> {
+  readonly run: NodeFunction<State & Progress>;
+  readonly next: Next<State>;
+}
+
+/** An agent that fills in a form. */
+export interface AgentStage<State> {
+  /** Liquid, with the state as its variables. */
+  readonly template: string;
+  readonly output: Schema;
+  /** The only tools that its agent gets. */
+  readonly tools?: readonly Tool[] | ((state: State & Progress, context: Context) => Promise<readonly Tool[]>);
+  /** @default 20 */
+  readonly maxTurns?: number;
+  /** @default "new" */
+  readonly session?: StageSession | ((state: State & Progress) => StageSession);
+  /** @default the pipeline's */
+  readonly provider?: ChatProvider;
+  /** Code that acts on the output, which the state then has. */
+  readonly after?: NodeFunction<State & Progress>;
+  /** Gives an output to go on with when the agent gave none. Otherwise the run ends there. */
+  readonly salvage?: (state: State & Progress, context: Context) => Json | undefined | Promise<Json | undefined>;
+  readonly next: Next<State>;
+}
+
+export type Stage<State> = AgentStage<State> | CodeStage<State>;
+
+export interface PipelineLogger {
+  info(message: string): void;
+  warn(message: string): void;
+}
+
+export const DEFAULT_LOGGER: PipelineLogger = { info() {}, warn: (message) => console.warn(message) };
+
+export const RERUN = { onCrash: "rerun" } as const;

@@ -1,0 +1,34 @@
+import { readFileSync } from "node:fs";
+import { Liquid } from "liquidjs";
+import { ConfigError, errorMessage } from "../core/errors.ts";
+import { fenced } from "../forge/markdown.ts";
+
+let engine: Liquid | undefined;
+
+/** Values are never rendered again, so their text cannot act as a template. A template can read no file. */
+export function render(stage: string, template: string, variables: object): string {
+  try {
+    return String((engine ??= createEngine()).parseAndRenderSync(template, variables)).trim();
+  } catch (cause) {
+    const message = `The template of stage "${stage}" failed: ${errorMessage(cause)}. Correct it, and start a new run.`;
+    throw new ConfigError("template_failed", message, { cause });
+  }
+}
+
+export function builtInTemplate(name: string): string {
+  return readFileSync(new URL(`./templates/${name}.liquid`, import.meta.url), "utf8");
+}
+
+function createEngine(): Liquid {
+  const liquid = new Liquid({
+    strictVariables: true,
+    strictFilters: true,
+    ownPropertyOnly: true,
+    templates: { thread: builtInTemplate("thread"), gate: builtInTemplate("gate") },
+    parseLimit: 200_000,
+    renderLimit: 5000,
+    memoryLimit: 50_000_000,
+  });
+  liquid.registerFilter("fenced", (text: unknown, language?: string) => fenced(String(text), language));
+  return liquid;
+}

@@ -1,0 +1,87 @@
+import { cpSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { git } from "./git.ts";
+import type { Repository } from "./repository.ts";
+
+/**
+ * A repository's files in a folder. The folder also has a `.git` of its own, for the project's tools and hooks;
+ * those can write to it, so we never take anything from it.
+ */
+export class Worktree {
+  readonly root: string;
+  readonly #repository: Repository;
+
+  private constructor(root: string, repository: Repository) {
+    this.root = root;
+    this.#repository = repository;
+  }
+
+  /** `hooksFrom` is a clone whose commit hooks this one gets, too. */
+  static async create(
+    root: string,
+    from: { repository: Repository; commit: string; hooksFrom?: string },
+  ): Promise<Worktree> {
+    const { repository, commit, hooksFrom } = from;
+    rmSync(root, { recursive: true, force: true });
+    mkdirSync(root, { recursive: true });
+    const own = (...args: string[]): Promise<string> =>
+      repository.run([`--git-dir=${join(root, ".git")}`, `--work-tree=${root}`, ...args], { cwd: root });
+    await own("init", "--template=");
+    await own(
+      "fetch",
+      "--depth=1",
+      "--no-tags",
+      "--upload-pack=git -c uploadpack.allowAnySHA1InWant=true upload-pack",
+      "--",
+      repository.folder,
+      commit,
+    );
+    await own("reset", "--hard", commit);
+    if (hooksFrom) await copyHooks(hooksFrom, root, repository.secrets);
+    return new Worktree(root, repository);
+  }
+
+  /** Makes the files those of `commit`. Ignored files stay. */
+  async restore(commit: string): Promise<void> {
+    await this.#run("read-tree", "-u", "--reset", "--no-recurse-submodules", commit);
+    await this.#run("clean", "-ffdq");
+  }
+
+  /** Treats the files that `commit` lacks as ignored from now on, such as those that a setup command made. */
+  async ignoreNewFiles(commit: string): Promise<void> {
+    await this.#run("read-tree", "--reset", commit);
+    const paths = await this.#list("--others", "--exclude-standard", "--directory");
+    const patterns = paths.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&")}\n`);
+    writeFileSync(join(this.#repository.folder, "info/exclude"), patterns.join(""));
+  }
+
+  /** The files as a commit on `parent`, or `parent` itself if they are the same. */
+  async snapshot(parent: string): Promise<string> {
+    await this.#run("read-tree", "--reset", parent);
+    // Git would run commands from the config of a repository inside this one.
+    const nested = [
+      ...(await this.#list("--others", "--exclude-standard")).filter((path) => path.endsWith("/")),
+      ...(await this.#list("--stage")).flatMap((entry) => /^160000 [^\t]+\t(.*)/s.exec(entry)?.[1] ?? []),
+    ];
+    await this.#run("add", "--all", "--", ".", ...nested.map((path) => `:(exclude,literal)${path}`));
+    const tree = (await this.#run("write-tree")).trim();
+    return tree === (await this.#repository.treeOf(parent)) ? parent : this.#repository.commit(tree, { parent });
+  }
+
+  async #list(...flags: string[]): Promise<string[]> {
+    return (await this.#run("ls-files", "-z", ...flags)).split("\0").slice(0, -1);
+  }
+
+  #run(...args: string[]): Promise<string> {
+    return this.#repository.run([`--work-tree=${this.root}`, ...args], { cwd: this.root });
+  }
+}
+
+async function copyHooks(clone: string, root: string, secrets: readonly string[]): Promise<void> {
+  const ask = async (...args: string[]): Promise<string> =>
+    (await git(args, { cwd: clone, secrets }).catch(() => "")).toString().trim();
+  const configured = await ask("config", "--local", "--get", "core.hooksPath");
+  const hooks = resolve(clone, await ask("rev-parse", "--git-common-dir"), "hooks");
+  if (configured) await git(["config", "core.hooksPath", configured], { cwd: root, secrets });
+  else if (existsSync(hooks)) cpSync(hooks, join(root, ".git/hooks"), { recursive: true, dereference: true });
+}

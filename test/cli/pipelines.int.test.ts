@@ -1,0 +1,93 @@
+import { writeFileSync } from "node:fs";
+import { expect, test, vi } from "vitest";
+import { chdir, tempDir } from "../support/basics.ts";
+import { cli } from "../support/cli.ts";
+import { TOKEN } from "../support/github.ts";
+import { DONE, FIX, forgeWith, HAPPY, PULL, TEST, triage } from "../support/pipelines.ts";
+import { modelServer, refuses, replying } from "../support/server.ts";
+
+async function inClone(...replies) {
+  const { hub } = await forgeWith();
+  const { baseUrl } = await modelServer(...replies.map((reply) => (reply.status ? reply : replying(reply))));
+  chdir(hub.clone);
+  vi.stubEnv("XDG_CACHE_HOME", tempDir());
+  vi.stubEnv("FORGE_TOKEN", TOKEN);
+  // The gate of this file, which is not committed, must not count.
+  writeFileSync(
+    "agentlite.yaml",
+    `forges:\n  ours: { url: "${hub.url}", token: "\${FORGE_TOKEN}" }\npipelines: { gate: { test: "false" } }\n`,
+  );
+  return { hub, run: (...args) => cli([...args, "--model", "openai/m", "--base-url", baseUrl]) };
+}
+
+test("resolve prints the pull request, and shows each stage", async () => {
+  const { hub, run } = await inClone(...HAPPY);
+  const { code, stdout, stderr } = await run("resolve", "1", "--no-sandbox");
+  expect([code, stdout]).toEqual([0, `pull request: Multiply in double\n${hub.pulls[0].html_url}\n`]);
+  expect(stderr).toMatch(/● triage[^]*→ edit[^]*● quality_gate[^]*passes[^]*6 model calls/);
+});
+
+test("a dry run shows the text and the diff, and a draft exits with 1", async () => {
+  const { hub, run } = await inClone(triage("action_direct"), TEST, DONE, DONE, DONE, PULL);
+  const { code, stdout } = await run("resolve", "#1", "--no-sandbox", "--dry-run");
+  expect([code, hub.writes]).toEqual([1, []]);
+  expect(stdout).toMatch(/^draft pull request[^]*branch: agentlite\/issue-1[^]*Closes #1[^]*\+test /);
+});
+
+test("failed work is kept, and the command that is shown resumes it", async () => {
+  const { hub, run } = await inClone(triage("action_direct"), FIX, refuses(400, "Down"), ...HAPPY.slice(2));
+  const failed = await run("resolve", "acme/shop#1", "--no-sandbox");
+  expect([failed.code, failed.stderr]).toEqual([4, expect.stringContaining("The work so far is in")]);
+  const runId = /agentlite resume (\S+)/.exec(failed.stderr)![1];
+  for (let times = 0; times < 2; times++) {
+    const { stdout } = await cli(["resume", runId, "--json"]);
+    expect(JSON.parse(stdout)).toMatchObject({
+      status: "done",
+      runId,
+      stage: "craft_pr",
+      sent: [{ url: hub.pulls[0].html_url }],
+    });
+  }
+  expect(hub.pulls).toHaveLength(1);
+});
+
+test("audit files issues, and a forge that refuses exits with 4", async () => {
+  const { hub, run } = await inClone(JSON.stringify({ findings: [{ title: "No README", body: "Add one." }] }));
+  expect((await run("audit", "docs")).stdout).toBe(`issue: No README\n${hub.issues[1].html_url}\n`);
+  expect((await run("audit", "docs")).stderr).toContain("nothing to post");
+  expect(await run("review", "9")).toMatchObject({ code: 4, stderr: expect.stringContaining("404") });
+});
+
+test.each([
+  [["resolve"], "missing required argument"],
+  [["resolve", "banana"], '"banana" names no issue'],
+  [["review", "12"], "not a clone"],
+  [["audit", "speed"], "'speed' is invalid"],
+  [["audit", "docs", "x"], '"x" names no repository'],
+])("%j is a usage error, before anything else", async (args, message) => {
+  chdir(tempDir());
+  expect(await cli(args)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
+});
+
+test("without a sandbox it names the flag", async () => {
+  const { hub, run } = await inClone("");
+  vi.stubEnv("PATH", tempDir());
+  expect(await run("resolve", `${hub.url}/acme/shop/issues/1`)).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("--no-sandbox"),
+  });
+});
+
+test.each([
+  ["forges: { a: { url: github.com } }", "forges.a.url must be a URL"],
+  ["forges: { a: { type: gitae, url: 'https://a.test' } }", 'Did you mean "gitea"'],
+  ["forges: { a: { url: 'https://a.test', token: t, app: { id: 1, private_key: k } } }", "not both"],
+  [
+    "pipelines:\n  stages:\n    triag: {}",
+    'agentlite.yaml:3: pipelines.stages.triag is not a setting. Did you mean "triage"?',
+  ],
+  ["pipelines: { audit: { max_issues: 0 } }", "must be at least 1"],
+])("the config %j gets an exact error", async (text, message) => {
+  chdir(tempDir({ "agentlite.yaml": text }));
+  expect(await cli(["review", "a/b#1"])).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
+});

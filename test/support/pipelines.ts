@@ -1,0 +1,58 @@
+import { extractText } from "agentlite";
+import { callTool, MockProvider } from "agentlite/testing";
+import { tempDir } from "./basics.ts";
+import { github, TOKEN } from "./github.ts";
+
+/** A project whose `double` is wrong. Its test command runs every script in `test/`. */
+export const PROJECT = {
+  "double.sh": "echo $(($1 + 2))\n",
+  "test/two.sh": 'test "$(sh double.sh 2)" = 4\n',
+  "agentlite.yaml":
+    "pipelines:\n  gate:\n    test: for t in test/*.sh; do sh $t || { echo $t failed; exit 1; }; done\n",
+};
+
+export const FIX = callTool("edit", { path: "double.sh", old_text: "+ 2", new_text: "* 2" });
+export const TEST = callTool("write", { path: "test/five.sh", content: 'test "$(sh double.sh 5)" = 10\n' });
+export const shell = (command) => callTool("shell", { command });
+
+const json = JSON.stringify;
+export const triage = (action, kind = "bug") =>
+  json({ reason: "Seen in the code.", kind, action, plan: "Multiply in double.sh." });
+export const DONE = json({ summary: "It multiplies now." });
+export const verdict = (word) => json({ reason: `The reviewer says ${word}.`, verdict: word });
+export const PULL = json({ title: "Multiply in double", body: "It added." });
+export const comment = (body = "Which shell?") => json({ body });
+export const HAPPY = [triage("action_direct"), FIX, TEST, DONE, verdict("pass"), PULL];
+
+/** A forge with the project and one issue, and the options for a pipeline on it. */
+export async function forgeWith(files = {}, hubOptions = {}) {
+  const hub = await github({ ...PROJECT, ...files }, hubOptions);
+  hub.add("issues", { title: "double 5 gives 7", body: "It should give 10." });
+  const workDir = tempDir();
+  const warnings: string[] = [];
+  const logger = { info() {}, warn: (message) => warnings.push(message) };
+  const optionsFor = (replies, more = {}) => ({
+    provider: new MockProvider(replies),
+    forges: [{ url: hub.url, token: TOKEN }],
+    sandbox: false,
+    cwd: hub.clone,
+    workDir,
+    logger,
+    ...more,
+  });
+  return { hub, workDir, warnings, optionsFor };
+}
+
+/** Runs a pipeline, and also gives the stages that it went through and what its model was asked. */
+export async function traced(create, options, input, runOptions = {}) {
+  const stages: string[] = [];
+  const onEvent = (event) => event.type === "node_start" && event.node !== "prepare" && stages.push(event.node);
+  const outcome = await create(options).start(input, { ...runOptions, onEvent }).outcome;
+  const { calls } = options.provider;
+  return {
+    ...outcome,
+    stages,
+    calls,
+    prompts: calls.map(({ history }) => extractText(history.findLast(({ role }) => role === "user"))),
+  };
+}
