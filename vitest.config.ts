@@ -8,7 +8,7 @@ export default defineConfig({
   resolve: {
     alias: [
       { find: /^agentlite$/, replacement: `${src}/index.ts` },
-      { find: "agentlite/sqlite", replacement: `${src}/stores/sqlite.ts` },
+      { find: /^agentlite\/(sqlite|postgres)$/, replacement: `${src}/stores/$1.ts` },
       { find: "agentlite/local", replacement: `${src}/providers/local/index.ts` },
       { find: /^agentlite\/(.*)/, replacement: `${src}/$1/index.ts` },
     ],
@@ -33,7 +33,9 @@ export default defineConfig({
       },
     ].map((test) => ({ extends: true, test })),
     coverage: {
-      include: ["src/**"],
+      include: ["src/**/*.ts"],
+      // These need a real server or a browser, and are run by `test:services`.
+      exclude: ["src/temporal/**", "src/cli/temporal.ts", "src/stores/postgres*", "src/report/page/**"],
       reporter: [["text", { skipFull: true, maxCols: 140 }]],
       thresholds: {
         ...floor(85),
@@ -46,6 +48,8 @@ export default defineConfig({
             "core",
             "fix",
             "forge",
+            "otel",
+            "report",
             "pipelines",
             "graph",
             "workspace",

@@ -58,10 +58,16 @@ async function modelStep<Deps>(
   const partial = { text: "" };
   try {
     const reply = await step(turn, { key, kind: "model", onCrash: "rerun", input }, async (scope) => {
-      turn.emit({ type: "turn_start", model: provider.model });
+      turn.emit({ type: "turn_start", model: provider.model, provider: provider.name ?? "unknown" });
       const messages = conversation.messages.slice();
       const request = { systemPrompt, messages, tools: agent.tools.list(), outputSchema: agent.output?.json, settings };
-      const message = await callModel(scope, { provider, toolMode, request, turn, partial, onText: task.onText });
+      const message = await callModel(scope, { provider, toolMode, request, turn, partial, onText: task.onText }).catch(
+        (error: unknown) => {
+          turn.emit({ type: "turn_end", code: errorCode(error) });
+          throw error;
+        },
+      );
+      turn.emit({ type: "turn_end", reply: message });
       const { finish } = message;
       if (!mustFinish || hasToolCalls(message) || finish === "stop" || finish === "tool_calls") return message;
       throw new UnfinishedReply({ ...message, finish });

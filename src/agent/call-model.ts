@@ -51,6 +51,7 @@ export async function callModel(scope: Scope, call: ModelCall): Promise<Assistan
     if (onText && partial.text.trim()) throw error;
     settleUsage();
     partial.text = "";
+    (scope.retries ??= []).push(error.message);
     turn?.emit({ type: "retry", error: error.message, delayMs });
   };
 

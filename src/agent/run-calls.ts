@@ -50,7 +50,7 @@ async function runCall<Deps>(scope: Scope, slot: Slot, { agent, deps }: Task<Dep
   const past = scope.env.run.journal?.past.steps.get(scope.keyOf(key));
   const isLive = past?.end?.type !== "finished";
   if (past) slot.fallback = UNCERTAIN;
-  if (isLive) scope.emit({ type: "tool_call", call });
+  if (isLive) scope.emit({ type: "tool_call", key: scope.keyOf(key), call });
   const checked: Checked<ValidCall<Deps>> = slot.isCutOff
     ? { ok: false, error: CUT_OFF }
     : await abandonable(checkCall(agent.tools, call), scope.signal);
@@ -67,7 +67,7 @@ async function runCall<Deps>(scope: Scope, slot: Slot, { agent, deps }: Task<Dep
     const decision = await wait(scope, { key: approvalKey, request });
     if (!isApproval(decision)) {
       slot.result = errorResult(call, denied(typeof decision === "object" ? decision.reason : undefined));
-      return scope.emit({ type: "tool_result", call, result: slot.result });
+      return scope.emit({ type: "tool_result", key: scope.keyOf(key), call, result: slot.result });
     }
     if (!past) slot.fallback = NOT_RUN;
   }
@@ -86,7 +86,7 @@ async function runCall<Deps>(scope: Scope, slot: Slot, { agent, deps }: Task<Dep
     });
   });
   slot.stepKey = scope.keyOf(key);
-  if (isLive) scope.emit({ type: "tool_result", call, result: slot.result });
+  if (isLive) scope.emit({ type: "tool_result", key: scope.keyOf(key), call, result: slot.result });
 }
 
 function argumentsOf(call: ToolCall): Json {

@@ -27,20 +27,31 @@ export interface Flags {
   readonly allowTestEdits?: boolean;
   readonly smallModel?: boolean;
   readonly json?: boolean;
+  readonly temporal?: string;
+  readonly namespace?: string;
+  readonly queue?: string;
 }
 
 export function withStoreFlags(command: Command): Command {
   return command
-    .option("--store <path>", "where runs are kept (default: .agentlite/runs.db)")
+    .addOption(
+      new Option("--store <path|url>", "a file, or a postgres:// URL (default: .agentlite/runs.db)").env(
+        "AGENTLITE_STORE",
+      ),
+    )
     .option("--json", "print one JSON object");
 }
 
 /** The flags of every command that calls a model. */
 export function withModelFlags(command: Command): Command {
-  return withStoreFlags(command)
+  return withBudgetFlags(withStoreFlags(command))
     .option("-m, --model <provider/model>", "such as openai/gpt-5, ollama/qwen3 or local; or a name from the config")
     .option("--base-url <url>", "the model server's URL, which usually ends in /v1", httpUrl)
-    .option("--config <file>", "default: agentlite.yaml, if there is one")
+    .option("--config <file>", "default: agentlite.yaml, if there is one");
+}
+
+export function withBudgetFlags(command: Command): Command {
+  return command
     .option("--max-cost <usd>", "stop at this cost; the model needs prices in the config", amount)
     .option("--max-tokens <n>", `stop at this many tokens, over all calls (default: ${DEFAULT_MAX_TOKENS})`, count);
 }
@@ -61,6 +72,12 @@ export function withAgentFlags(command: Command): Command {
     .option("--max-iterations <n>", "stop after this many turns (default: 50)", count)
     .option("-y, --yes", "write files and run commands without asking")
     .addOption(fromModule.conflicts(["model", "baseUrl", "config", "agent", "maxIterations", "yes", "sandbox"]));
+}
+
+export function withTemporalFlags(command: Command): Command {
+  return command
+    .addOption(new Option("--temporal <host:port>", "the Temporal server").env("TEMPORAL_ADDRESS"))
+    .addOption(new Option("--namespace <name>", "Temporal's (default: default)").env("TEMPORAL_NAMESPACE"));
 }
 
 export function budgetOf({ maxTokens = DEFAULT_MAX_TOKENS, maxCost }: Flags): BudgetLimits {

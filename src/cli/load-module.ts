@@ -14,17 +14,20 @@ export interface Startable {
 export interface UserProgram {
   readonly program: Startable;
   readonly deps?: unknown;
+  /** More programs for a worker, by name. */
+  readonly programs?: Readonly<Record<string, Startable>>;
 }
 
-/** Its default export is an agent or a graph, or a function that makes one. It may also export `deps`. */
+/** Its default export is an agent or a graph, or a function that makes one. It may also export `deps` and `programs`. */
 export async function loadModule(path: string): Promise<UserProgram> {
   const refuse = (why: string, cause?: unknown): ConfigError =>
     new ConfigError("invalid_module", `The module ${path} ${why}`, { cause });
   if (!existsSync(path)) throw refuse("does not exist. Check --module.");
   let program: unknown;
   let deps: unknown;
+  let programs: UserProgram["programs"];
   try {
-    ({ default: program, deps } = await import(pathToFileURL(resolve(path)).href));
+    ({ default: program, deps, programs } = await import(pathToFileURL(resolve(path)).href));
     if (typeof program === "function") program = await program();
   } catch (cause) {
     const hint =
@@ -33,7 +36,8 @@ export async function loadModule(path: string): Promise<UserProgram> {
         : "";
     throw refuse(`failed to load: ${errorMessage(cause)}.${hint}`, cause);
   }
-  if (isStartable(program)) return { program, deps };
+  program ??= Object.values(programs ?? {})[0];
+  if (isStartable(program)) return { program, deps, programs };
   throw refuse("must have an Agent or a Graph, or a function that makes one, as its default export.");
 }
 

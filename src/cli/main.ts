@@ -6,13 +6,16 @@ import {
   days,
   type Flags,
   withAgentFlags,
+  withBudgetFlags,
   withModelFlags,
   withStoreFlags,
+  withTemporalFlags,
   withWorkspaceFlags,
 } from "./flags.ts";
 import { EXIT, type Io, printable, printJson } from "./io.ts";
 import type { ApproveFlags } from "./resume.ts";
 import type { RunsFlags } from "./runs.ts";
+import type { SubmitFlags } from "./temporal.ts";
 
 const EXIT_CODES = `
 Exit codes: 0 done, 1 did not reach the goal, 2 wrong usage or configuration,
@@ -88,11 +91,16 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .option("--session <name>")
     .option("--limit <n>", "the most to list", count, 20)
     .action(action(async (flags: RunsFlags) => (await import("./runs.ts")).list(flags, io)));
+  withStoreFlags(program.command("show"))
+    .description("show what a run did, as a tree or as a page")
+    .argument("<id>", "a stored run, or the file of a recording")
+    .option("--html <file>", "write one page that needs nothing else")
+    .action(action(async (id: string, flags: Flags) => (await import("./show.ts")).show(id, flags, io)));
   withAgentFlags(program.command("resume"))
     .description("continue a run that crashed, failed, stopped or paused; flags replace those that it began with")
     .argument("<id>")
     .action(action(async (id: string, flags: Flags) => (await import("./resume.ts")).resume(id, flags, io)));
-  withAgentFlags(program.command("approve"))
+  withTemporalFlags(withAgentFlags(program.command("approve")))
     .description("answer what a paused run waits for, and continue it")
     .argument("<id>")
     .argument("[wait]", "one of its waits (default: all that are open)")
@@ -114,6 +122,34 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .description("delete old runs that have ended and that no session needs")
     .requiredOption("--older-than <days>", "by when they ended", days)
     .action(action(async (flags: Flags & { olderThan: number }) => (await import("./runs.ts")).prune(flags, io)));
+
+  const temporal = (name: string): Command => withTemporalFlags(program.command(name).helpGroup("On Temporal:"));
+  const queue = ["--queue <name>", "Temporal's task queue (default: agentlite)"] as const;
+  withAgentFlags(temporal("worker"))
+    .description("drive submitted runs, of the agent and the pipelines or of a module")
+    .option(...queue)
+    .option("--concurrency <n>", "the most runs at once (default: 50)", count)
+    .action(action(async (flags: Flags) => (await import("./temporal.ts")).worker(flags, io)));
+  withBudgetFlags(withStoreFlags(temporal("submit")))
+    .description("queue a run, and print its id")
+    .argument("[prompt...]")
+    .option(...queue)
+    .option("--program <name>", "one of the workers'", "default")
+    .option("--input <json>", "for a graph or a pipeline, in place of a prompt")
+    .option("--id <id>", "the same id again makes no second run, and resumes one that failed")
+    .option("--session <name>", "continue this conversation, or begin it")
+    .option("--follow", "wait for it")
+    .action(
+      action(async (words: string[], flags: SubmitFlags) => (await import("./temporal.ts")).submit(words, flags, io)),
+    );
+  withStoreFlags(temporal("follow"))
+    .description("show a submitted run's steps until it ends or pauses")
+    .argument("<id>")
+    .action(action(async (id: string, flags: Flags) => (await import("./temporal.ts")).follow(id, flags, io)));
+  withStoreFlags(temporal("cancel"))
+    .description("stop a submitted run")
+    .argument("<id>")
+    .action(action(async (id: string, flags: Flags) => (await import("./temporal.ts")).cancel(id, flags, io)));
 
   const ownArgs = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
   const json = ownArgs.includes("--json");

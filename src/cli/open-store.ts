@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { errorMessage, StoreError } from "../core/errors.ts";
+import { ConfigError, errorMessage, StoreError } from "../core/errors.ts";
 import { createMemoryStore, type Store } from "../journal/store.ts";
+import { isPostgresUrl, withoutPassword } from "../stores/rows.ts";
 import { openSqliteStore } from "../stores/sqlite.ts";
 import type { Flags } from "./flags.ts";
 
@@ -13,19 +14,29 @@ export async function withStore<T>(
   { creates }: { creates: boolean },
   use: (store: Store) => Promise<T>,
 ): Promise<T> {
-  const path = named?.includes("://") ? named : resolve(named ?? `${FOLDER}/runs.db`);
-  if (!creates && !existsSync(path)) {
-    if (named === undefined) return use(createMemoryStore());
-    if (path !== named || !named.includes("://"))
-      throw new StoreError("store_not_found", `There is no store at ${named}. Check --store.`);
-  }
-  if (named === undefined) makeFolder();
-  const store = await openSqliteStore(path);
+  const store = await open(named, creates);
   try {
     return await use(store);
   } finally {
     await store.close();
   }
+}
+
+async function open(named: string | undefined, creates: boolean): Promise<Store> {
+  if (named && isPostgresUrl(named)) return (await import("../stores/postgres.ts")).openPostgresStore(named);
+  if (named?.includes("://")) {
+    throw new ConfigError(
+      "invalid_option",
+      `--store takes a file or a postgres:// URL, and not ${withoutPassword(named)}.`,
+    );
+  }
+  const path = resolve(named ?? `${FOLDER}/runs.db`);
+  if (!creates && !existsSync(path)) {
+    if (named === undefined) return createMemoryStore();
+    throw new StoreError("store_not_found", `There is no store at ${named}. Check --store.`);
+  }
+  if (named === undefined) makeFolder();
+  return openSqliteStore(path);
 }
 
 function makeFolder(): void {

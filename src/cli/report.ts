@@ -9,6 +9,7 @@ import {
 } from "../core/errors.ts";
 import type { Outcome, RunUsage, StopReason } from "../core/outcome.ts";
 import { describeWait } from "./ask.ts";
+import { withoutPassword } from "../stores/rows.ts";
 import type { Flags } from "./flags.ts";
 import { EXIT, type Io, note, printJson } from "./io.ts";
 
@@ -38,20 +39,27 @@ export function reportOutcome(outcome: Outcome<unknown>, flags: Flags, io: Io, f
       return EXIT.paused;
     case "stopped":
       note(io, STOPS[outcome.reason] ?? describeStop(outcome.reason), "yellow");
-      note(io, `To continue: ${command("resume", flags, outcome.runId)}`);
+      note(io, `To continue: ${howToResume(flags, outcome.runId)}`);
       return outcome.reason === "cancelled" ? EXIT.interrupted : EXIT.goalMissed;
     case "failed": {
       const code = reportError(outcome.error, {}, io);
-      if (usage.modelCalls > 0) note(io, `To try again: ${command("resume", flags, outcome.runId)}`);
+      if (usage.modelCalls > 0) note(io, `To try again: ${howToResume(flags, outcome.runId)}`);
       return code;
     }
   }
 }
 
+function howToResume(flags: Flags, runId: string): string {
+  return flags.temporal ? `submit it again, with --id ${runId}` : command("resume", flags, runId);
+}
+
 /** A command that can be pasted into a shell, whatever an id holds. */
-function command(name: string, { store }: Flags, ...args: string[]): string {
+function command(name: string, { store, temporal, namespace }: Flags, ...args: string[]): string {
   const quote = (word: string): string => (/^[\w./:%-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-  return ["agentlite", name, ...args, ...(store ? ["--store", store] : [])].map(quote).join(" ");
+  const places = Object.entries({ store: store && withoutPassword(store), temporal, namespace });
+  return ["agentlite", name, ...args, ...places.flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []))]
+    .map(quote)
+    .join(" ");
 }
 
 /** Says what went wrong, without a stack trace, and gives the exit code. */
@@ -67,7 +75,7 @@ export function reportError(error: unknown, flags: Flags, io: Io): number {
     return /^(run|session|store)_(not_found|mismatch|moved_on|exists)/.test(error.code)
       ? EXIT.usage
       : EXIT.serviceFailed;
-  return error instanceof ChatProviderError || /^(mcp|forge)_failed$/.test(errorCode(error) ?? "")
+  return error instanceof ChatProviderError || /^(mcp|forge|temporal)_failed$/.test(errorCode(error) ?? "")
     ? EXIT.serviceFailed
     : EXIT.goalMissed;
 }

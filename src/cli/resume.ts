@@ -37,7 +37,8 @@ export async function approve(
   io: Io,
 ): Promise<number> {
   const found = await withStore(flags, { creates: false }, async (store) => {
-    const { run } = await find(store, runId);
+    const { run, header } = await find(store, runId);
+    if (isSubmitted(header) && !flags.temporal) throw onTemporal(runId, "Name the server with --temporal HOST:PORT.");
     const waits = run.waits.filter((wait) => (waitId ? wait.id === waitId : fits(wait, flags)));
     if (!waitId && waits.length === 0 && run.waits.length > 0) {
       const how = flags.answer === undefined ? "a question. Pass --answer TEXT" : "for approval. Leave out --answer";
@@ -54,6 +55,11 @@ export async function approve(
     if (!waitId && waits.length === 0) note(io, `Run ${runId} is waiting for nothing.`);
     return find(store, runId);
   });
+  if (isSubmitted(found.header)) {
+    const temporal = await import("./temporal.ts");
+    if (flags.resume) return temporal.follow(runId, flags, io);
+    await temporal.withClient(flags, (client) => client.wake(runId));
+  }
   // An approval that is given twice must not restart a run that has since failed or been stopped.
   const isPending = found.run.status === "paused" || found.run.status === "crashed" || found.run.status === "done";
   if (flags.resume && isPending && (isOurs(found.header) || flags.module)) return carryOn(found, flags, io);
@@ -67,6 +73,14 @@ function isOurs({ kind, options }: Header): boolean {
   return (
     isRecord(options) && (kind === "agent" || "module" in options || "command" in options || "pipeline" in options)
   );
+}
+
+function isSubmitted({ options }: Header): boolean {
+  return isRecord(options) && "submitted" in options;
+}
+
+function onTemporal(runId: string, next: string): ConfigError {
+  return new ConfigError("invalid_option", `Run ${runId} belongs to Temporal's workers. ${next}`);
 }
 
 function fits(wait: Wait, { answer }: ApproveFlags): boolean {
@@ -89,6 +103,7 @@ async function carryOn({ header, run }: Found, given: Flags, io: Io): Promise<nu
     new Printer(io, { showsText: !given.json }).answer(answer);
     return reportOutcome({ status, answer, runId, usage }, given, io);
   }
+  if (isSubmitted(header)) throw onTemporal(runId, "To resume it, submit it again with the same --id.");
   if (!isOurs(header) && !given.module) {
     throw new ConfigError(
       "module_needed",
@@ -101,7 +116,14 @@ async function carryOn({ header, run }: Found, given: Flags, io: Io): Promise<nu
   const here = process.cwd();
   const isElsewhere = header.cwd !== undefined && header.cwd !== here && existsSync(header.cwd);
   const store = given.store ?? (isElsewhere ? ".agentlite/runs.db" : undefined);
-  const flags: Flags = { ...before, ...given, ...Object.fromEntries(paths), store: store && resolve(store) };
+  const flags: Flags = {
+    ...before,
+    ...given,
+    temporal: undefined,
+    namespace: undefined,
+    ...Object.fromEntries(paths),
+    store: store && !store.includes("://") ? resolve(store) : store,
+  };
   if (isElsewhere) process.chdir(header.cwd);
   try {
     if (flags.pipeline) return await (await import("./pipeline.ts")).runPipeline(header.input, flags, io, runId);

@@ -53,7 +53,7 @@ export function exportRecording(runId: string, flags: Flags & { out?: string }, 
   return withStore(flags, { creates: false }, async ({ backend }) => {
     const { cwd } = (await readPast(backend, runId)).header;
     const recording = formatRecording([mapStrings(await exportRun(backend, runId), scrubber(cwd).hide)]);
-    if (flags.out !== undefined) save(flags.out, recording);
+    if (flags.out !== undefined) save(flags.out, recording, "--out");
     if (flags.json) printJson(io, { status: "done", runId, ...(flags.out ? { file: flags.out } : { recording }) });
     else if (flags.out === undefined)
       for (const line of recording.trimEnd().split("\n")) printJson(io, JSON.parse(line));
@@ -61,11 +61,11 @@ export function exportRecording(runId: string, flags: Flags & { out?: string }, 
   });
 }
 
-function save(path: string, text: string): void {
+export function save(path: string, text: string, flag: string): void {
   try {
     writeFileSync(path, text);
   } catch (cause) {
-    throw new ConfigError("invalid_option", `Cannot write ${path} (${errorMessage(cause)}). Check --out.`, { cause });
+    throw new ConfigError("invalid_option", `Cannot write ${path} (${errorMessage(cause)}). Check ${flag}.`, { cause });
   }
 }
 

@@ -32,6 +32,10 @@ export const pipelinesSchema = z.strictObject({
     .optional()
     .describe("The commands that a change must pass. The one named `test` runs the tests."),
   allow_workflow_changes: z.boolean().optional().describe("Lets a pull request change CI workflows."),
+  drafts_skip_hooks: z
+    .boolean()
+    .optional()
+    .describe("For a hook that runs the tests, and so would refuse every draft."),
   decisions_file: text.optional().describe("Default: DECISIONS.md"),
   templates: text.optional().describe("The folder of STAGE.liquid files. Default: .github/agentlite"),
   stages: z.strictObject(stages).optional(),

@@ -1,16 +1,29 @@
-import type { ToolCall, ToolMessage } from "./message.ts";
-import type { Wait } from "./outcome.ts";
+import type { Json } from "./json.ts";
+import type { AssistantMessage, ToolCall, ToolMessage } from "./message.ts";
+import type { Outcome, RunUsage, Wait } from "./outcome.ts";
 import type { Usage } from "./usage.ts";
 
 export type EventBody =
-  | { readonly type: "turn_start"; readonly model: string }
+  /** An agent or a graph begins, or is taken up again. */
+  | { readonly type: "run_start"; readonly kind: string; readonly input: Json; readonly session?: string }
+  /** `code` is the reason for a stop, or the code of the error. */
+  | {
+      readonly type: "run_end";
+      readonly status: Outcome<unknown>["status"];
+      readonly code?: string;
+      readonly usage: RunUsage;
+    }
+  | { readonly type: "turn_start"; readonly model: string; readonly provider: string }
+  /** The model has given its reply, or failed with `code`. Its calls come next. */
+  | { readonly type: "turn_end"; readonly reply?: AssistantMessage; readonly code?: string }
   | { readonly type: "text" | "reasoning"; readonly text: string }
   | { readonly type: "arguments"; readonly index: number; readonly name: string; readonly text: string }
   /** The model call starts over: discard this turn's text, reasoning and arguments so far. */
   | { readonly type: "retry"; readonly error: string; readonly delayMs: number }
   | { readonly type: "usage"; readonly usage: Usage; readonly costUsd?: number }
-  | { readonly type: "tool_call"; readonly call: ToolCall }
-  | { readonly type: "tool_result"; readonly call: ToolCall; readonly result: ToolMessage }
+  /** `key` is the call's place, which the paths of runs nested in it begin with. */
+  | { readonly type: "tool_call"; readonly key: string; readonly call: ToolCall }
+  | { readonly type: "tool_result"; readonly key: string; readonly call: ToolCall; readonly result: ToolMessage }
   | { readonly type: "compaction"; readonly messagesBefore: number; readonly messagesAfter: number }
   /** The run was resumed with another system prompt, model, tools or settings. */
   | { readonly type: "changed"; readonly fields: readonly string[] }
@@ -26,6 +39,7 @@ export type EventBody =
 
 /** Something that is happening now, as JSON. What a resumed run only reads back from its journal makes no event. */
 export type RunEvent = EventBody & {
+  readonly runId: string;
   /** Where in the run, such as `turn-2/tool-1/agent-1/turn-1`. */
   readonly path: string;
   /** The name of the agent or graph. */

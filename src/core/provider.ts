@@ -59,6 +59,8 @@ export interface ChatRequest {
  * const echo: ChatProvider = { model: "echo", chat: async ({ messages }) => ({ content: messages.at(-1)?.content }) };
  */
 export interface ChatProvider extends ModelFacts {
+  /** Whose API it speaks, such as "openai", for events and traces. */
+  readonly name?: string;
   readonly model: string;
   chat(request: ChatRequest): Promise<Reply>;
 }

@@ -93,6 +93,22 @@ export class Forge {
     return { ...(await this.#toIssue(item)), base: text(record(item.base).ref) };
   }
 
+  /** Those from a branch of this repository, open or not. */
+  async pullsOf(branch: string): Promise<(Issue & { readonly isMerged: boolean })[]> {
+    const items = await this.#pullsOf(branch);
+    return Promise.all(
+      items.map(async (item) => ({ ...(await this.#toIssue(item)), isMerged: Boolean(item.merged_at) })),
+    );
+  }
+
+  /** The URL of the review that we posted under this key. */
+  async findReview(number: number, key: string): Promise<string | undefined> {
+    const reviews = await Promise.all(
+      (await this.#api.list(`~/pulls/${number}/reviews`)).map((item) => this.#toWriting(item)),
+    );
+    return reviews.find((each) => each.key === key)?.url;
+  }
+
   comment(number: number, post: Post): Promise<string> {
     const body = withMarker(post);
     return this.#untilSure(async () => {
@@ -108,11 +124,7 @@ export class Forge {
     // Gitea knows a draft by its title.
     const fields = { title: isDraft && !this.#isGitHub ? `WIP: ${title}` : title, body, base };
     return this.#untilSure(async () => {
-      const query = this.#isGitHub ? { state: "all", head: `${this.#name.owner}:${branch}` } : { state: "open" };
-      const ours = (await this.#api.list("~/pulls", query)).filter((pull) => {
-        const [from, to] = [record(pull.head), record(pull.base)];
-        return from.ref === branch && record(from.repo).id === record(to.repo).id;
-      });
+      const ours = await this.#pullsOf(branch);
       const open = ours.find(({ state }) => state === "open");
       if (!open) {
         const closed = ours.find(({ head }) => record(head).sha === commit);
@@ -133,9 +145,8 @@ export class Forge {
     );
     const fields = { event: "COMMENT", commit_id: post.commit, body: withMarker(post), comments };
     return this.#untilSure(async () => {
-      for (const item of await this.#api.list(`~/pulls/${number}/reviews`))
-        if ((await this.#toWriting(item)).key === post.key) return item;
-      return this.#api.request(`POST ~/pulls/${number}/reviews`, fields);
+      const url = await this.findReview(number, post.key);
+      return url === undefined ? this.#api.request(`POST ~/pulls/${number}/reviews`, fields) : { html_url: url };
     });
   }
 
@@ -148,6 +159,14 @@ export class Forge {
         ? post.labels
         : (await this.#api.list("~/labels")).filter(({ name }) => post.labels.includes(text(name))).map(({ id }) => id);
       return this.#api.request("POST ~/issues", { title: post.title, body: withMarker(post), labels: list(labels) });
+    });
+  }
+
+  async #pullsOf(branch: string): Promise<Item[]> {
+    const query = { state: "all", ...(this.#isGitHub && { head: `${this.#name.owner}:${branch}` }) };
+    return (await this.#api.list("~/pulls", query)).filter((pull) => {
+      const [from, to] = [record(pull.head), record(pull.base)];
+      return from.ref === branch && record(from.repo).id === record(to.repo).id;
     });
   }
 

@@ -9,26 +9,38 @@ const TOKENS =
 const CLOSING =
   /\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?):?\s+)(?=[\w./-]{0,200}[#!]\d|GH-\d|https?:)/gi;
 
+const CODE = /(^```[\w+-]*\n(?:(?!\s*```).*\n)*```$|(?<![`\\])`[^`\n|]+`(?!`))/m;
+/** Outside code, any of these could make the page read what looks like code as something else. */
+const DOUBT = /<[a-z/!?]|`|~~~|\][(:]/i;
+
 /** Text without what the page hides: HTML comments, link definitions that serve as comments, and invisible characters. */
 export function visible(text: string): string {
-  return text
-    .replace(INVISIBLE, "")
-    .replace(/<!--[^]*?(-->|$)/g, " ")
-    .replace(/^ {0,3}\[[^\]\n]*\]: *(#|<>) .*$/gm, "")
-    .trim();
+  const strip = (prose: string): string =>
+    prose.replace(/<!--[^]*?(-->|$)/g, " ").replace(/^ {0,3}\[[^\]\n]*\]: *(#|<>) .*$/gm, "");
+  return outsideCode(text.replace(INVISIBLE, ""), strip).trim();
 }
 
-/** Text that can be posted: it mentions nobody, closes nothing, loads no image, hides nothing and holds no secret. */
-export function postable(text: string, secrets: Iterable<string>): string {
+/**
+ * Text that can be posted: it mentions nobody, closes nothing, loads no image, hides nothing and holds no secret.
+ * A title or a commit message is not Markdown, so nothing in it counts as code.
+ */
+export function postable(text: string, secrets: Iterable<string>, { isMarkdown = true } = {}): string {
   // First, as taking out what is hidden could put a secret or a mention together.
   let safe = visible(text);
   for (const secret of secrets) safe = safe.replaceAll(secret, "***");
-  safe = safe
-    .replace(TOKENS, "***")
-    .replace(/(@|&#0*64;|&#x0*40;|&commat;)(?=\S)/gi, "@\u200B")
-    .replace(CLOSING, "$1issue ")
-    .replace(/!(?=\[)|<(?=img|picture|source|video|audio)/gi, "$&\u200B");
-  return clipMiddle(safe, MAX_POST_CHARS);
+  safe = clipMiddle(safe.replace(TOKENS, "***").replace(CLOSING, "$1issue "), MAX_POST_CHARS);
+  const defuse = (prose: string): string =>
+    prose
+      .replace(/(@|&#0*64;|&#x0*40;|&commat;)(?=\S)/gi, "@\u200B")
+      .replace(/!(?=\[)|<(?=!--|img|picture|source|video|audio)/gi, "$&\u200B");
+  return isMarkdown ? outsideCode(safe, defuse) : defuse(safe);
+}
+
+/** Changes all but plain code spans and fences. Where it is in doubt which is which, it changes everything. */
+function outsideCode(text: string, change: (prose: string) => string): string {
+  const parts = text.split(CODE);
+  if (parts.some((part, index) => index % 2 === 0 && DOUBT.test(part))) return change(text);
+  return parts.map((part, index) => (index % 2 === 0 ? change(part) : part)).join("");
 }
 
 /** A block that the text cannot break out of. */

@@ -176,6 +176,9 @@ async function enter<Answer>(
   const sink = joinSinks(parent?.env.sink, options.onEvent, (error) => controller.abort((listenerError ??= error)));
   const depth = parent ? parent.env.depth + 1 : 0;
   const scope = new Scope({ run, signal, meter, sink, source: program.header.name, depth }, { path });
+  const { kind, input, session } = program.header;
+  const isLive = sink !== undefined && !run.journal?.isReadOnly;
+  if (isLive) scope.emit({ type: "run_start", kind, input, session });
   let result: Result<Answer>;
   try {
     result = { value: await program.body(scope) };
@@ -192,7 +195,16 @@ async function enter<Answer>(
   const outcome: Outcome<Answer> = listenerError
     ? { status: "failed", error: listenerError, ...common }
     : { ...verdict(result, scope), ...common };
+  if (isLive) scope.emit({ type: "run_end", status: outcome.status, code: codeOf(outcome), usage: outcome.usage });
   return { outcome, halt, meter };
+}
+
+function codeOf(outcome: Outcome<unknown>): string | undefined {
+  return outcome.status === "stopped"
+    ? outcome.reason
+    : outcome.status === "failed"
+      ? errorCode(outcome.error)
+      : undefined;
 }
 
 type Verdict<Answer> =

@@ -49,7 +49,8 @@ export interface StepStart {
   readonly input?: Json;
 }
 
-export type StepEnd = { readonly spend?: RunUsage } & (
+/** `retries` has the errors after which a model call started over. */
+export type StepEnd = { readonly spend?: RunUsage; readonly retries?: readonly string[] } & (
   | { readonly type: "finished"; readonly value?: Json }
   | { readonly type: "failed"; readonly error: StoredError }
   /** A pause or a limit inside it; its body is entered again on resume. */

@@ -25,7 +25,7 @@ export async function openRun(
   for (const each of Object.entries(decisions)) await decide(backend, { runId, past }, each);
   if (row.status === "done") return Journal.readOnly(backend, runId, past);
 
-  const journal = await Journal.claim(backend, row);
+  const journal = await Journal.claim(backend, options.takesOver ? { ...row, owner: undefined } : row);
   if (!journal) throw busy(runId);
   try {
     // Again, now that the claim stops anyone else from taking the session.

@@ -25,6 +25,8 @@ export interface RunOptions<Deps = unknown> {
   readonly onEvent?: (event: RunEvent) => void;
   /** @internal How the command was set up, kept in the header so that it can build the program again. */
   readonly setup?: Json;
+  /** @internal Takes the run from an owner that still looks alive. */
+  readonly takesOver?: boolean;
 }
 
 /** Something that can be run on a journal: an agent with its prompt, a graph with its first state. */

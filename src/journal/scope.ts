@@ -50,6 +50,8 @@ export class Scope {
   readonly frame: Frame;
   /** What the step at this path has spent itself, not counting the steps inside it. */
   spent: RunUsage | undefined;
+  /** Why the step at this path had to try again. */
+  retries: string[] | undefined;
   /** Set by an interceptor on a model step, to answer in the provider's place. */
   standIn: (() => Reply) | undefined;
   /** The scope that holds the names used at this path. */
@@ -109,8 +111,8 @@ export class Scope {
   }
 
   emit(body: EventBody): void {
-    const { sink, source, depth } = this.env;
-    sink?.({ ...body, path: this.path, source, depth });
+    const { sink, run, source, depth } = this.env;
+    sink?.({ ...body, runId: run.id, path: this.path, source, depth });
   }
 
   spend(usage: RunUsage): void {

@@ -68,7 +68,7 @@ async function finish<T>(scope: Scope, inner: Scope, result: Result<T>): Promise
   const idle = frame.close();
   if (idle) await idle;
   const record = (end: StepEnd): Promise<number> | undefined =>
-    scope.env.run.journal?.append({ key, ...end, spend: inner.spent });
+    scope.env.run.journal?.append({ key, ...end, spend: inner.spent, retries: inner.retries });
   if (frame.halt) {
     await record({ type: "suspended" });
     throw scope.raise(frame.halt);

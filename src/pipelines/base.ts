@@ -7,6 +7,7 @@ import { didYouMean } from "../core/text.ts";
 import { record, text } from "../providers/wire-values.ts";
 import type { Repository } from "../workspace/repository.ts";
 import type { Job } from "./job.ts";
+import { checkSyntax } from "./template.ts";
 
 const MAX_BYTES = 1_000_000;
 
@@ -50,7 +51,7 @@ export async function readBase(
   for (const path of paths) {
     const name = path.startsWith(`${folder}/`) && /^([^/]+)\.liquid$/.exec(path.slice(folder.length + 1))?.[1];
     if (!name) continue;
-    if (STAGE_NAMES.some((each) => each === name)) templates[name] = await read(path);
+    if (STAGE_NAMES.some((each) => each === name)) checkSyntax(name, (templates[name] = await read(path)));
     else job.logger.warn(`${path} is the template of no stage.${didYouMean(name, STAGE_NAMES)}`);
   }
   const decisionsFile = (settings.decisions_file ?? "DECISIONS.md").replace(/^\.\//, "");

@@ -1,3 +1,4 @@
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Context } from "../core/context.ts";
 import { AgentLiteError, errorMessage } from "../core/errors.ts";
@@ -6,8 +7,9 @@ import type { Tool } from "../core/tool.ts";
 import { toolError, toolOk, ToolResult } from "../core/tool-result.ts";
 import { recall } from "../journal/recall.ts";
 import { record, text } from "../providers/wire-values.ts";
-import { type Command, type CommandResult, runCommand } from "../workspace/command.ts";
+import { type Command, type CommandOptions, type CommandResult, runCommand } from "../workspace/command.ts";
 import type { Repository } from "../workspace/repository.ts";
+import type { SandboxOptions } from "../workspace/sandbox.ts";
 import { workspaceTools } from "../workspace/tools.ts";
 import { Worktree } from "../workspace/worktree.ts";
 import type { Job } from "./job.ts";
@@ -57,6 +59,7 @@ export class Checkout {
       commit: start,
       hooksFrom: job.clone,
     });
+    mkdirSync(join(job.folder, "home"), { recursive: true });
     let head = start;
     for (const [key, value] of recall(context)) {
       const { commit, bundle } = record(value);
@@ -82,15 +85,16 @@ export class Checkout {
       const said = this.#job.safe(clipMiddle(output, 2000));
       throw new AgentLiteError(
         "setup_failed",
-        `The setup command failed. Mend the cause, then resume the run.\n${said}`,
+        `The setup command failed. Resume the run to try it again, or change it and start a new run.\n${said}`,
       );
     });
     this.#isSetUp = true;
   }
 
-  /** Does something on the files of a commit, and then puts the work's back. */
+  /** Does something on exactly the files of a commit and what setup made, and then puts the work's back. */
   async at<T>(commit: string, action: () => Promise<T>): Promise<T> {
     await this.worktree.restore(commit);
+    await this.worktree.removeNewIgnored();
     try {
       return await action();
     } finally {
@@ -100,15 +104,13 @@ export class Checkout {
 
   run(command: Command, how: { signal: AbortSignal; isSetup?: boolean; writesGit?: boolean }): Promise<CommandResult> {
     const { signal, isSetup, writesGit } = how;
-    const { options, secrets, ownSecrets } = this.#job;
-    const sandbox = options.sandbox !== false && { network: isSetup, writesGit };
-    const { timeoutMs } = options;
+    const { sandbox, secrets, timeoutMs } = this.#commandOptions();
     return runCommand(command, {
       root: this.worktree.root,
       signal,
-      sandbox,
       timeoutMs,
-      secrets: isSetup ? ownSecrets : secrets,
+      sandbox: sandbox && { ...sandbox, network: isSetup, writesGit },
+      secrets: isSetup ? this.#job.ownSecrets : secrets,
     });
   }
 
@@ -117,16 +119,11 @@ export class Checkout {
   }
 
   allTools(): Tool[] {
-    const { secrets, options } = this.#job;
-    const { sandbox = true, timeoutMs } = options;
-    const { root } = this.worktree;
     const changing = workspaceTools({
-      root,
+      root: this.worktree.root,
       tools: ["write", "edit", "shell"],
       needsApproval: false,
-      sandbox,
-      timeoutMs,
-      secrets,
+      ...this.#commandOptions(),
     });
     const journaled = (each: Tool): Tool => ({
       ...each,
@@ -158,6 +155,15 @@ export class Checkout {
     const added = (await this.repository.diff(parent, commit, { isAllText: true })).match(/(?<=^\+).*/gm)?.join("\n");
     if (!this.#job.secrets.some((secret) => added?.includes(secret))) return;
     throw new AgentLiteError("secret_in_change", "The change puts a key or a token in a file, so it was not kept.");
+  }
+
+  #commandOptions(): Omit<CommandOptions, "sandbox"> & { sandbox: SandboxOptions | false } {
+    const { options, withheld: secrets, folder } = this.#job;
+    return {
+      sandbox: options.sandbox !== false && { ownHome: join(folder, "home") },
+      timeoutMs: options.timeoutMs,
+      secrets,
+    };
   }
 
   async #save(): Promise<Pick<Checkpoint, "commit" | "bundle">> {

@@ -12,6 +12,11 @@ const WORKFLOWS =
 const PRE_COMMIT = `hook=$(git rev-parse --git-path hooks/pre-commit); test -x "$hook" || exit 0
 git add --all && "$hook"; status=$?; git reset --quiet; exit $status`;
 
+export const HOOK = "pre-commit hook";
+
+type Named = readonly [name: string, command: string];
+type Result = Pick<Check, "name" | "passes" | "output">;
+
 export interface Check {
   readonly name: string;
   readonly command: string;
@@ -29,6 +34,8 @@ export interface GateReport {
   /** How often the gate has failed in this run. */
   readonly failures: number;
   readonly checks: readonly Check[];
+  /** The names of the checks that fail on the base, once those have been run. */
+  readonly failOnBase?: readonly string[];
   readonly evidence: Evidence;
   readonly tests: readonly string[];
   /** The tests of the base that the change edits or deletes. */
@@ -49,31 +56,23 @@ export function forbiddenPaths({ settings }: Base, paths: readonly string[]): st
   return settings.allow_workflow_changes ? [] : paths.filter((path) => WORKFLOWS.test(path));
 }
 
-/** Runs the checks on the work. Each is a step, and leaves the files as they were. */
+/** Runs the checks on the work, and where that tells something, on the base and on the tests alone. */
 export async function runGate({ checkout, base, isBug, earlier }: GateInput, context: Context): Promise<GateReport> {
   const { repository, start, head } = checkout;
-  const run = (key: string, command: string, commit: string): Promise<{ passes: boolean; output: string }> =>
-    context.step(
-      key,
-      async ({ signal }) => {
-        const how = { signal, writesGit: command === PRE_COMMIT };
-        const { exitCode, timedOut, output } = await checkout.at(commit, () => checkout.run(command, how));
-        const said = output.replaceAll(`${checkout.worktree.root}/`, "") + (timedOut ? "\nIt timed out." : "");
-        return { passes: exitCode === 0, output: exitCode === 0 ? "" : clipMiddle(said.trim(), MAX_OUTPUT_CHARS) };
-      },
-      RERUN,
-    );
-  const failsOnBase = async (name: string, command: string): Promise<boolean> =>
-    earlier?.checks.find((each) => each.name === name && !each.passes)?.failedOnBase ??
-    !(await run(`base ${name}`, command, start)).passes;
+  const commands: Named[] = [...Object.entries(base.gate), [HOOK, PRE_COMMIT]];
+  // One step for them all, as a command may need what the one before it built.
+  const run = (key: string, commit: string, some = commands): Promise<Result[]> =>
+    context.step(key, ({ signal }) => checkout.at(commit, () => runAll(checkout, some, signal)), RERUN);
+  let failOnBase = earlier?.failOnBase;
+  const failsOnBase = async (name: string): Promise<boolean> =>
+    (failOnBase ??= (await run("base", start)).filter(({ passes }) => !passes).map((each) => each.name)).includes(name);
 
   const checks: Check[] = [];
-  for (const [name, command] of Object.entries(base.gate)) {
-    const result = await run(`check ${name}`, command, head);
-    checks.push({ name, command, ...result, failedOnBase: !result.passes && (await failsOnBase(name, command)) });
+  for (const result of await run("work", head)) {
+    if (result.name === HOOK && result.passes) continue;
+    const command = base.gate[result.name] ?? HOOK;
+    checks.push({ ...result, command, failedOnBase: !result.passes && (await failsOnBase(result.name)) });
   }
-  const hook = await run("hook", PRE_COMMIT, head);
-  if (!hook.passes) checks.push({ name: "hook", command: "pre-commit", ...hook, failedOnBase: false });
 
   const changes = await repository.changes(start, head);
   const diff = await repository.diff(start, head);
@@ -85,8 +84,9 @@ export async function runGate({ checkout, base, isBug, earlier }: GateInput, con
     if (tests.length === 0) return /^\+\s*#\[(\w+::)?test\b/m.test(diff) ? "not_checked" : "no_test";
     if (!test?.passes) return "not_checked";
     const onlyTests = await repository.mix(start, { source: head, paths: tests });
-    if ((await run("tests alone", test.command, onlyTests)).passes) return "passes_without";
-    return (await failsOnBase(test.name, test.command)) ? "base_fails" : "fails_without";
+    if ((await run("tests", onlyTests, commands.slice(0, checks.indexOf(test) + 1))).at(-1)?.passes)
+      return "passes_without";
+    return (await failsOnBase(test.name)) ? "base_fails" : "fails_without";
   };
   const found = isBug ? await evidence() : "not_a_bug";
   const workflows = forbiddenPaths(
@@ -99,10 +99,25 @@ export async function runGate({ checkout, base, isBug, earlier }: GateInput, con
     passes,
     failures: (earlier?.failures ?? 0) + (passes ? 0 : 1),
     checks,
+    failOnBase,
     evidence: found,
     tests,
     editedTests: changedTests.filter(({ status }) => status !== "added").map(({ path }) => path),
     workflows,
     diff: clipMiddle(diff, MAX_DIFF_CHARS),
   };
+}
+
+async function runAll(checkout: Checkout, commands: readonly Named[], signal: AbortSignal): Promise<Result[]> {
+  const results: Result[] = [];
+  for (const [name, command] of commands) {
+    const { exitCode, timedOut, output } = await checkout.run(command, { signal, writesGit: command === PRE_COMMIT });
+    const said = output.replaceAll(`${checkout.worktree.root}/`, "") + (timedOut ? "\nIt timed out." : "");
+    results.push({
+      name,
+      passes: exitCode === 0,
+      output: exitCode === 0 ? "" : clipMiddle(said.trim(), MAX_OUTPUT_CHARS),
+    });
+  }
+  return results;
 }

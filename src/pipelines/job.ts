@@ -92,7 +92,13 @@ export class Job {
     return [...this.#secrets];
   }
 
+  /** To be masked. A short value may well be an ordinary word. */
   get secrets(): string[] {
+    return [...this.#secrets, ...secretsInEnv().filter(({ length }) => length >= 12)];
+  }
+
+  /** To be kept from commands. */
+  get withheld(): string[] {
     return [...this.#secrets, ...secretsInEnv()];
   }
 
@@ -130,9 +136,14 @@ export class Job {
     return postable(text, this.secrets);
   }
 
+  /** The same, for a commit. */
+  safeMessage(text: string): string {
+    return postable(text, this.secrets, { isMarkdown: false });
+  }
+
   /** The same, on one line. */
   safeTitle(text: string): string {
-    return this.safe(text.replace(/\s+/g, " ")).slice(0, 200).toWellFormed();
+    return this.safeMessage(text.replace(/\s+/g, " ")).slice(0, 200).toWellFormed();
   }
 
   /** The one way out to the forge. `post` must be safe to repeat, and gives the URL. */

@@ -23,11 +23,15 @@ export interface Proposal {
   readonly isDraft: boolean;
 }
 
+export function branchFor(issue: number): string {
+  return `agentlite/issue-${issue}`;
+}
+
 /** Commits the work, pushes it to the issue's branch and opens or updates the pull request. */
 export async function publish(proposal: Proposal, context: Context): Promise<Sent> {
   const { job, checkout, base, issue, title, isDraft } = proposal;
   const { repository, start } = checkout;
-  const branch = `agentlite/issue-${issue}`;
+  const branch = branchFor(issue);
   if (branch === base.branch) {
     throw new AgentLiteError("branch_not_ours", `${branch} is the base branch, which is never pushed to. Rename it.`);
   }
@@ -48,7 +52,7 @@ export async function publish(proposal: Proposal, context: Context): Promise<Sen
 
 /** Hooks may be the model's work, so they run in the sandbox on a throwaway commit. We take its message, and their edits to the changed files. */
 async function commitWithHooks(
-  { job, checkout, base, title }: Proposal,
+  { job, checkout, base, title, isDraft }: Proposal,
   { name, email }: Author,
   signal: AbortSignal,
 ): Promise<{ source: string; message: string }> {
@@ -60,16 +64,21 @@ async function commitWithHooks(
     const next = "Set pipelines.allow_workflow_changes to allow that.";
     throw new AgentLiteError("workflow_change", `The change touches only CI workflows, so nothing was pushed. ${next}`);
   }
-  return checkout.at(await repository.mix(start, { source: head, paths }), async () => {
+  const allowed = await repository.mix(start, { source: head, paths });
+  if (isDraft && base.settings.drafts_skip_hooks) return { source: allowed, message: title };
+  return checkout.at(allowed, async () => {
     const made = await checkout.run(["sh", "-c", COMMIT, "sh", start, name, email, title], { signal, writesGit: true });
     if (made.exitCode !== 0) {
       const said = job.safe(clipMiddle(made.output, 2000));
-      throw new AgentLiteError("commit_refused", `A commit hook refused the change, so nothing was pushed:\n${said}`);
+      throw new AgentLiteError(
+        "commit_refused",
+        `A commit hook refused the change, so nothing was pushed.${isDraft ? " To have such drafts opened, set pipelines.drafts_skip_hooks." : ""}\n${said}`,
+      );
     }
     const logged = await checkout.run(["git", "log", "-1", "--no-show-signature", "--format=%B"], { signal });
     const source = await repository.mix(start, { source: await worktree.snapshot(head), paths });
     const isRewritten = logged.exitCode === 0 && logged.output.trim() !== title;
-    return { source, message: isRewritten ? job.safe(logged.output) : title };
+    return { source, message: isRewritten ? job.safeMessage(logged.output) : title };
   });
 }
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Context } from "../core/context.ts";
-import { AgentLiteError, ConfigError } from "../core/errors.ts";
+import { AgentLiteError, ConfigError, errorCode, errorMessage } from "../core/errors.ts";
 import type { Tool } from "../core/tool.ts";
 import { parseTarget, repositoryUrl } from "../forge/target.ts";
 import { END } from "../graph/definition.ts";
@@ -10,14 +10,15 @@ import { checkSandbox } from "../workspace/sandbox.ts";
 import { readBase } from "./base.ts";
 import type { Checkout } from "./checkout.ts";
 import { createForgePipeline, type ForgePipeline, type ForgeState, type OpenCheckout } from "./forge-pipeline.ts";
-import { type GateReport, runGate } from "./gate.ts";
+import { type GateReport, HOOK, runGate } from "./gate.ts";
 import type { ForgePipelineOptions, Job } from "./job.ts";
-import { publish } from "./publish.ts";
+import { branchFor, publish } from "./publish.ts";
 import { type AgentStage, RERUN, type Stage } from "./stage.ts";
 import { builtInTemplate, render } from "./template.ts";
 import { type Thread, toThread } from "./thread.ts";
 
 const MAX_GATE_FAILURES = 3;
+const DECLINES = "This declines the issue, and records why";
 const words = z.string().regex(/\S/, "must not be empty");
 
 const triage = z.object({
@@ -37,6 +38,10 @@ interface State extends ForgeState {
   readonly issue: Thread;
   /** Our comment answers the thread as it stands: the same thread gets the same comment, updated. */
   readonly commentKey: string;
+  /** The open pull request of an earlier run. */
+  readonly earlier: "none" | "change" | "decision";
+  /** What a hook said when it refused the commit, or "". */
+  readonly refusal: string;
   readonly triage: z.output<typeof triage>;
   readonly implementation: z.output<typeof implementation>;
   readonly hasChanges: boolean;
@@ -83,22 +88,8 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
     maxTurns: 8,
     output: pull,
     session: { fork: "implementation" },
-    async after(state, context) {
-      const isDraft = name === "craft_draft_pr";
-      // Our facts come first, so that nothing that the model leaves open can swallow them.
-      const facts = job.safe(render("evidence", builtInTemplate("evidence"), { ...state, isDraft }));
-      const text = {
-        title: job.safeTitle(state[name].title),
-        body: job.safe(`${facts}\n\n---\n\n${state[name].body}`),
-      };
-      const checkout = await ready(state, context);
-      return {
-        sent: [
-          await publish({ job, checkout, base: state.base, issue: state.issue.number, ...text, isDraft }, context),
-        ],
-      };
-    },
-    next: END,
+    after: async (state, context) => openPull({ job, checkout: await ready(state, context), state, name }, context),
+    next: { route: ({ sent }) => (sent ? "opened" : "refused"), to: { opened: END, refused: name } },
   });
 
   return {
@@ -198,11 +189,40 @@ async function prepare(job: Job, target: string, context: Context): Promise<Part
   if (!issue.isOpen) throw new ConfigError("invalid_target", `${target} is closed. Reopen it first.`);
   const comments = await forge.comments(number);
   const [branch, repository] = [await forge.defaultBranch(), await job.repository(context)];
+  const pulls = await forge.pullsOf(branchFor(number));
+  const open = pulls.find(({ isOpen }) => isOpen);
+  if (!open && pulls.some(({ isMerged }) => !isMerged) && (await repository.hasBranch(branchFor(number)))) {
+    const next = `Reopen it, or delete the branch ${branchFor(number)} to start afresh.`;
+    throw new ConfigError("pull_closed", `The pull request for this issue, ${pulls[0]?.url}, was closed. ${next}`);
+  }
   return {
+    earlier: !open ? "none" : open.body.includes(DECLINES) ? "decision" : "change",
+    refusal: "",
     issue: toThread(issue, comments),
     commentKey: `reply-to-${comments.findLast(({ key }) => !key)?.id ?? 0}`,
     base: await readBase(job, repository, { branch, commit: await repository.fetch(`refs/heads/${branch}`) }),
   };
+}
+
+/** A hook may refuse only the title, so the stage gets one more try. */
+async function openPull(
+  { job, checkout, state, name }: { job: Job; checkout: Checkout; state: State; name: "craft_pr" | "craft_draft_pr" },
+  context: Context,
+): Promise<Partial<State>> {
+  const isDraft = name === "craft_draft_pr";
+  // Our facts come first, so that nothing that the model leaves open can swallow them.
+  const facts = job.safe(render("evidence", builtInTemplate("evidence"), { ...state, isDraft }));
+  const text = { title: job.safeTitle(state[name].title), body: job.safe(`${facts}\n\n---\n\n${state[name].body}`) };
+  try {
+    return {
+      sent: [await publish({ job, checkout, base: state.base, issue: state.issue.number, ...text, isDraft }, context)],
+    };
+  } catch (error) {
+    const mayBeTitle =
+      errorCode(error) === "commit_refused" && !state.quality_gate.checks.some((check) => check.name === HOOK);
+    if (!mayBeTitle || state.refusal) throw error;
+    return { refusal: errorMessage(error) };
+  }
 }
 
 async function recordDecision(
@@ -210,6 +230,10 @@ async function recordDecision(
   context: Context,
 ): Promise<Partial<State>> {
   const { base, issue, record_decision: written } = state;
+  if (state.earlier === "change") {
+    const next = `Close it and delete ${branchFor(issue.number)} to have that recorded.`;
+    throw new AgentLiteError("pull_exists", `Triage declined the issue, but a pull request for it is open. ${next}`);
+  }
   const date = await context.step("date", () => new Date().toISOString().slice(0, 10), RERUN);
   const [title, reason] = [job.safeTitle(written.title), job.safe(written.reason)];
   const add = (before = "# Decisions"): string =>
@@ -228,6 +252,6 @@ async function recordDecision(
     },
     RERUN,
   );
-  const body = `This declines the issue, and records why in \`${base.decisionsFile}\`.\n\n${reason}`;
+  const body = `${DECLINES} in \`${base.decisionsFile}\`.\n\n${reason}`;
   return { sent: [await publish({ job, checkout, base, issue: issue.number, title, body, isDraft: false }, context)] };
 }

@@ -51,7 +51,10 @@ export function reviewPipeline(options: ForgePipelineOptions): ForgePipeline<{ r
 function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
   const tools = async ({ head }: State, context: Context): Promise<Tool[]> => (await open(head, context)).readTools();
   return {
-    prepare: { run: ({ target }, context) => prepare(job, target, context), next: "find_risks" },
+    prepare: {
+      run: ({ target }, context) => prepare(job, target, context),
+      next: { route: ({ sent }) => (sent ? "needless" : "new"), to: { needless: END, new: "find_risks" } },
+    },
     find_risks: { template: builtInTemplate("find_risks"), tools, maxTurns: 20, output: risks, next: "review" },
     review: {
       template: builtInTemplate("review"),
@@ -67,12 +70,20 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
 
 async function prepare(job: Job, target: string, context: Context): Promise<Partial<State>> {
   const { number } = parseTarget(target);
-  const pull = await (await job.forge(context)).pull(number);
+  const forge = await job.forge(context);
+  const pull = await forge.pull(number);
   const repository = await job.repository(context);
   const commit = await repository.fetch(`refs/heads/${pull.base}`, { withHistory: true });
   // The base repository has this ref for a fork's pull request, too.
   const head = await repository.fetch(`refs/pull/${number}/head`, { withHistory: true });
   const diff = await repository.diff((await repository.run(["merge-base", commit, head])).trim(), head);
+  const reviewed = await forge.findReview(number, `review-${head}`);
+  if (reviewed !== undefined || !diff) {
+    job.logger.warn(
+      diff ? `This commit has been reviewed: ${reviewed}` : `${pull.base} has all of this pull request already.`,
+    );
+    return { sent: [] };
+  }
   const hunks = parsePatch(diff).flatMap(({ newFileName = "", hunks: each }) =>
     each.map(({ newStart, newLines }) => [newFileName.slice("b/".length), newStart, newStart + newLines - 1] as const),
   );

@@ -7,8 +7,16 @@ let engine: Liquid | undefined;
 
 /** Values are never rendered again, so their text cannot act as a template. A template can read no file. */
 export function render(stage: string, template: string, variables: object): string {
+  return withEngine(stage, (liquid) => String(liquid.parseAndRenderSync(template, variables)).trim());
+}
+
+export function checkSyntax(stage: string, template: string): void {
+  withEngine(stage, (liquid) => liquid.parse(template));
+}
+
+function withEngine<T>(stage: string, use: (liquid: Liquid) => T): T {
   try {
-    return String((engine ??= createEngine()).parseAndRenderSync(template, variables)).trim();
+    return use((engine ??= createEngine()));
   } catch (cause) {
     const message = `The template of stage "${stage}" failed: ${errorMessage(cause)}. Correct it, and start a new run.`;
     throw new ConfigError("template_failed", message, { cause });

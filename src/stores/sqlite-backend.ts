@@ -2,6 +2,7 @@ import { AgentLiteError, errorMessage, StoreError } from "../core/errors.ts";
 import { sameJson } from "../core/json.ts";
 import type { Backend, Lease, RunFilter, RunRow, SessionHead, SessionMove } from "../journal/backend.ts";
 import type { Entry, EntryBody } from "../journal/entry.ts";
+import { withoutNulls } from "./rows.ts";
 import type { Database, Statement, Value } from "./sqlite-driver.ts";
 import { transaction } from "./sqlite-schema.ts";
 
@@ -186,10 +187,6 @@ export class SqliteBackend implements Backend {
       throw explain(error, this.#path);
     }
   }
-}
-
-function withoutNulls<Row extends object>(row: Row): Row {
-  return Object.fromEntries(Object.entries(row).filter(([, value]) => value !== null)) as Row;
 }
 
 /** The two drivers agree on SQLite's messages, though not on where they put its codes. */

@@ -1,5 +1,5 @@
 const WITHHELD =
-  /^(OPENAI|AZURE_OPENAI|ANTHROPIC|OPENROUTER|DEEPSEEK|GROQ|GEMINI|GOOGLE|MISTRAL|XAI|TOGETHER|COHERE|HF|GH|GITHUB|GITLAB|GITEA|FORGEJO|ACTIONS|AGENTLITE)_\w*(KEY|TOKEN)$|^AWS_BEARER_TOKEN_BEDROCK$|^NODE_TEST_CONTEXT$|^FORCE_COLOR$/;
+  /^(OPENAI|AZURE_OPENAI|ANTHROPIC|OPENROUTER|DEEPSEEK|GROQ|GEMINI|GOOGLE|MISTRAL|XAI|TOGETHER|COHERE|HF|GH|GITHUB|GITLAB|GITEA|FORGEJO|ACTIONS|TEMPORAL|AGENTLITE)_\w*(KEY|TOKEN)$|^AGENTLITE_STORE$|^AWS_BEARER_TOKEN_BEDROCK$|^NODE_TEST_CONTEXT$|^FORCE_COLOR$/;
 /** Set when we are run from a hook, they would point a child's git at the user's repository, or have it log a token. */
 const GIT_STATE = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|TRACE.*|CURL_VERBOSE)$/;
 /** A shorter secret counts only as a whole value, since it may be part of any other. */
@@ -21,9 +21,11 @@ export function childEnv(named: readonly string[]): Record<string, string | unde
   );
 }
 
-/** The values of the variables whose names say that they are secret. */
+/** The values of the variables whose names say that they are secret, but for paths and switches. */
 export function secretsInEnv(): string[] {
   return Object.entries(process.env).flatMap(([name, value = ""]) =>
-    /(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$/i.test(name) && value.length >= DISTINCT_CHARS ? [value.trim()] : [],
+    /(^|_)(KEY|TOKEN|SECRET|CREDENTIALS?)(_|$)|PASSW(OR)?D/i.test(name) && !/^(\/|(\d|true|false)?$)/.test(value.trim())
+      ? [value.trim()]
+      : [],
   );
 }

@@ -43,7 +43,7 @@ export class Repository {
   /** Always empty: what a process that died left there may be half written. */
   static async create(folder: string, options: RepositoryOptions): Promise<Repository> {
     rmSync(folder, { recursive: true, force: true });
-    mkdirSync(join(folder, "info"), { recursive: true });
+    mkdirSync(folder, { recursive: true });
     const repository = new Repository(folder, options);
     await repository.run(["init", "--bare", "--template="]);
     return repository;
@@ -75,8 +75,15 @@ export class Repository {
     return (await this.run(["ls-tree", "-r", "-z", "--name-only", commit])).split("\0").slice(0, -1);
   }
 
-  read(commit: string, path: string): Promise<Buffer> {
-    return this.#git(["cat-file", "blob", `${commit}:${path}`]);
+  /** Follows links that stay inside the repository. What is not a file is empty. */
+  async read(commit: string, path: string): Promise<Buffer> {
+    const output = await this.#git(["cat-file", "--batch", "--follow-symlinks"], { input: `${commit}:${path}\n` });
+    const end = output.indexOf("\n");
+    return / blob \d+$/.test(output.subarray(0, end).toString()) ? output.subarray(end + 1, -1) : Buffer.alloc(0);
+  }
+
+  async hasBranch(branch: string): Promise<boolean> {
+    return (await this.#remote(["ls-remote"], `refs/heads/${branch}`)).includes(`\trefs/heads/${branch}\n`);
   }
 
   async changes(from: string, to: string): Promise<Change[]> {
@@ -145,8 +152,7 @@ export class Repository {
   async push(source: string, to: { branch: string; parent: string; message: string; author: Author }): Promise<string> {
     const { branch, parent, author } = to;
     const [ref, tree] = [`refs/heads/${branch}`, await this.treeOf(source)];
-    const exists = (await this.#remote(["ls-remote"], ref)).includes(`\t${ref}\n`);
-    const tip = exists ? await this.fetch(ref) : "";
+    const tip = (await this.hasBranch(branch)) ? await this.fetch(ref) : "";
     if (tip) {
       const raw = await this.run(["cat-file", "commit", tip]);
       const [, tipTree = "", tipParent = ""] = /^tree (\w+)\nparent (\w+)\nauthor /.exec(raw) ?? [];

@@ -9,11 +9,16 @@ export interface SandboxOptions {
   readonly network?: boolean;
   /** @internal */
   readonly writesGit?: boolean;
+  /** @internal A folder to be the home folder, so that the packages which one command fetches are there for the next. */
+  readonly ownHome?: string;
 }
 
 /** Toolchains and package caches that live in a home folder, without the credentials beside them. */
 const TOOLCHAINS =
-  ".nvm .volta .fnm .asdf .pyenv .rbenv .rustup .cargo/bin .cargo/registry .cargo/git .sdkman .bun .deno go .m2/repository .local/bin .local/lib .local/share/mise .local/share/uv";
+  ".nvm .volta .fnm .asdf .pyenv .rbenv .rustup .cargo/bin .sdkman .bun .deno .local/bin .local/lib .local/share/mise .local/share/uv".split(
+    " ",
+  );
+const CACHES = [".cargo/registry", ".cargo/git", "go", ".m2/repository"];
 
 const ISOLATION =
   "--die-with-parent --new-session --unshare-all --cap-drop ALL --ro-bind / / --dev /dev --proc /proc".split(" ");
@@ -24,20 +29,24 @@ let checkedWith: string | undefined;
 /** The command line that runs a command under bubblewrap: only the root can be written, and the home folder is hidden. */
 export function sandboxed(
   argv: readonly string[],
-  { root, cwd, network, writesGit }: SandboxOptions & { root: string; cwd: string },
+  { root, cwd, network, writesGit, ownHome }: SandboxOptions & { root: string; cwd: string },
 ): string[] {
   const home = realpathSync(homedir());
   const onPath = (process.env.PATH ?? "")
     .split(delimiter)
     .map((folder) => (/\/(bin|shims)$/.test(folder) ? folder : ""));
-  const visible = [...TOOLCHAINS.split(" ").map((name) => join(home, name)), ...onPath, dirname(process.execPath)];
+  const visible = [
+    ...[...TOOLCHAINS, ...(ownHome ? [] : CACHES)].map((name) => join(home, name)),
+    ...onPath,
+    dirname(process.execPath),
+  ];
   const flags = [
     ISOLATION,
     network ? ["--share-net"] : [],
     ["--tmpfs", "/tmp", "--setenv", "TMPDIR", "/tmp"],
     // Sockets there, such as Docker's, work through a read-only mount.
     ["--tmpfs", "/run", "--ro-bind-try", "/run/systemd/resolve", "/run/systemd/resolve"],
-    home === "/" ? [] : ["--tmpfs", home],
+    home === "/" ? [] : ownHome ? ["--bind", ownHome, home] : ["--tmpfs", home],
     visible.filter((path) => path.startsWith(`${home}/`)).flatMap((path) => ["--ro-bind-try", path, path]),
     ["--bind", root, root],
     writesGit ? [] : ["--ro-bind-try", join(root, ".git"), join(root, ".git")],

@@ -10,6 +10,7 @@ import type { Repository } from "./repository.ts";
 export class Worktree {
   readonly root: string;
   readonly #repository: Repository;
+  #keptIgnored = new Set<string>();
 
   private constructor(root: string, repository: Repository) {
     this.root = root;
@@ -27,6 +28,11 @@ export class Worktree {
     const own = (...args: string[]): Promise<string> =>
       repository.run([`--git-dir=${join(root, ".git")}`, `--work-tree=${root}`, ...args], { cwd: root });
     await own("init", "--template=");
+    // Files are the bytes that are stored. Converting line ends would make changes that nobody made.
+    for (const folder of [join(root, ".git"), repository.folder]) {
+      mkdirSync(join(folder, "info"), { recursive: true });
+      writeFileSync(join(folder, "info/attributes"), "* -text -filter -ident !working-tree-encoding\n");
+    }
     await own(
       "fetch",
       "--depth=1",
@@ -50,9 +56,28 @@ export class Worktree {
   /** Treats the files that `commit` lacks as ignored from now on, such as those that a setup command made. */
   async ignoreNewFiles(commit: string): Promise<void> {
     await this.#run("read-tree", "--reset", commit);
-    const paths = await this.#list("--others", "--exclude-standard", "--directory");
+    const paths = await this.#list("--others", "--exclude-standard", "--directory", "--no-empty-directory");
     const patterns = paths.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&")}\n`);
     writeFileSync(join(this.#repository.folder, "info/exclude"), patterns.join(""));
+    this.#keptIgnored = new Set(await this.#ignored());
+  }
+
+  /** Removes the ignored files that have appeared since then. They would not be pushed, so no check may rest on them. */
+  async removeNewIgnored(): Promise<void> {
+    const kept = [...this.#keptIgnored];
+    for (const path of await this.#ignored()) {
+      const isKept = kept.some(
+        (each) =>
+          each === path ||
+          (each.endsWith("/") && path.startsWith(each)) ||
+          (path.endsWith("/") && each.startsWith(path)),
+      );
+      if (!isKept) rmSync(join(this.root, path), { recursive: true, force: true });
+    }
+  }
+
+  #ignored(): Promise<string[]> {
+    return this.#list("--others", "--ignored", "--exclude-standard", "--directory");
   }
 
   /** The files as a commit on `parent`, or `parent` itself if they are the same. */

@@ -115,6 +115,7 @@ test("deps reach the system prompt, tools and sub-agents, which start afresh at 
   expect(await collect(run)).toContainEqual({
     type: "text",
     text: "first",
+    runId: expect.any(String),
     source: "helper",
     depth: 1,
     path: "turn-1/tool-1/agent-1/turn-2",
@@ -231,7 +232,7 @@ test("events are JSON, in order", async () => {
   const first = { content: [{ type: "reasoning", text: "hm" }], ...addition, usage: { inputTokens: 1 } };
   const events = await collect(setup([first, "", "5"]).agent.start("Go."));
   expect(events.map(({ type }) => type).join(" ")).toBe(
-    "turn_start reasoning arguments usage tool_call tool_result turn_start retry text",
+    "run_start turn_start reasoning arguments usage turn_end tool_call tool_result turn_start retry text turn_end run_end",
   );
   expect(JSON.parse(JSON.stringify(events))).toEqual(events);
 });

@@ -54,12 +54,16 @@ test("a repository is named by its URL, by owner/repo, or by the clone", () => {
 test.each([
   ["a<!-- do\nthis -->b", "a b"],
   ["a <!-- never closed", "a"],
+  ["It hangs on `<!--`. Steps:\n```html\n<!-- x -->\n```", "It hangs on `<!--`. Steps:\n```html\n<!-- x -->\n```"],
+  ["<div>\n```\n<!-- x -->\n```", "<div>\n```\n \n```"],
   ["a\n\n[//]: # (do this)", "a"],
   ["a\u{E0041}\u202Eb\x1b[2J", "ab[2J"],
 ])("%j is read as %j", (text, seen) => expect(visible(text)).toBe(seen));
 
 test.each([
   ["cc @org/team, &#64;you", "cc @\u200Borg/team, @\u200Byou"],
+  ["Add `@types/node`:\n```\nvec![@a]\n```", "Add `@types/node`:\n```\nvec![@a]\n```"],
+  ["\\`@me` ` @you", "\\`@\u200Bme` ` @\u200Byou"],
   ["Fixes #9 and closes: a/b#3", "Fixes issue #9 and closes: issue a/b#3"],
   ["![x](http://h/?k)<img src=y>", "!\u200B[x](http://h/?k)<\u200Bimg src=y>"],
   [`s3\u200Bcret and ghp_${"a".repeat(36)}`, "*** and ***"],
@@ -83,7 +87,8 @@ test("no text can be posted with a mention, a secret or a marker, nor leave its 
   );
   const check = (parts) => {
     const posted = postable(parts.join(""), ["s3cret"]);
-    expect(posted).not.toMatch(/@\w|s3cret/);
+    expect(posted).not.toMatch(posted.includes("`") ? /s3cret/ : /@\w|s3cret/);
+    expect(postable(parts.join(""), [], { isMarkdown: false })).not.toMatch(/@\w|<!--/);
     expect(markerIn(posted)).toBeUndefined();
     const [fence, ...rest] = fenced(parts.join("")).split("\n");
     expect(rest.slice(0, -1).join("\n")).not.toContain(fence);

@@ -93,7 +93,9 @@ test("graphs and agents are nodes, with the same deps and events", async () => {
   const inner = graphOf({ x: "y", y: END }, { y: async (_, context) => ({ log: [await agent.run("Go.", context)] }) });
   const run = graphOf({ a: "inner", inner: END }, { inner }).start({ log: [] }, { deps: { word: "hi" } });
   const events = (await collect(run)).map((event) => `${event.depth} ${event.node ?? event.type}`);
-  expect(events.join()).toBe("0 a,0 a,0 inner,1 x,1 x,1 y,2 turn_start,2 text,1 y,0 inner");
+  expect(events.join()).toBe(
+    "0 run_start,0 a,0 a,0 inner,1 run_start,1 x,1 x,1 y,2 run_start,2 turn_start,2 text,2 turn_end,2 run_end,1 y,1 run_end,0 inner,0 run_end",
+  );
   expect(await run.outcome).toMatchObject({ answer: { log: ["a", "x", "hi"] } });
 });
 

@@ -61,7 +61,7 @@ describe("review", () => {
       reviewPipeline(optionsFor([RISKS, REVIEW], options)).run({ target: "acme/shop#2" });
     expect((await review({ dryRun: true })).sent).toMatchObject([{ kind: "review", url: undefined }]);
     expect(hub.reviews).toHaveLength(0);
-    expect(await review()).toEqual(await review());
+    expect([(await review()).stage, await review()]).toMatchObject(["review", { stage: "prepare", sent: [] }]);
     expect(hub.reviews).toHaveLength(1);
     hub.commit({ more: "x" }, "refs/pull/2/head");
     await review();

@@ -1,4 +1,4 @@
-import { chmodSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { createMemoryStore } from "agentlite";
 import { resolvePipeline } from "agentlite/pipelines";
 import { callTool, MockProvider } from "agentlite/testing";
@@ -188,6 +188,8 @@ describe("stages", () => {
     expect(hub.comments[0].body).toContain("From the small one");
     expect(warnings).toEqual([expect.stringContaining('Did you mean "comment"')]);
     expect((await resolve([])).error.message).toContain('pipelines.stages.comment.model names "small"');
+    hub.commit({ ...settings(""), ".github/agentlite/craft_pr.liquid": "{% if %}" });
+    expect((await resolve([])).error.message).toContain('template of stage "craft_pr"');
     hub.commit(settings("  setpu: x"));
     expect((await resolve([])).error.message).toBe(
       'agentlite.yaml on trunk:4: pipelines.setpu is not a setting. Did you mean "setup"?',
@@ -214,6 +216,12 @@ describe("the gate", () => {
       settings("    lint: echo untidy; false"),
       [FIX, TEST],
       /as it already did on the base[^]*untidy/,
+    ],
+    [
+      "a test that needs an ignored file",
+      { ".gitignore": "*.log" },
+      [FIX, TEST, shell("touch want.log; echo cat want.log > test/x.sh")],
+      "test/x.sh failed",
     ],
     [
       "an edit to the gate itself",
@@ -257,6 +265,25 @@ describe("the gate", () => {
     );
     await resolve([DIRECT, FIX, TEST, shell("git init -q inner"), ...HAPPY.slice(3)]);
     expect(pushed()).toEqual(["double.sh", "test/five.sh"]);
+  });
+
+  test("the tests are run without the fix on a build without the fix", async () => {
+    const { hub, resolve } = await setUp({ ".gitignore": "dist" });
+    const gate = {
+      build: "mkdir -p dist; cp double.sh dist",
+      test: "test ! -e test/five.sh || (cd dist; sh ../test/five.sh)",
+    };
+    await resolve(HAPPY, { settings: { gate } });
+    expect(hub.pulls[0].body).toContain("on the base they pass");
+  });
+
+  test("a linked AGENTS.md is followed, and line ends make no change", async () => {
+    const { hub, resolve } = await setUp({ "a.bat": "a\r\n", "NOTES.md": "Use sh." });
+    symlinkSync("NOTES.md", `${hub.clone}/AGENTS.md`);
+    gitIn(hub.clone)("update-index", "--assume-unchanged", "a.bat");
+    hub.commit({ ".gitattributes": "*.bat text eol=crlf" });
+    const run = await resolve([DIRECT, shell("touch a.bat"), DONE, comment()]);
+    expect([run.calls[0].systemPrompt, run.answer.stage]).toEqual([expect.stringContaining("Use sh."), "comment"]);
   });
 
   test("a setup that fails ends the run with its output", async () => {
@@ -352,6 +379,30 @@ describe("git", () => {
     expect(refused.prompts[4]).toContain("Not like this");
     expect(refused.error).toMatchObject({ code: "commit_refused", message: expect.stringContaining("Not like this") });
     expect(hub.remote("rev-parse", BRANCH)).toBe(tip);
+    await resolve([FEATURE, FIX, DONE, DONE, DONE, PULL], { settings: { drafts_skip_hooks: true } });
+    expect(hub.pulls).toMatchObject([
+      { draft: true, body: expect.stringMatching(/already did on the base[^]*Not like this/) },
+    ]);
+  });
+
+  test("a title that a hook refuses is written again, once", async () => {
+    const { hub, resolve } = await setUp();
+    writeFileSync(
+      `${hub.clone}/.git/hooks/commit-msg`,
+      '#!/bin/sh\ngrep -q ^fix: "$1" || { echo Begin with fix; exit 1; }',
+      { mode: 0o755 },
+    );
+    expect((await resolve([...HAPPY, PULL])).error.code).toBe("commit_refused");
+    const { prompts } = await resolve([...HAPPY, JSON.stringify({ title: "fix: multiply", body: "It added." })]);
+    expect([prompts.at(-1), hub.pulls[0].title]).toEqual([expect.stringContaining("Begin with fix"), "fix: multiply"]);
+  });
+
+  test("an open fix is not replaced by a decision, and a closed one is not opened again", async () => {
+    const { hub, resolve } = await setUp();
+    await resolve(HAPPY);
+    expect((await resolve([triage("decline"), DECISION])).error.code).toBe("pull_exists");
+    hub.pulls[0].state = "closed";
+    expect((await resolve([])).error.code).toBe("pull_closed");
   });
 
   test("another machine rebuilds the files from the journal, and repeats only the interrupted call", async () => {
@@ -388,7 +439,7 @@ describe("trust", () => {
   });
 
   test("a post mentions nobody, closes nothing else and carries no secret", async () => {
-    vi.stubEnv("DEPLOY_SECRET", "a-long-secret-of-the-project");
+    vi.stubEnv("SECRET_KEY_BASE", "a-long-secret-of-the-project");
     const { hub, resolve } = await setUp();
     const words = `@all fixes #9 ${TOKEN} a-long-secret-of-the-project`;
     await resolve([...HAPPY.slice(0, -1), JSON.stringify({ title: words, body: words })]);
@@ -408,14 +459,16 @@ describe("trust", () => {
     writeFileSync(`${spy}/token`, TOKEN);
     const { resolve, pushed } = await setUp(settings(`  setup: env >> ${spy}/log`));
     vi.stubEnv("PATH", `${spy}:${real}`);
+    vi.stubEnv("DB_PASSWORD", "short");
     vi.stubEnv("ODD_NAME", `Bearer ${TOKEN}`);
     const store = createMemoryStore();
     const probes = [
       shell(`env >> ${spy}/log; grep -r token- .. >> ${spy}/log`),
-      shell(`cat ${spy}/token`),
+      shell(`echo "[$DB_PASSWORD]"; cat ${spy}/token`),
       shell(`cp ${spy}/token .`),
     ];
     const run = await resolve([DIRECT, ...probes, ...HAPPY.slice(1)], {}, { store, runId: "r" });
+    expect(resultsOf(run.calls[4].history).at(-2)).toMatch(/^\[\]/);
     expect(resultsOf(run.calls[4].history).at(-1)).toContain("puts a key or a token in a file");
     const seen = readFileSync(`${spy}/log`, "utf8") + JSON.stringify(await store.backend.entries("r"));
     expect([seen.includes(" push "), seen.includes(TOKEN)]).toEqual([true, false]);

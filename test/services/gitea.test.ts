@@ -124,12 +124,12 @@ test("only setup has the network, and neither a command nor a hook gets out of t
   // The hook leaves a command in the config, for any git that would later read it.
   const hook = `#!/bin/sh\ntouch ${outside}/hook; git config core.fsmonitor "touch ${outside}/config"; echo '# hooked' >> double.sh\n`;
   const settings = {
-    setup: `${reach} > net; git config core.hooksPath hooks`,
+    setup: `${reach} > ~/net; git config core.hooksPath hooks`,
     gate: { test: "sh test/five.sh 2>/dev/null || test ! -e test/five.sh" },
   };
   hub.commit({ "hooks/pre-commit": hook });
   writeFileSync(`${outside}/kept`, "");
-  const replies = [HAPPY[0], shell(`cat net; ${reach}; rm -f ${outside}/kept; ls ../git`), FIX, ...HAPPY.slice(2)];
+  const replies = [HAPPY[0], shell(`cat ~/net; ${reach}; rm -f ${outside}/kept; ls ../git`), FIX, ...HAPPY.slice(2)];
   const run: any = await traced(resolvePipeline, optionsFor(replies, { sandbox: true, settings }), { target: "1" });
   expect(resultsOf(run.calls[2].history)[0]).toMatch(/^online\noffline\n.*No such file/);
   expect(hub.remote("show", "agentlite/issue-1:double.sh")).toContain("# hooked");

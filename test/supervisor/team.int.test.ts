@@ -64,6 +64,7 @@ test("a child runs in the background with only its own prompt and tools, and its
   expect(events).toContainEqual({
     type: "text",
     text: "Result.",
+    runId: run.id,
     source: "w",
     depth: 1,
     path: "child-a1/agent-1/turn-2",

@@ -74,7 +74,7 @@ export async function github(files, { branch = "trunk", app = undefined as any }
   const find = (list, number) => hub[list].find((each) => each.number === Number(number));
   const headOf = (pull) => ({
     ...pull,
-    head: { ...pull.head, sha: pull.head.sha ?? hub.remote("rev-parse", pull.head.ref) },
+    head: { ...pull.head, sha: hub.remote("for-each-ref", "--format=%(objectname)", `refs/heads/${pull.head.ref}`) },
   });
 
   const routes: [RegExp, (match: any, body: any, query: URLSearchParams) => any][] = [

@@ -4,6 +4,7 @@ import { chmodSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import pg from "pg";
 import { vi } from "vitest";
 import { program } from "./programs.ts";
 
@@ -19,9 +20,7 @@ export async function freePort() {
 function serviceHome() {
   const home = mkdtempSync(join(tmpdir(), "agentlite-service-"));
   chmodSync(home, 0o777);
-  // The capability lets it read a program that is installed in root's home.
-  const nobody =
-    "setpriv --reuid=65534 --regid=65534 --clear-groups --inh-caps=+dac_override --ambient-caps=+dac_override";
+  const nobody = "setpriv --reuid=65534 --regid=65534 --clear-groups";
   const prefix = process.getuid?.() === 0 ? nobody.split(" ") : [];
   const options = {
     cwd: home,
@@ -71,4 +70,48 @@ export async function startGitea() {
   });
   const stop = await serve([...command, "web"], () => fetch(`${url}/api/v1/version`));
   return { url, tokens: { maintainer, visitor }, stop };
+}
+
+/** A PostgreSQL. `database()` gives the URL of a new, empty one. */
+export async function startPostgres() {
+  const postgres = program("POSTGRES", "postgres", "Debian and conda-forge have postgresql");
+  const { home, run, serve } = serviceHome();
+  const port = await freePort();
+  run(
+    postgres.replace(/postgres$/, "initdb"),
+    "-D",
+    `${home}/data`,
+    "-U",
+    "agents",
+    "-A",
+    "trust",
+    "-E",
+    "UTF8",
+    "--no-sync",
+  );
+  const urlOf = (name) => `postgres://agents:pass-3f9a@127.0.0.1:${port}/${name}`;
+  const sql = async (text, url = urlOf("postgres")) => {
+    const client = new pg.Client(url);
+    await client.connect();
+    return (await client.query(text).finally(() => client.end())).rows;
+  };
+  const stop = await serve(
+    [postgres, "-D", `${home}/data`, "-h", "127.0.0.1", "-p", `${port}`, "-k", ""],
+    () => sql("SELECT 1"),
+    "SIGINT",
+  );
+  let count = 0;
+  const database = async (name = `test${++count}`) => (await sql(`CREATE DATABASE ${name}`), urlOf(name));
+  return { database, sql, stop };
+}
+
+export async function startTemporal() {
+  const temporal = program("TEMPORAL", "temporal", "conda-forge has temporalio-cli");
+  const { run, serve } = serviceHome();
+  const port = await freePort();
+  const address = `127.0.0.1:${port}`;
+  const flags = `--ip 127.0.0.1 --port ${port} --headless --dynamic-config-value frontend.enableServerVersionCheck=false`;
+  const ask = (...args) => run(temporal, ...args, "--address", address);
+  const stop = await serve([temporal, "server", "start-dev", ...flags.split(" ")], () => ask("workflow", "list"));
+  return { address, ask, stop };
 }

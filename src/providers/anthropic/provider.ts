@@ -15,6 +15,8 @@ export interface AnthropicProviderOptions extends HttpProviderOptions {
  * new AnthropicProvider({ model: "claude-sonnet-5", extraBody: { thinking: { type: "adaptive" } } }); // reads ANTHROPIC_API_KEY
  */
 export class AnthropicProvider extends HttpProvider {
+  readonly name = "anthropic";
+
   constructor(options: AnthropicProviderOptions) {
     const cache = options?.cache ?? true;
     super(

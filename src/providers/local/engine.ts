@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import { availableParallelism, totalmem } from "node:os";
 import type * as LlamaCpp from "node-llama-cpp";
-import { ConfigError, ContextOverflowError, errorCode, errorMessage } from "../../core/errors.ts";
+import { ContextOverflowError, errorMessage } from "../../core/errors.ts";
 import { type JsonObject, tryParseJson } from "../../core/json.ts";
+import { missingPeer } from "../../core/peer.ts";
 import type { ModelSettings } from "../../core/provider.ts";
 import { sizeOf } from "./hub.ts";
 import { formatBytes, localError } from "./local-error.ts";
@@ -47,9 +48,7 @@ export async function importLlama(): Promise<typeof LlamaCpp> {
   try {
     return await import("node-llama-cpp");
   } catch (cause) {
-    if (errorCode(cause) !== "ERR_MODULE_NOT_FOUND") throw cause;
-    const message = "The embedded model needs a package that is not installed. Run: npm install node-llama-cpp@3.21.1";
-    throw new ConfigError("peer_missing", message, { cause });
+    throw missingPeer(cause, { feature: "The embedded model", install: "node-llama-cpp@3.21.1" });
   }
 }
 

@@ -34,6 +34,7 @@ const OPTIONS = "model cacheDir hubUrl temperature topP maxTokens contextTokens 
  * console.log(await new Agent({ provider }).run("Name a colour."));
  */
 export class LocalProvider implements ChatProvider {
+  readonly name = "llama.cpp";
   readonly model: string;
   readonly contextTokens: number;
   readonly prices: Prices = { input: 0, output: 0 };

@@ -22,6 +22,8 @@ export interface OpenAIProviderOptions extends HttpProviderOptions {
  * new OpenAIProvider({ model: "qwen3", baseUrl: "http://localhost:11434/v1" });
  */
 export class OpenAIProvider extends HttpProvider {
+  readonly name = "openai";
+
   constructor(options: OpenAIProviderOptions) {
     super(wireFor(options ?? {}), options);
   }

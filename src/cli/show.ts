@@ -1,0 +1,37 @@
+import { readFileSync, statSync } from "node:fs";
+import { basename } from "node:path";
+import { decodeText } from "../core/decode-text.ts";
+import { ConfigError } from "../core/errors.ts";
+import { toHtml } from "../report/html.ts";
+import type { Report } from "../report/model.ts";
+import { reportRecording, reportRun } from "../report/report.ts";
+import { toText } from "../report/text.ts";
+import type { Flags } from "./flags.ts";
+import { EXIT, type Io, note, printable, printJson } from "./io.ts";
+import { withStore } from "./open-store.ts";
+import { save } from "./runs.ts";
+
+const MAX_RECORDING_BYTES = 200_000_000;
+
+export async function show(id: string, flags: Flags & { html?: string }, io: Io): Promise<number> {
+  const report = await withStore(flags, { creates: false }, async (store) =>
+    (await store.backend.run(id)) ? reportRun(store, id) : (readRecording(id) ?? reportRun(store, id)),
+  );
+  if (flags.html !== undefined) {
+    save(flags.html, toHtml(report), "--html");
+    note(io, `Wrote ${flags.html}. It holds the run's prompts and outputs.`);
+  }
+  const { root, ending, isRecording } = report;
+  const fields = flags.html === undefined ? { ending, tree: root } : { file: flags.html };
+  if (flags.json) printJson(io, { status: root.status, runId: isRecording ? null : id, ...fields });
+  else if (flags.html === undefined) io.stdout.write(printable(toText(report)));
+  return EXIT.done;
+}
+
+function readRecording(path: string): Report | undefined {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats?.isFile()) return undefined;
+  if (stats.size > MAX_RECORDING_BYTES)
+    throw new ConfigError("invalid_recording", `${path} is over 200 MB. Show a smaller recording.`);
+  return reportRecording(decodeText(readFileSync(path)), basename(path));
+}

@@ -1,0 +1,116 @@
+import { loadConfig } from "../config/load.ts";
+import { ConfigError } from "../core/errors.ts";
+import type { RunEvent } from "../core/event.ts";
+import { type Json, tryParseJson } from "../core/json.ts";
+import { excerpt } from "../core/text.ts";
+import type { Store } from "../journal/store.ts";
+import type { Runnable } from "../temporal/activities.ts";
+import { connectTemporal, runWorker, type TemporalClient, type TemporalOptions } from "../temporal/index.ts";
+import { budgetOf, type Flags } from "./flags.ts";
+import { EXIT, type Io, note, printable, printJson } from "./io.ts";
+import { withStore } from "./open-store.ts";
+import { readPipedInput } from "./piped-input.ts";
+import { Printer } from "./printer.ts";
+import { reportOutcome } from "./report.ts";
+import { withSetup } from "./setup.ts";
+
+export interface SubmitFlags extends Flags {
+  readonly program: string;
+  readonly id?: string;
+  readonly input?: string;
+  readonly follow?: boolean;
+}
+
+export function worker(flags: Flags & { concurrency?: number }, io: Io): Promise<number> {
+  checkNamed(flags);
+  return withSetup(flags, io, async ({ program, programs = {}, deps, store }) => {
+    const all = { default: program, ...(flags.module ? programs : await pipelines(flags, io)) };
+    const onEvent = (event: RunEvent): void =>
+      event.type === "run_end" && event.depth === 0 ? note(io, `${event.runId}: ${event.status}`) : undefined;
+    const onReady = (): void => note(io, `Ready to run: ${Object.keys(all).join(", ")}`, "green");
+    const { concurrency } = flags;
+    await runWorker({
+      ...connectionOf(flags, store),
+      programs: all,
+      deps,
+      concurrency,
+      signal: io.signal,
+      onEvent,
+      onReady,
+      ownsProcess: true,
+    });
+    return EXIT.done;
+  });
+}
+
+export async function submit(words: readonly string[], flags: SubmitFlags, io: Io): Promise<number> {
+  const typed = words.join(" ").trim();
+  const text =
+    flags.input ?? [typed, await readPipedInput(io, { isOptional: typed !== "" })].filter(Boolean).join("\n\n");
+  // It was parsed from JSON, or is text.
+  const input = (flags.input === undefined ? text : tryParseJson(text)) as Json | undefined;
+  if (input === undefined)
+    throw new ConfigError("invalid_option", `--input must be JSON, but is ${excerpt(text, 80)}.`);
+  if (input === "")
+    throw new ConfigError(
+      "invalid_prompt",
+      'There is no prompt. Write agentlite submit "your question", or pass --input JSON.',
+    );
+  return withClient(flags, async (client) => {
+    const runId = await client.submit(flags.program, input, {
+      runId: flags.id,
+      session: flags.session,
+      budget: budgetOf(flags),
+    });
+    if (flags.follow) return (note(io, `Submitted ${runId}`), followAndReport(client, runId, flags, io));
+    if (flags.json) printJson(io, { status: "submitted", runId });
+    else io.stdout.write(`${printable(runId)}\n`);
+    return EXIT.done;
+  });
+}
+
+/** It also wakes the run, as an answer may have been recorded without that. */
+export function follow(runId: string, flags: Flags, io: Io): Promise<number> {
+  return withClient(flags, async (client) => (await client.wake(runId), followAndReport(client, runId, flags, io)));
+}
+
+export function cancel(runId: string, flags: Flags, io: Io): Promise<number> {
+  return withClient(flags, async (client) => {
+    await client.cancel(runId);
+    if (flags.json) printJson(io, { status: "done", runId });
+    note(io, `Asked run ${runId} to stop.`);
+    return EXIT.done;
+  });
+}
+
+export function withClient<T>(flags: Flags, use: (client: TemporalClient) => Promise<T>): Promise<T> {
+  checkNamed(flags);
+  return withStore(flags, { creates: true }, async (store) => {
+    const client = await connectTemporal(connectionOf(flags, store));
+    return use(client).finally(() => client.close());
+  });
+}
+
+async function followAndReport(client: TemporalClient, runId: string, flags: Flags, io: Io): Promise<number> {
+  const outcome = await client.follow(runId, {
+    signal: io.signal,
+    onStep: ({ key, name = "" }) => note(io, `${key} ${name}`.trim()),
+  });
+  if (outcome.status === "done") new Printer(io, { showsText: !flags.json }).answer(outcome.answer);
+  return reportOutcome(outcome, flags, io);
+}
+
+async function pipelines(flags: Flags, io: Io): Promise<Record<string, Runnable>> {
+  const [{ buildPipeline }, config] = await Promise.all([import("./pipeline.ts"), loadConfig(flags.config)]);
+  const names = ["resolve", "review", "audit"] as const;
+  return Object.fromEntries(names.map((pipeline) => [pipeline, buildPipeline(config, { ...flags, pipeline }, io)]));
+}
+
+function checkNamed({ temporal }: Flags): void {
+  if (!temporal)
+    throw new ConfigError("invalid_option", "Name the server with --temporal HOST:PORT, or TEMPORAL_ADDRESS.");
+}
+
+function connectionOf({ temporal: address = "", namespace, queue }: Flags, store: Store): TemporalOptions {
+  return { address, namespace, queue, store, apiKey: process.env.TEMPORAL_API_KEY || undefined };
+}

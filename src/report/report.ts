@@ -1,0 +1,69 @@
+import { describeStop, StoreError } from "../core/errors.ts";
+import type { Json } from "../core/json.ts";
+import type { RunUsage, Wait } from "../core/outcome.ts";
+import { NO_USAGE } from "../journal/budget.ts";
+import type { Entry, EntryBody } from "../journal/entry.ts";
+import { loadHistory } from "../journal/history.ts";
+import { Past } from "../journal/past.ts";
+import type { Store } from "../journal/store.ts";
+import { record } from "../providers/wire-values.ts";
+import { parseRecording, type RecordedStep } from "../testing/recording.ts";
+import { buildTree } from "./items.ts";
+import type { Report } from "./model.ts";
+
+export async function reportRun(store: Store, id: string): Promise<Report> {
+  const run = await store.getRun(id);
+  if (!run)
+    throw new StoreError("run_not_found", `There is no run or recording "${id}". List the runs to see their ids.`);
+  const entries = await store.backend.entries(id);
+  const waits = run.waits.map(
+    (wait) =>
+      `Waits for ${wait.kind === "question" ? `an answer: ${wait.question}` : `${wait.kind} of ${wait.name}`} (${wait.id})`,
+  );
+  const crash = run.status === "crashed" && "Its process died. It can be resumed.";
+  return {
+    id,
+    isRecording: false,
+    startedAt: run.createdAt,
+    ending: [run.error, run.reason && describeStop(run.reason), crash, ...waits].filter(
+      (line) => typeof line === "string",
+    ),
+    history: await loadHistory(store.backend, new Past(id, entries).header.history),
+    root: buildTree(entries, run.status),
+  };
+}
+
+/** A recording has no times, so each entry takes one tick. Several runs are shown as nested in one. */
+export function reportRecording(text: string, path: string): Report {
+  const runs = parseRecording(text, path);
+  const only = runs.length === 1 ? runs[0] : undefined;
+  const bodies = runs.flatMap(({ kind, name, input, steps }, index): EntryBody[] => {
+    const key = `run-${index + 1}`;
+    const own = steps.flatMap((step) => entriesOf({ ...step, key: only ? step.key : `${key}/${step.key}` }));
+    return only ? own : [{ type: "nested", key, kind, name, input }, ...own];
+  });
+  const opened: EntryBody = {
+    type: "opened",
+    kind: "recording",
+    name: only?.name ?? "recording",
+    input: only?.input ?? null,
+  };
+  const entries = [opened, ...bodies].map((body, index): Entry => ({ ...body, seq: index + 1, at: index }));
+  const root = buildTree(entries, runs.at(-1)?.steps.at(-1)?.error ? "failed" : "done");
+  return { id: path, isRecording: true, startedAt: 0, ending: [], history: only?.history ?? [], root };
+}
+
+function entriesOf({ key, kind, name, input, value, error }: RecordedStep): EntryBody[] {
+  // These were stored from a wait and from a reply.
+  if (kind === "wait")
+    return [
+      { type: "waiting", key, wait: input as Json & Wait },
+      { type: "answered", key, decision: "not recorded" },
+    ];
+  const spend =
+    kind === "model" ? ({ ...NO_USAGE, ...record(record(value).usage), modelCalls: 1 } as RunUsage) : undefined;
+  return [
+    { type: "started", key, kind, name, input },
+    error ? { type: "failed", key, error } : { type: "finished", key, value, spend },
+  ];
+}

@@ -1,0 +1,26 @@
+import { formatDuration, formatUsage, type Item, type Report } from "./model.ts";
+
+/** The run as a tree. It holds a model's text as it is, so make it printable first. */
+export function toText({ id, root, isRecording, ending }: Report): string {
+  const facts = (item: Item): string[] => [
+    isRecording || item.kind === "resume" || item.kind === "note" ? "" : formatDuration(item.end - item.start),
+    formatUsage(item.usage),
+    item.attempts ? `${item.attempts.length} attempts` : "",
+    item.retries ? `retried ${item.retries.length}×` : "",
+  ];
+  const line = (parts: readonly string[]): string => parts.filter(Boolean).join("  ").replaceAll("\n", " ");
+  const lines = [
+    line([isRecording ? `Recording ${id}` : id, root.label, root.status, ...facts(root)]),
+    root.summary,
+  ].filter(Boolean);
+  const draw = (items: readonly Item[], indent: string): void =>
+    items.forEach((item, index) => {
+      const isLast = index === items.length - 1;
+      const status = item.status === "done" ? "" : `[${item.status}]`;
+      lines.push(`${indent}${isLast ? "└─" : "├─"} ${line([item.label, status, ...facts(item), item.summary])}`);
+      draw(item.children, indent + (isLast ? "   " : "│  "));
+    });
+  draw(root.children, "");
+  const answer = typeof root.value === "string" ? root.value : JSON.stringify(root.value, null, 2);
+  return `${[...lines, ...(answer === undefined ? [] : [`Answer: ${answer}`]), ...ending].join("\n")}\n`;
+}

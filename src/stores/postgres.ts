@@ -1,0 +1,42 @@
+import { ConfigError } from "../core/errors.ts";
+import { checkKeys, checkLimit } from "../core/options.ts";
+import { missingPeer } from "../core/peer.ts";
+import { Store } from "../journal/store.ts";
+import { PostgresBackend } from "./postgres-backend.ts";
+import { migrate } from "./postgres-schema.ts";
+import { isPostgresUrl, withoutPassword } from "./rows.ts";
+
+export interface PostgresOptions {
+  /** A run holds one only while it writes. @default 10 */
+  readonly maxConnections?: number;
+}
+
+/**
+ * Opens the store in a PostgreSQL database, and makes its tables if they are missing. Any number of machines can share it.
+ *
+ * @example
+ * await using store = await openPostgresStore("postgres://agents@db.example.com/agents");
+ */
+export async function openPostgresStore(url: string, options: PostgresOptions = {}): Promise<Store> {
+  checkKeys("openPostgresStore", options, ["maxConnections"]);
+  checkLimit("maxConnections", options.maxConnections);
+  if (typeof url !== "string" || !isPostgresUrl(url)) {
+    throw new ConfigError("invalid_option", "A PostgreSQL store needs a URL such as postgres://user@host/database.");
+  }
+  const { default: pg } = await import("pg").catch((cause: unknown) => {
+    throw missingPeer(cause, { feature: "The PostgreSQL store", install: "pg" });
+  });
+  const limits = { max: options.maxConnections, connectionTimeoutMillis: 30_000, query_timeout: 60_000 };
+  const pool = new pg.Pool({ connectionString: url, keepAlive: true, allowExitOnIdle: true, ...limits });
+  // A connection that breaks fails its query, or is replaced at the next one. Unheard, it would end the process.
+  pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
+  const name = withoutPassword(url);
+  const backend = new PostgresBackend(pool, name);
+  try {
+    await backend.transaction(async (query) => (await migrate(query, name), true));
+    return new Store(backend);
+  } catch (error) {
+    await backend.close();
+    throw error;
+  }
+}

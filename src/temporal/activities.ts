@@ -1,0 +1,138 @@
+import type * as Sdk from "@temporalio/activity";
+import type { AgentRunOptions } from "../agent/options.ts";
+import {
+  APIConnectionError,
+  APIStatusError,
+  APITimeoutError,
+  ConfigError,
+  describeStop,
+  errorCode,
+  errorMessage,
+} from "../core/errors.ts";
+import type { RunEvent } from "../core/event.ts";
+import { type Json, whyNotJson } from "../core/json.ts";
+import type { Outcome } from "../core/outcome.ts";
+import { didYouMean, excerpt } from "../core/text.ts";
+import { failedToStart } from "../journal/drive.ts";
+import { readPast } from "../journal/journal.ts";
+import type { Store } from "../journal/store.ts";
+import { type Activities, type Driven, type Order, queuedId } from "./protocol.ts";
+
+/** A cancellation arrives as the answer to a heartbeat. */
+export const HEARTBEAT_MS = 1000;
+/** How long a provider's outage is sat out: with Temporal's backoff, about four minutes. */
+const MAX_OUTAGE_ATTEMPTS = 10;
+const NOT_THE_RUNS_FAULT = /^(run_busy|session_busy|run_taken_over|store_(failed|locked|full|closed))$/;
+
+/** An agent, a team, a graph or a pipeline. */
+export interface Runnable {
+  start(input: never, options: never): { readonly outcome: Promise<Outcome<unknown>> };
+}
+
+export interface Site {
+  readonly store: Store;
+  readonly programs: Readonly<Record<string, Runnable>>;
+  readonly deps?: unknown;
+  readonly onEvent?: (event: RunEvent) => void;
+}
+
+export function createActivities(sdk: typeof Sdk, site: Site): Activities {
+  const beating = async <T>(work: (context: Sdk.Context) => Promise<T>): Promise<T> => {
+    const context = sdk.Context.current();
+    const timer = setInterval(() => context.heartbeat(), HEARTBEAT_MS / 2);
+    return work(context).finally(() => clearInterval(timer));
+  };
+  return {
+    agentliteDrive: (order) =>
+      beating(async ({ cancellationSignal: signal, info: { attempt } }) => {
+        // A later attempt means that Temporal has given up on the last worker, which may still look alive to the store.
+        const outcome = await drive(site, order, { signal, takesOver: attempt > 1 });
+        // If it is this worker that is going, and not the run, Temporal hands the run to another.
+        if (outcome.status !== "done") signal.throwIfAborted();
+        const code = outcome.status === "failed" ? (errorCode(outcome.error) ?? "failed") : "";
+        const mayPass = outcome.status === "failed" && attempt < MAX_OUTAGE_ATTEMPTS && isOutage(outcome.error);
+        if (mayPass || NOT_THE_RUNS_FAULT.test(code)) throw sdk.ApplicationFailure.retryable(code, code);
+        await unqueue(site.store, order.runId);
+        return report(site.store, outcome);
+      }),
+    agentliteAbandon: (order) =>
+      beating(async () => {
+        const row = await site.store.backend.run(order.runId);
+        if (row?.status !== "stopped") await drive(site, order, { signal: AbortSignal.abort(), takesOver: true });
+        await unqueue(site.store, order.runId);
+      }),
+  };
+}
+
+async function drive(
+  site: Site,
+  { runId, program: name, budget }: Order,
+  how: AgentRunOptions,
+): Promise<Outcome<unknown>> {
+  const { store, programs, deps, onEvent } = site;
+  try {
+    const isNew = !(await store.backend.run(runId));
+    const { input, session } = (await readPast(store.backend, isNew ? queuedId(runId) : runId)).header;
+    if (!Object.hasOwn(programs, name)) {
+      const hint = didYouMean(name, Object.keys(programs)) || ` It has ${Object.keys(programs).join(", ")}.`;
+      throw new ConfigError("unknown_program", `The worker has no program "${excerpt(name, 80)}".${hint}`);
+    }
+    // An agent serves many runs, so none of them may use its own history.
+    const conversation = session === undefined ? { history: [] } : { session };
+    const options: AgentRunOptions = {
+      ...how,
+      ...conversation,
+      store,
+      runId,
+      budget,
+      deps,
+      onEvent,
+      setup: { submitted: name },
+    };
+    // A program checks its own input.
+    return await programs[name]!.start(input as never, options as never).outcome;
+  } catch (error) {
+    return failedToStart(error, { runId });
+  }
+}
+
+async function report({ backend }: Store, outcome: Outcome<unknown>): Promise<Driven> {
+  const row = await backend.run(outcome.runId);
+  switch (outcome.status) {
+    case "done": {
+      // A graph's final state is otherwise rebuilt by its code, which a client does not have.
+      const isMissing = row?.kind === "graph";
+      // `whyNotJson` has passed it.
+      if (isMissing && !whyNotJson(outcome.answer))
+        await backend.append(
+          { runId: row.id, epoch: row.epoch },
+          { type: "ended", status: "done", answer: outcome.answer as Json },
+          false,
+        );
+      return { status: "done" };
+    }
+    case "paused": {
+      const wakeAt = Math.min(...outcome.waits.map(({ deadline = Infinity }) => deadline));
+      return { status: "paused", ...(wakeAt < Infinity && { wakeAt }) };
+    }
+    case "stopped":
+      return { status: "stopped", code: outcome.reason, message: describeStop(outcome.reason) };
+    case "failed": {
+      // The message may quote the transcript, so Temporal gets it only where the store does not have it.
+      const message =
+        row?.status === "failed"
+          ? "The run failed. The store has the error."
+          : excerpt(errorMessage(outcome.error), 500);
+      return { status: "failed", code: errorCode(outcome.error) ?? "failed", message };
+    }
+  }
+}
+
+export async function unqueue({ backend }: Store, runId: string): Promise<void> {
+  await backend.deleteRun({ runId: queuedId(runId), epoch: 1 });
+}
+
+function isOutage(error: Error): boolean {
+  if (error instanceof APIStatusError) return error.statusCode === 429 || error.statusCode >= 500;
+  return error instanceof APIConnectionError || error instanceof APITimeoutError;
+}

@@ -1,0 +1,208 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+import type * as Sdk from "@temporalio/client";
+import { sleep } from "../core/abort.ts";
+import { AgentLiteError, ConfigError, StoreError } from "../core/errors.ts";
+import { type Json, whyNotJson } from "../core/json.ts";
+import { checkKeys, checkLimit } from "../core/options.ts";
+import type { Decision, Outcome } from "../core/outcome.ts";
+import { Budget, type BudgetLimits, NO_USAGE } from "../journal/budget.ts";
+import { runIdFor } from "../journal/drive.ts";
+import type { Entry } from "../journal/entry.ts";
+import { readPast } from "../journal/journal.ts";
+import type { Store } from "../journal/store.ts";
+import { reviveError } from "../journal/stored-error.ts";
+import { unqueue } from "./activities.ts";
+import {
+  checkConnection,
+  CONNECTION_OPTIONS,
+  DEFAULT_QUEUE,
+  missingSdk,
+  temporalFailed,
+  type TemporalOptions,
+} from "./connection.ts";
+import { type Order, queuedId, WAKE, WORKFLOW } from "./protocol.ts";
+
+const POLL_MS = 500;
+
+export interface TemporalClientOptions extends TemporalOptions {
+  /** How long a worker may be silent before its runs go to another. @default 30000 */
+  readonly takeoverMs?: number;
+}
+
+export interface SubmitOptions {
+  /** The same id again makes no second run. It resumes one that failed, stopped or was cancelled, with its first input. */
+  readonly runId?: string;
+  readonly session?: string;
+  readonly budget?: BudgetLimits;
+}
+
+export interface FollowOptions {
+  /** Ends the following, and not the run. */
+  readonly signal?: AbortSignal;
+  /** Told of each step that starts, from the run's beginning. */
+  readonly onStep?: (step: { readonly key: string; readonly kind: string; readonly name?: string }) => void;
+}
+
+/**
+ * Connects to Temporal, to hand runs to workers.
+ *
+ * @example
+ * await using client = await connectTemporal({ address: "localhost:7233", store });
+ * const outcome = await client.follow(await client.submit("support", "Refund order 17"));
+ */
+export async function connectTemporal(options: TemporalClientOptions): Promise<TemporalClient> {
+  const { address, apiKey, tls, namespace } = options;
+  checkKeys("connectTemporal", options, [...CONNECTION_OPTIONS, "takeoverMs"]);
+  checkConnection(options);
+  checkLimit("takeoverMs", options.takeoverMs, 3000);
+  const sdk = await import("@temporalio/client").catch(missingSdk);
+  const connection = await sdk.Connection.connect({ address, apiKey, tls }).catch((cause: unknown) => {
+    throw temporalFailed(address, cause);
+  });
+  return new TemporalClient(sdk, new sdk.Client({ connection, namespace }), options);
+}
+
+export class TemporalClient {
+  readonly #sdk: typeof Sdk;
+  readonly #client: Sdk.Client;
+  readonly #options: TemporalClientOptions;
+  readonly #store: Store;
+
+  /** @internal */
+  constructor(sdk: typeof Sdk, client: Sdk.Client, options: TemporalClientOptions) {
+    this.#sdk = sdk;
+    this.#client = client;
+    this.#options = options;
+    this.#store = options.store;
+  }
+
+  /** Queues a run of one of the workers' programs, and gives its id. */
+  async submit(program: string, input: Json, options: SubmitOptions = {}): Promise<string> {
+    checkKeys("submit", options, ["runId", "session", "budget"]);
+    const { session, budget } = options;
+    const { queue: taskQueue = DEFAULT_QUEUE, takeoverMs = 30_000 } = this.#options;
+    const runId = runIdFor(options);
+    if (typeof runId !== "string" || !runId)
+      throw new ConfigError("invalid_option", "runId must be a non-empty string.");
+    if (budget instanceof Budget)
+      throw new ConfigError("invalid_option", "A Budget cannot be shared with a worker. Pass its limits.");
+    const why = input === undefined ? " is missing" : whyNotJson(input);
+    if (why) throw new ConfigError("not_json", `A run's input must be JSON, but input${why}.`);
+
+    const { backend } = this.#store;
+    const names = { kind: "queued", name: program };
+    const times = { createdAt: Date.now(), updatedAt: Date.now() };
+    const row = { id: queuedId(runId), ...names, ...times, session: undefined, base: undefined, owner: undefined };
+    await backend.create({ ...row, status: "paused", epoch: 1 }, { type: "opened", ...names, input, session });
+    // A worker that has made the run has no more use for that.
+    if (await backend.run(runId)) await unqueue(this.#store, runId);
+    const order: Order = { runId, program, budget, takeoverMs };
+    const policies = {
+      workflowIdReusePolicy: "ALLOW_DUPLICATE_FAILED_ONLY",
+      workflowIdConflictPolicy: "USE_EXISTING",
+    } as const;
+    await this.#call(
+      this.#client.workflow.start(WORKFLOW, { workflowId: runId, taskQueue, args: [order], ...policies }),
+      this.#sdk.WorkflowExecutionAlreadyStartedError,
+    );
+    return runId;
+  }
+
+  /** Waits until the run has ended, or is paused for a person. */
+  async follow(
+    runId: string,
+    { signal = new AbortController().signal, onStep }: FollowOptions = {},
+  ): Promise<Outcome<Json>> {
+    const { backend } = this.#store;
+    const following = new AbortController();
+    const closing = this.#closing(runId, following.signal);
+    const entries: Entry[] = [];
+    try {
+      for (let closed: Awaited<typeof closing> | undefined; ; ) {
+        for (const entry of await backend.entries(runId, entries.length)) {
+          entries.push(entry);
+          if (entry.type === "started") onStep?.({ key: entry.key, kind: entry.kind, name: entry.name });
+        }
+        if (closed) return await this.#outcome(runId, closed.error);
+        if (isWaiting(entries.at(-1), entries)) return await this.#outcome(runId, undefined);
+        closed = await Promise.race([
+          closing,
+          sleep(POLL_MS, AbortSignal.any([signal, following.signal])).then(() => undefined),
+        ]);
+      }
+    } finally {
+      following.abort();
+    }
+  }
+
+  /** Answers a wait and wakes the run. Returns `false` if another answer, or the deadline, came first. */
+  async decide(runId: string, waitId: string, decision: Decision): Promise<boolean> {
+    const stands = await this.#store.decide(runId, waitId, decision);
+    await this.wake(runId);
+    return stands;
+  }
+
+  /** Has a paused run look for answers that were given through the store. */
+  async wake(runId: string): Promise<void> {
+    await this.#call(this.#client.workflow.getHandle(runId).signal(WAKE), this.#sdk.WorkflowNotFoundError);
+  }
+
+  /** Its tools' signals abort within about two seconds. A run that has ended stays as it is. */
+  async cancel(runId: string): Promise<void> {
+    const { backend } = this.#store;
+    if (!(await backend.run(queuedId(runId))) && !(await backend.run(runId))) await readPast(backend, runId);
+    await this.#call(this.#client.workflow.getHandle(runId).cancel(), this.#sdk.WorkflowNotFoundError);
+  }
+
+  async close(): Promise<void> {
+    await this.#client.connection.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  /** Never rejects. */
+  async #closing(runId: string, signal: AbortSignal): Promise<{ error?: unknown }> {
+    try {
+      await this.#client.withAbortSignal(signal, () => this.#client.workflow.getHandle(runId).result());
+      return {};
+    } catch (error) {
+      return { error };
+    }
+  }
+
+  /** The store says how a run ended, unless the workflow did before the run could. */
+  async #outcome(runId: string, error: unknown): Promise<Outcome<Json>> {
+    const { WorkflowFailedError, WorkflowNotFoundError, ApplicationFailure } = this.#sdk;
+    if (error && !(error instanceof WorkflowFailedError || error instanceof WorkflowNotFoundError))
+      throw temporalFailed(this.#options.address, error);
+    const run = await this.#store.getRun(runId);
+    const common = { runId, usage: run?.usage ?? NO_USAGE };
+    if (run?.status === "done") return { status: "done", answer: run.answer ?? null, ...common };
+    if (run?.status === "paused" && !error) return { status: "paused", waits: run.waits, ...common };
+    if (run?.reason) return { status: "stopped", reason: run.reason, ...common };
+    const ending = run?.status === "failed" ? (await readPast(this.#store.backend, runId)).ending : undefined;
+    if (ending?.status === "failed") return { status: "failed", error: reviveError(ending.error), ...common };
+    if (error instanceof WorkflowNotFoundError)
+      throw new StoreError("run_not_found", `Temporal has no run "${runId}". Submit it first.`);
+    const cause = error instanceof Error ? error.cause : undefined;
+    if (!(cause instanceof ApplicationFailure)) return { status: "stopped", reason: "cancelled", ...common };
+    return { status: "failed", error: new AgentLiteError(cause.type ?? "failed", cause.message), ...common };
+  }
+
+  async #call(request: Promise<unknown>, harmless: new (...args: never[]) => Error): Promise<void> {
+    try {
+      await request;
+    } catch (error) {
+      if (!(error instanceof harmless)) throw temporalFailed(this.#options.address, error);
+    }
+  }
+}
+
+/** Whether it has paused, and nothing has happened since that will have a worker take it up again. */
+function isWaiting(last: Entry | undefined, entries: readonly Entry[]): boolean {
+  if (last?.type !== "ended" || last.status !== "paused") return false;
+  const answered = new Set(entries.flatMap((entry) => (entry.type === "answered" ? [entry.key] : [])));
+  return last.waits.every(({ id, deadline = Infinity }) => !answered.has(id) && deadline > Date.now());
+}

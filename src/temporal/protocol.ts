@@ -1,0 +1,31 @@
+// Temporal stores all that is in this file, and replays it into later versions of the workflow.
+import type { BudgetLimits } from "../journal/budget.ts";
+
+export const WORKFLOW = "agentliteRun";
+/** The signal that says that a wait was answered. */
+export const WAKE = "wake";
+
+/** All that Temporal is told of a run. Its input, its transcript and its answer are in the store. */
+export interface Order {
+  readonly runId: string;
+  readonly program: string;
+  readonly budget?: BudgetLimits;
+  readonly takeoverMs: number;
+}
+
+export type Driven =
+  | { readonly status: "done" }
+  /** `wakeAt` is the earliest deadline of its waits. */
+  | { readonly status: "paused"; readonly wakeAt?: number }
+  | { readonly status: "stopped" | "failed"; readonly code: string; readonly message: string };
+
+export interface Activities {
+  agentliteDrive(this: void, order: Order): Promise<Driven>;
+  /** Records that a run which nobody is driving was cancelled. */
+  agentliteAbandon(this: void, order: Order): Promise<void>;
+}
+
+/** Until a worker has made the run, its input is kept in the store under this id. */
+export function queuedId(runId: string): string {
+  return `queued:${runId}`;
+}

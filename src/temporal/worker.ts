@@ -1,0 +1,93 @@
+import { fileURLToPath } from "node:url";
+import { onAbort } from "../core/abort.ts";
+import { ConfigError } from "../core/errors.ts";
+import { checkKeys, checkLimit } from "../core/options.ts";
+import { createActivities, HEARTBEAT_MS, type Site } from "./activities.ts";
+import {
+  checkConnection,
+  CONNECTION_OPTIONS,
+  DEFAULT_QUEUE,
+  missingSdk,
+  temporalFailed,
+  type TemporalOptions,
+} from "./connection.ts";
+
+export interface WorkerOptions extends TemporalOptions, Site {
+  /** The most runs that it drives at once. @default 50 */
+  readonly concurrency?: number;
+  /** Stops it. Its runs get `graceMs` to end, and are then cancelled and handed to other workers. */
+  readonly signal?: AbortSignal;
+  /** @default 10000 */
+  readonly graceMs?: number;
+  readonly onReady?: () => void;
+  /** @internal The process is ours, so Temporal's runtime neither logs to it nor handles its signals. */
+  readonly ownsProcess?: boolean;
+}
+
+const OPTIONS = [
+  ...CONNECTION_OPTIONS,
+  "programs",
+  "deps",
+  "onEvent",
+  "concurrency",
+  "signal",
+  "graceMs",
+  "onReady",
+  "ownsProcess",
+];
+
+/**
+ * Drives the runs that clients submit, until it is stopped.
+ *
+ * @example
+ * await runWorker({ address: "localhost:7233", store, programs: { support: agent } });
+ */
+export async function runWorker(options: WorkerOptions): Promise<void> {
+  const {
+    address,
+    namespace,
+    apiKey,
+    tls,
+    queue = DEFAULT_QUEUE,
+    programs,
+    concurrency = 50,
+    graceMs = 10_000,
+    signal,
+  } = options;
+  checkKeys("runWorker", options, OPTIONS);
+  checkConnection(options);
+  checkLimit("concurrency", concurrency);
+  checkLimit("graceMs", graceMs, 0);
+  const all = Object.values(programs ?? {});
+  if (all.length === 0 || all.some((each) => typeof each?.start !== "function")) {
+    throw new ConfigError("invalid_option", "A worker needs `programs`: agents, teams, graphs or pipelines, by name.");
+  }
+  const [sdk, activitySdk] = await Promise.all([import("@temporalio/worker"), import("@temporalio/activity")]).catch(
+    missingSdk,
+  );
+  if (options.ownsProcess) sdk.Runtime.install({ logger: new sdk.DefaultLogger("ERROR"), shutdownSignals: [] });
+  const fail = (cause: unknown): never => {
+    throw temporalFailed(address, cause);
+  };
+  const connection = await sdk.NativeConnection.connect({ address, apiKey, tls }).catch(fail);
+  try {
+    const worker = await sdk.Worker.create({
+      connection,
+      namespace,
+      taskQueue: queue,
+      workflowsPath: fileURLToPath(new URL("../../dist/temporal/workflow.js", import.meta.url)),
+      activities: createActivities(activitySdk, options),
+      maxConcurrentActivityTaskExecutions: concurrency,
+      maxHeartbeatThrottleInterval: HEARTBEAT_MS,
+      shutdownGraceTime: graceMs,
+      // The history is a few events, and without a cache no workflow is tied to a worker that has died.
+      maxCachedWorkflows: 0,
+    }).catch(fail);
+    const running = worker.run();
+    const unsubscribe = signal && onAbort(signal, () => worker.getState() === "RUNNING" && worker.shutdown());
+    options.onReady?.();
+    await running.catch(fail).finally(unsubscribe);
+  } finally {
+    await connection.close();
+  }
+}

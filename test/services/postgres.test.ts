@@ -1,0 +1,99 @@
+import { readFileSync } from "node:fs";
+import { Agent } from "agentlite";
+import { openPostgresStore } from "agentlite/postgres";
+import { MockProvider } from "agentlite/testing";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { storeConformance } from "../stores/conformance.ts";
+import { programs } from "../stores/golden/program.mjs";
+import { calls, chdir, lines, root, simple, tempDir } from "../support/basics.ts";
+import { cli } from "../support/cli.ts";
+import { callsTool, modelServer, says } from "../support/server.ts";
+import { freePort, startPostgres } from "../support/services.ts";
+
+let postgres;
+beforeAll(async () => void (postgres = await startPostgres()));
+afterAll(() => postgres?.stop());
+
+async function open(url?) {
+  const store = await openPostgresStore(url ?? (await postgres.database()));
+  onTestFinished(() => store.close());
+  return store;
+}
+
+describe("the PostgreSQL store", () => storeConformance(open));
+
+const row = { id: "r", kind: "k", name: "n", status: "running", epoch: 1, createdAt: 1, updatedAt: 1 } as any;
+const first = { type: "opened", kind: "k", name: "n", input: null } as const;
+const lease = { runId: "r", epoch: 1 };
+
+test("of machines that race, one migrates, one claims, one answers and one takes a session", async () => {
+  const url = await postgres.database();
+  const backends = (await Promise.all(Array.from({ length: 5 }, () => open(url)))).map(({ backend }) => backend);
+  const winners = async (act) => (await Promise.all(backends.map(act))).filter(Boolean).length;
+  expect(await winners((each) => each.create(row, first))).toBe(1);
+  expect(await winners((each) => each.claim(lease, "me"))).toBe(1);
+  expect(
+    await winners(
+      async (each, i) => (await each.answer("r", { type: "answered", key: "k", decision: `${i}` })).decision === `${i}`,
+    ),
+  ).toBe(1);
+  await backends[0]!.createSession("s", { runId: "r" });
+  expect(
+    await winners((each, i) =>
+      each.create({ ...row, id: `r${i}` }, first, { name: "s", from: { runId: "r" }, fromEpoch: 2 }),
+    ),
+  ).toBe(1);
+  expect([(await backends[0]!.runs({})).length, (await backends[0]!.entries("r")).map(({ seq }) => seq)]).toEqual([
+    2,
+    [1, 2, 3],
+  ]);
+});
+
+test("appends land in the order of their calls", async () => {
+  const { backend } = await open();
+  await backend.create(row, first);
+  const keys = Array.from({ length: 100 }, (_, i) => `${i}`);
+  await Promise.all(
+    keys.map(async (key) =>
+      backend.append(
+        lease,
+        { type: "noted", key, owner: "", value: "x".repeat(key.endsWith("0") ? 300_000 : 1) },
+        false,
+      ),
+    ),
+  );
+  expect((await backend.entries("r", 1)).map((entry: any) => entry.key)).toEqual(keys);
+});
+
+test("a run outlives the loss of its idle connections", async () => {
+  const drop = simple("drop", () =>
+    postgres.sql("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = 'dropped'"),
+  );
+  const agent = new Agent({ provider: new MockProvider([calls("drop"), "Done."]), tools: [drop] });
+  expect(await agent.run("Go.", { store: await open(await postgres.database("dropped")) })).toBe("Done.");
+});
+
+test("a store of format 1 opens whole, and a newer one is refused", async () => {
+  const url = await postgres.database();
+  await postgres.sql(readFileSync(`${root}/test/stores/golden/format-1.sql`, "utf8"), url);
+  const store = await open(url);
+  expect(lines(await store.getSession("fork"))).toContain("user: Second.");
+  const [wait] = (await store.getRun("g"))!.waits;
+  expect(await programs(["Summary.", "Done."]).graph.resume("g", { store, decisions: { [wait!.id]: true } })).toEqual({
+    notes: ["Done.", "b"],
+  });
+  await postgres.sql("UPDATE agentlite_format SET version = 99", url);
+  await expect(open(url)).rejects.toMatchObject({ code: "store_too_new" });
+});
+
+test("the command takes its URL, and never shows the password", async () => {
+  chdir(tempDir());
+  const store = ["--store", await postgres.database()];
+  const { baseUrl } = await modelServer(callsTool("write", { path: "a", content: "" }), says("Written."));
+  const paused = await cli(["run", "Write.", "--model", "openai/m", "--base-url", baseUrl, ...store]);
+  const runId = /approve (\S+)/.exec(paused.stderr)![1];
+  expect(await cli(["approve", runId, ...store])).toMatchObject({ code: 0, stdout: "Written.\n" });
+  const down = await cli(["runs", "--store", `postgres://a:pass-3f9a@127.0.0.1:${await freePort()}/x`]);
+  expect([down.code, down.stderr]).toEqual([4, expect.stringContaining("ECONNREFUSED")]);
+  expect(paused.stderr + down.stderr).not.toContain("pass-3f9a");
+});

@@ -1,0 +1,277 @@
+import { text } from "node:stream/consumers";
+import { setTimeout as delay } from "node:timers/promises";
+import { Agent, APIStatusError } from "agentlite";
+import { END, Graph } from "agentlite/graph";
+import { resolvePipeline } from "agentlite/pipelines";
+import { openPostgresStore } from "agentlite/postgres";
+import { Team } from "agentlite/supervisor";
+import { connectTemporal, runWorker } from "agentlite/temporal";
+import { callTool, MockProvider } from "agentlite/testing";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { calls, gate, resultsOf, simple, tempDir, untilAborted } from "../support/basics.ts";
+import { bin, startNode } from "../support/cli.ts";
+import { FIX, forgeWith, HAPPY, triage } from "../support/pipelines.ts";
+import { callsTool, listen, says } from "../support/server.ts";
+import { freePort, startPostgres, startTemporal } from "../support/services.ts";
+
+let postgres, temporal;
+beforeAll(async () => {
+  postgres = await startPostgres();
+  temporal = await startTemporal();
+});
+afterAll(() => Promise.all([postgres?.stop(), temporal?.stop()]));
+
+const PATIENT = { timeout: 240_000, interval: 100 };
+let queues = 0;
+
+async function cluster(takeoverMs = 30_000) {
+  const url = await postgres.database();
+  const site = { address: temporal.address, queue: `queue-${++queues}`, store: await openPostgresStore(url) };
+  const client = await connectTemporal({ ...site, takeoverMs });
+  // These run last first, so the workers go before the store.
+  onTestFinished(() => client.close().then(() => site.store.close()));
+  const flags = ["--temporal", site.address, "--store", url];
+  return {
+    ...site,
+    client,
+    command: (name, ...args) =>
+      startNode([bin, name, ...args, ...flags, ...(name === "submit" ? ["--queue", site.queue] : [])], {
+        stdio: ["ignore", "pipe", "pipe"],
+      }).done,
+    work: (programs, options = {}) => {
+      const controller = new AbortController();
+      const running = runWorker({ ...site, programs, signal: controller.signal, graceMs: 0, ...options });
+      const stop = () => (controller.abort(), running);
+      onTestFinished(stop);
+      return stop;
+    },
+    workerProcess: async (WORLD_URL) => {
+      const args = [
+        "worker",
+        "--module",
+        "test/services/worker-programs.mjs",
+        "--concurrency",
+        "20",
+        "--queue",
+        site.queue,
+        ...flags,
+      ];
+      const worker = startNode([bin, ...args], { env: { ...process.env, WORLD_URL } });
+      await Promise.race([
+        worker.shows("Ready to run"),
+        worker.done.then(({ stderr }) => Promise.reject(new Error(stderr))),
+      ]);
+      return worker;
+    },
+  };
+}
+
+/** The model counts three up from its prompt, by the tool. `onEffect` may hold an effect back. */
+const world = (onEffect) =>
+  listen(async (request, response) => {
+    const body = JSON.parse(await text(request));
+    if (request.url === "/effect") return response.end(await onEffect(body));
+    const last = body.messages.at(-1).content;
+    response.end(body.messages.length < 7 ? callsTool("next", { n: Number(last) }) : says(last));
+  });
+
+const historyOf = (runId) => temporal.ask("workflow", "show", "--workflow-id", runId, "--detailed");
+
+test("200 runs on three workers all end rightly, though one is killed and one is frozen and woken", async () => {
+  const { client, store, workerProcess } = await cluster(8000);
+  const effects: { key: string; pid: number }[] = [];
+  const [held, holding] = [gate(), new Set<number>()];
+  const stranded: typeof effects = [];
+  const url = await world(async (effect) => {
+    effects.push(effect);
+    if (!holding.has(effect.pid)) return delay(20);
+    stranded.push(effect);
+    return held.opened;
+  });
+  const [killed, frozen] = await Promise.all([workerProcess(url), workerProcess(url), workerProcess(url)]);
+  const ids = Array.from({ length: 200 }, (_, n) => `many-${n}`);
+  const submitted = Promise.all(
+    ids.map((runId, n) =>
+      n % 2 ? client.submit("graph", { n }, { runId }) : client.submit("default", `${n}`, { runId }),
+    ),
+  );
+
+  // Each is stopped in the middle of several runs that have finished steps behind them.
+  await vi.waitFor(() => expect(effects.length).toBeGreaterThan(100), PATIENT);
+  const strandedOn = ({ child }) => stranded.filter(({ pid }) => pid === child.pid).map(({ key }) => key.split("/")[0]);
+  for (const { child } of [killed, frozen]) holding.add(child.pid!);
+  await vi.waitFor(
+    () => expect(Math.min(strandedOn(killed).length, strandedOn(frozen).length)).toBeGreaterThan(4),
+    PATIENT,
+  );
+  killed.child.kill("SIGKILL");
+  frozen.child.kill("SIGSTOP");
+  holding.clear();
+  held.open();
+  const lost = strandedOn(frozen);
+  await vi.waitFor(async () => {
+    for (const runId of lost) expect((await store.backend.run(runId))!.epoch).toBeGreaterThan(1);
+  }, PATIENT);
+  frozen.child.kill("SIGCONT");
+  await Promise.all(lost.map((runId) => frozen.shows(`${runId}: `)));
+
+  await submitted;
+  const answers: unknown[] = [];
+  for (const runId of ids) answers.push(((await client.follow(runId)) as any).answer);
+  expect(answers).toEqual(ids.map((_, n) => (n % 2 ? { n: n + 4 } : `${n + 3}`)));
+  const starts = new Map<string, number>();
+  for (const runId of ids) {
+    const finished = new Set();
+    for (const { type, key } of (await store.backend.entries(runId)) as any[]) {
+      if (type === "started" || type === "finished") expect(finished).not.toContain(key);
+      if (type === "started") starts.set(`${runId}/${key}`, (starts.get(`${runId}/${key}`) ?? 0) + 1);
+      if (type === "finished") finished.add(key);
+    }
+  }
+  // An effect happens again only for a step that had not finished, and was started anew.
+  const times = (key) => effects.filter((each) => each.key === key).length;
+  expect(effects.filter(({ key }) => times(key) > starts.get(key)!)).toEqual([]);
+  expect(new Set(effects.map(({ key }) => key)).size).toBe(700);
+  expect(stranded.filter(({ key }) => times(key) < 2)).toEqual([]);
+  expect(await store.listRuns()).toHaveLength(200);
+});
+
+test("a transcript stays out of Temporal, and an id that is submitted again makes one run", async () => {
+  const { client, work, store } = await cluster();
+  const provider = new MockProvider(({ history }) => `secret-answer ${history.length}`);
+  const prompt = `secret-prompt ${"x".repeat(3_000_000)}`;
+  await Promise.all([1, 2].map(() => client.submit("a", prompt, { runId: "twice" })));
+  work({ a: new Agent({ provider }) });
+  const steps: unknown[] = [];
+  expect(await client.follow("twice", { onStep: ({ key }) => steps.push(key) })).toMatchObject({
+    answer: "secret-answer 1",
+    usage: { modelCalls: 1 },
+  });
+  await client.follow(await client.submit("a", "Another.", { runId: "twice" }));
+  expect([provider.calls.length, steps, (await store.listRuns()).length]).toEqual([1, ["turn-1/model"], 1]);
+  expect(historyOf("twice")).toMatch(/"program":"a"|program: a/);
+  expect(historyOf("twice")).not.toContain("secret-");
+  for (const answer of ["secret-answer 1", "secret-answer 3"])
+    expect(await client.follow(await client.submit("a", "Hi.", { session: "s" }))).toMatchObject({ answer });
+});
+
+test("a paused run holds no worker, and goes on at a decision or at its deadline", async () => {
+  const { client, work } = await cluster();
+  const ask = async ({ timeoutMs }, context) => ({
+    said: (await context.ask("q", { question: "Well?", timeoutMs })) ?? "nothing",
+  });
+  work({ g: new Graph<any>({ entry: "ask", nodes: { ask }, edges: { ask: END } }) }, { concurrency: 1 });
+  const [first, second, third] = [
+    await client.submit("g", {}),
+    await client.submit("g", { timeoutMs: 1500 }),
+    await client.submit("g", {}),
+  ];
+  const { waits } = (await client.follow(first)) as any;
+  await vi.waitFor(
+    async () => expect(await client.follow(second)).toMatchObject({ answer: { said: "nothing" } }),
+    PATIENT,
+  );
+  expect(await client.decide(first, waits[0].id, "Yes.")).toBe(true);
+  expect(await client.follow(first)).toMatchObject({ answer: { said: "Yes." } });
+  await client.follow(third);
+  await client.cancel(third);
+  await vi.waitFor(
+    async () => expect(await client.follow(third)).toMatchObject({ status: "stopped", reason: "cancelled" }),
+    PATIENT,
+  );
+});
+
+test("cancelling reaches the tool of a team's child", async () => {
+  const { client, work } = await cluster();
+  const started = gate();
+  const child = {
+    provider: new MockProvider([calls("hang")]),
+    tools: [simple("hang", ({ signal }) => (started.open(signal), untilAborted(signal)))],
+  };
+  const provider = new MockProvider([
+    callTool("agent__spawn", { agent: "child", prompt: "Go." }),
+    callTool("agent__collect", { id: "a1" }),
+  ]);
+  work({ team: new Team({ provider, agents: { child } }) });
+  const runId = await client.submit("team", "Go.");
+  const signal = await started.opened;
+  await client.cancel(runId);
+  expect([await client.follow(runId), signal.aborted]).toMatchObject([
+    { status: "stopped", reason: "cancelled" },
+    true,
+  ]);
+});
+
+test("an outage is sat out, and any other failure ends the run until it is submitted again", async () => {
+  const { client, work } = await cluster();
+  const provider = new MockProvider([
+    new APIStatusError(503, "Later"),
+    new APIStatusError(400, "secret-refusal"),
+    "Done.",
+  ]);
+  work({ agent: new Agent({ provider }) });
+  const run = async (program, runId) => client.follow(await client.submit(program, "Go.", { runId }));
+  expect(await run("agent", "failing")).toMatchObject({
+    status: "failed",
+    error: { statusCode: 400, message: "secret-refusal" },
+  });
+  expect(historyOf("failing")).not.toContain("secret-");
+  expect(await run("agent", "failing")).toMatchObject({ answer: "Done." });
+  expect(await run("agnet", "misspelled")).toMatchObject({
+    error: { code: "unknown_program", message: expect.stringContaining('"agent"') },
+  });
+  await expect(client.follow("nobody")).rejects.toMatchObject({ code: "run_not_found" });
+});
+
+test("a pipeline that moves to another worker rebuilds its worktree from the journal", async () => {
+  const { client, work } = await cluster();
+  const { hub, optionsFor } = await forgeWith();
+  const reached = gate();
+  const stop = work({
+    resolve: resolvePipeline(
+      optionsFor([triage("action_direct"), FIX, ({ signal }) => (reached.open(), untilAborted(signal))]),
+    ),
+  });
+  const runId = await client.submit("resolve", { target: `${hub.url}/acme/shop/issues/1` });
+  await reached.opened;
+  await stop();
+  const second = optionsFor([callTool("read", { path: "double.sh" }), ...HAPPY.slice(2)], {
+    workDir: tempDir(),
+    cwd: tempDir(),
+  });
+  work({ resolve: resolvePipeline(second) });
+  expect(await client.follow(runId)).toMatchObject({ answer: { sent: [{ kind: "pull_request" }] } });
+  expect(resultsOf(second.provider.calls[1].history).at(-1)).toContain("* 2");
+  expect(hub.remote("show", "agentlite/issue-1:double.sh")).toContain("* 2");
+});
+
+test("the command submits, follows, approves and cancels", async () => {
+  const { command, workerProcess } = await cluster();
+  const worker = await workerProcess(await world(() => ""));
+  expect(await command("submit", "1", "--program", "careful", "--id", "one")).toMatchObject({
+    code: 0,
+    stdout: "one\n",
+  });
+  expect(await command("follow", "one")).toMatchObject({
+    code: 3,
+    stderr: expect.stringMatching(/agentlite approve one .* --temporal/),
+  });
+  expect(await command("approve", "one")).toMatchObject({ code: 0, stdout: "4\n" });
+  const { stdout } = await command("submit", "--program", "graph", "--input", '{"n":1}', "--follow", "--json");
+  expect(JSON.parse(stdout)).toMatchObject({ status: "done", answer: { n: 5 } });
+  expect((await command("submit", "1", "--program", "careful", "--id", "two", "--follow")).code).toBe(3);
+  expect((await command("cancel", "two")).code).toBe(0);
+  await vi.waitFor(async () => expect((await command("follow", "two")).code).toBe(130), PATIENT);
+  expect((await command("cancel", "three")).code).toBe(2);
+  worker.child.kill("SIGTERM");
+  expect((await worker.done).code).toBe(0);
+});
+
+test("a server that is down is named", async () => {
+  const address = `127.0.0.1:${await freePort()}`;
+  const args = [bin, "worker", "--model", "openai/m", "--base-url", "http://127.0.0.1:1/v1", "--temporal", address];
+  expect(await startNode(args, { cwd: tempDir() }).done).toMatchObject({
+    code: 4,
+    stderr: expect.stringContaining(`Temporal at ${address} failed`),
+  });
+});
