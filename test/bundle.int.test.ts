@@ -33,6 +33,7 @@ test("an agent runs with only what a browser has", async () => {
     URL,
     AbortController,
     TextDecoder,
+    TextEncoder,
     performance,
     crypto,
     structuredClone,

@@ -32,8 +32,9 @@ export async function callModel(scope: Scope, call: ModelCall): Promise<Assistan
 
   const settleUsage = (): void => {
     if (!usage) return;
-    const cost = provider.prices ? { costUsd: costUsd(usage, provider.prices) } : {};
-    scope.spend({ ...usage, modelCalls: 0, ...cost });
+    const { inputTokens, outputTokens, cachedTokens, totalTokens } = usage;
+    const cost = provider.prices && { costUsd: costUsd(usage, provider.prices) };
+    scope.spend({ inputTokens, outputTokens, cachedTokens, totalTokens, modelCalls: 0, ...cost });
     (turn ?? scope).emit({ type: "usage", usage, ...cost });
     usage = undefined;
   };
@@ -55,7 +56,8 @@ export async function callModel(scope: Scope, call: ModelCall): Promise<Assistan
     turn?.emit({ type: "retry", error: error.message, delayMs });
   };
 
-  const request = { ...call.request, signal, onDelta, onRetry };
+  const { systemPrompt, messages, tools, outputSchema, settings } = call.request;
+  const request: ChatRequest = { systemPrompt, messages, tools, outputSchema, settings, signal, onDelta, onRetry };
   const chat = (each: ChatRequest): ReturnType<ChatProvider["chat"]> => provider.chat(each);
   try {
     for (let retries = 0; ; retries++) {

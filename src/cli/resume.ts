@@ -57,8 +57,8 @@ export async function approve(
   });
   if (isSubmitted(found.header)) {
     const temporal = await import("./temporal.ts");
-    if (flags.resume) return temporal.follow(runId, flags, io);
     await temporal.withClient(flags, (client) => client.wake(runId));
+    if (flags.resume) return temporal.follow(runId, flags, io);
   }
   // An approval that is given twice must not restart a run that has since failed or been stopped.
   const isPending = found.run.status === "paused" || found.run.status === "crashed" || found.run.status === "done";

@@ -69,9 +69,8 @@ export async function submit(words: readonly string[], flags: SubmitFlags, io: I
   });
 }
 
-/** It also wakes the run, as an answer may have been recorded without that. */
 export function follow(runId: string, flags: Flags, io: Io): Promise<number> {
-  return withClient(flags, async (client) => (await client.wake(runId), followAndReport(client, runId, flags, io)));
+  return withClient(flags, (client) => followAndReport(client, runId, flags, io));
 }
 
 export function cancel(runId: string, flags: Flags, io: Io): Promise<number> {

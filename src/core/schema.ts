@@ -64,13 +64,19 @@ function fromStandard(result: StandardSchemaV1.Result<unknown>): Checked<unknown
   );
 }
 
+/** Loaded on first use, and once: each `import` resolves the path again, even for a module that is loaded. */
+let validatorModule: Promise<{ Validator: typeof Validator }> | undefined;
+
 function compileJsonSchema(json: JsonObject): CompiledSchema {
   let validator: Validator | undefined;
   return {
     json,
     check: orRefusal(async (value) => {
-      // Loaded on first use, as it would be a fifth of the start-up time. It marks up its schema, hence the copy.
-      validator ??= new (await import("@cfworker/json-schema")).Validator(structuredClone(json), "2020-12", false);
+      // It marks up its schema, hence the copy.
+      if (!validator) {
+        const { Validator } = await (validatorModule ??= import("@cfworker/json-schema"));
+        validator ??= new Validator(structuredClone(json), "2020-12", false);
+      }
       const { valid, errors } = validator.validate(value);
       return valid ? { ok: true, value } : refusal(causes(errors));
     }),

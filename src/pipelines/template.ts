@@ -24,7 +24,8 @@ function withEngine<T>(stage: string, use: (liquid: Liquid) => T): T {
 }
 
 export function builtInTemplate(name: string): string {
-  return readFileSync(new URL(`./templates/${name}.liquid`, import.meta.url), "utf8");
+  const folder = import.meta.url.endsWith(".ts") ? "./templates" : "../assets/templates";
+  return readFileSync(new URL(`${folder}/${name}.liquid`, import.meta.url), "utf8");
 }
 
 function createEngine(): Liquid {

@@ -1,13 +1,23 @@
 import { ConfigError } from "../core/errors.ts";
 import { isRecord, type Json, type JsonObject, tryParseJson } from "../core/json.ts";
-import { errorResult, type MediaPart, type Message, type ProviderData, type ToolMessage } from "../core/message.ts";
+import {
+  errorResult,
+  isMedia,
+  type MediaPart,
+  type Message,
+  type ProviderData,
+  type ToolMessage,
+} from "../core/message.ts";
 import { digest } from "../core/text.ts";
+
+const LEGAL_NAME = /^[\w-]{1,64}$/;
 
 /**
  * Makes a history that servers accept: each call is followed at once by exactly one result, no result lacks its call,
  * and ids are unique and match `legalId`. A message that needs no change is passed on as the same object.
  */
-export function repairHistory(messages: readonly Message[], legalId: RegExp): Message[] {
+export function repairHistory(messages: readonly Message[], legalId: RegExp): readonly Message[] {
+  if (isSound(messages, legalId)) return messages;
   const repaired: Message[] = [];
   const used = new Set<string>();
   for (let i = 0; i < messages.length; i++) {
@@ -30,14 +40,52 @@ export function repairHistory(messages: readonly Message[], legalId: RegExp): Me
       const found = results.findIndex((result) => result.toolCallId === call.id);
       const result = found === -1 ? errorResult(call, "This call has no result.") : results.splice(found, 1)[0]!;
       repaired.push(id === call.id ? result : { ...result, toolCallId: id });
-      const name = /^[\w-]{1,64}$/.test(call.name)
-        ? call.name
-        : call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unknown";
+      const name = LEGAL_NAME.test(call.name) ? call.name : call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unknown";
       return id === call.id && name === call.name ? call : { ...call, id, name };
     });
     if (toolCalls.some((call, index) => call !== message.toolCalls?.[index])) repaired[at] = { ...message, toolCalls };
   }
   return repaired;
+}
+
+/** Whether there is nothing to repair, as is usual. */
+function isSound(messages: readonly Message[], legalId: RegExp): boolean {
+  const used = new Set<string>();
+  for (let i = 0; i < messages.length; i++) {
+    const message = messages[i]!;
+    if (message.role === "tool") return false;
+    if (message.role !== "assistant" || !message.toolCalls) continue;
+    for (const { id, name } of message.toolCalls) {
+      const result = messages[++i];
+      if (
+        result?.role !== "tool" ||
+        result.toolCallId !== id ||
+        used.has(id) ||
+        !legalId.test(id) ||
+        !LEGAL_NAME.test(name)
+      )
+        return false;
+      used.add(id);
+    }
+  }
+  return true;
+}
+
+/** For APIs in which only a user message takes media: that of a turn's results follows them in one. */
+export function withMediaAfterResults(history: readonly Message[]): readonly Message[] {
+  if (!history.some((message) => message.role === "tool" && message.content.some(isMedia))) return history;
+  const messages: Message[] = [];
+  let media: MediaPart[] = [];
+  for (let i = 0; i < history.length; i++) {
+    const message = history[i]!;
+    messages.push(message);
+    if (message.role !== "tool") continue;
+    for (const part of message.content) if (isMedia(part)) media.push(part);
+    if (media.length === 0 || history[i + 1]?.role === "tool") continue;
+    messages.push({ role: "user", content: [{ type: "text", text: "The tools returned:" }, ...media] });
+    media = [];
+  }
+  return messages;
 }
 
 /** Broken arguments, sent back as they were, would get the whole conversation refused. */
@@ -70,15 +118,6 @@ export function parseDataUrl(url: string): { mediaType: string; base64: string }
 
 export function unsupportedPart(part: MediaPart, api: string, next: string): ConfigError {
   return new ConfigError("unsupported_content", `${api} cannot take this ${part.type} part. ${next}`);
-}
-
-/** JSON that every server parses: a lone surrogate, as left by cutting text, becomes U+FFFD. */
-export function wireJson(value: unknown): string {
-  const json = JSON.stringify(value);
-  // `JSON.stringify` writes only lone surrogates as escapes.
-  return json.includes("\\ud")
-    ? json.replace(/\\\\|\\ud[89a-f][\da-f]{2}/g, (hit) => (hit.length > 2 ? "\uFFFD" : hit))
-    : json;
 }
 
 /** `extra` wins, and its `null` removes a field. */

@@ -18,11 +18,11 @@ export function list(value: unknown): readonly unknown[] {
 
 /** The first of the values that is a count above zero. */
 export function count(...values: unknown[]): number | undefined {
-  return values.map((value) => (typeof value === "string" ? Number(value) : value)).find(isCount);
-}
-
-function isCount(value: unknown): value is number {
-  return typeof value === "number" && value > 0 && Number.isFinite(value);
+  for (const value of values) {
+    const number = typeof value === "string" ? Number(value) : value;
+    if (typeof number === "number" && number > 0 && Number.isFinite(number)) return number;
+  }
+  return undefined;
 }
 
 /** Arguments as text, whether they came as text or as an object. */

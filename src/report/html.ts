@@ -11,7 +11,7 @@ export function toHtml(report: Report): string {
   const shrink = (key: string, value: unknown): unknown =>
     typeof value !== "string"
       ? value
-      : key === "bundle" || value.startsWith("data:")
+      : key === "bundle" || /^data:[^,\s]*;base64,/.test(value)
         ? clipMiddle(value, 80)
         : clipMiddle(value, MAX_TEXT_CHARS);
   const policy = `default-src 'none'; script-src '${hash(script)}'; style-src '${hash(style)}'; base-uri 'none'`;

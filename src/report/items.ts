@@ -23,7 +23,7 @@ export function buildTree(entries: readonly Entry[], status: Status): Item {
     if (entry.type !== "answered") lastAt = entry.at;
     tree.add(entry, Math.max(0, lastAt - downMs), awayMs);
   }
-  return tree.finish(status);
+  return tree.finish(status, status === "running" ? Date.now() - downMs : undefined);
 }
 
 class Tree {
@@ -93,7 +93,11 @@ class Tree {
     }
   }
 
-  finish(status: Status): Item {
+  /** `now` is given for a run that is still going. */
+  finish(status: Status, now: number | undefined): Item {
+    if (now !== undefined)
+      for (const { key } of [this.#root, ...this.#open])
+        for (const path of enclosing(key)) this.#at(path, now).end = now;
     this.#closeAll(status === "running" ? "running" : "crashed");
     // Children come after their parents, so each is complete when its parent looks at it.
     for (const item of [...this.#items.values()].reverse()) {

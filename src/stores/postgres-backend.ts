@@ -185,6 +185,13 @@ export class PostgresBackend implements Backend {
         "store_closed",
         `The store ${this.#name} was closed. Let its runs end before you close it.`,
       );
+    // A value that it cannot hold, such as a name with NUL in it. Trying again cannot help.
+    if (/^(22|54)/.test(errorCode(cause) ?? ""))
+      return new StoreError(
+        "store_refused",
+        `The store ${this.#name} refused a name or a value (${errorMessage(cause)}). Change it.`,
+        { cause },
+      );
     const why = errorMessage(cause instanceof AggregateError ? cause.errors[0] : cause);
     return new StoreError(
       "store_failed",

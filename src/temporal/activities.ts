@@ -12,10 +12,14 @@ import {
 import type { RunEvent } from "../core/event.ts";
 import { type Json, whyNotJson } from "../core/json.ts";
 import type { Outcome } from "../core/outcome.ts";
+import { maskSecrets } from "../core/secrets.ts";
 import { didYouMean, excerpt } from "../core/text.ts";
 import { failedToStart } from "../journal/drive.ts";
 import { readPast } from "../journal/journal.ts";
+import type { Past } from "../journal/past.ts";
 import type { Store } from "../journal/store.ts";
+import { reviveError } from "../journal/stored-error.ts";
+import { record, text } from "../providers/wire-values.ts";
 import { type Activities, type Driven, type Order, queuedId } from "./protocol.ts";
 
 /** A cancellation arrives as the answer to a heartbeat. */
@@ -46,14 +50,15 @@ export function createActivities(sdk: typeof Sdk, site: Site): Activities {
     agentliteDrive: (order) =>
       beating(async ({ cancellationSignal: signal, info: { attempt } }) => {
         // A later attempt means that Temporal has given up on the last worker, which may still look alive to the store.
-        const outcome = await drive(site, order, { signal, takesOver: attempt > 1 });
+        const masked = new Set<string>();
+        const outcome = await drive(site, order, { signal, masked, takesOver: attempt > 1 });
         // If it is this worker that is going, and not the run, Temporal hands the run to another.
         if (outcome.status !== "done") signal.throwIfAborted();
         const code = outcome.status === "failed" ? (errorCode(outcome.error) ?? "failed") : "";
         const mayPass = outcome.status === "failed" && attempt < MAX_OUTAGE_ATTEMPTS && isOutage(outcome.error);
         if (mayPass || NOT_THE_RUNS_FAULT.test(code)) throw sdk.ApplicationFailure.retryable(code, code);
         await unqueue(site.store, order.runId);
-        return report(site.store, outcome);
+        return report(site.store, outcome, masked);
       }),
     agentliteAbandon: (order) =>
       beating(async () => {
@@ -64,15 +69,13 @@ export function createActivities(sdk: typeof Sdk, site: Site): Activities {
   };
 }
 
-async function drive(
-  site: Site,
-  { runId, program: name, budget }: Order,
-  how: AgentRunOptions,
-): Promise<Outcome<unknown>> {
+async function drive(site: Site, { runId, program, budget }: Order, how: AgentRunOptions): Promise<Outcome<unknown>> {
   const { store, programs, deps, onEvent } = site;
   try {
     const isNew = !(await store.backend.run(runId));
-    const { input, session } = (await readPast(store.backend, isNew ? queuedId(runId) : runId)).header;
+    const { input, session, options: setup } = (await readPast(store.backend, isNew ? queuedId(runId) : runId)).header;
+    // A run stays with the program that began it.
+    const name = text(record(setup).submitted) || program;
     if (!Object.hasOwn(programs, name)) {
       const hint = didYouMean(name, Object.keys(programs)) || ` It has ${Object.keys(programs).join(", ")}.`;
       throw new ConfigError("unknown_program", `The worker has no program "${excerpt(name, 80)}".${hint}`);
@@ -96,19 +99,22 @@ async function drive(
   }
 }
 
-async function report({ backend }: Store, outcome: Outcome<unknown>): Promise<Driven> {
+async function report({ backend }: Store, outcome: Outcome<unknown>, masked: ReadonlySet<string>): Promise<Driven> {
   const row = await backend.run(outcome.runId);
   switch (outcome.status) {
     case "done": {
       // A graph's final state is otherwise rebuilt by its code, which a client does not have.
-      const isMissing = row?.kind === "graph";
+      const ending = row?.kind === "graph" ? (await readPast(backend, row.id)).ending : undefined;
+      if (!row || ending?.status !== "done" || ending.answer !== undefined) return { status: "done" };
+      if (whyNotJson(outcome.answer))
+        return {
+          status: "failed",
+          code: "not_json",
+          message: "The graph's final state must be JSON. Check its reducers.",
+        };
       // `whyNotJson` has passed it.
-      if (isMissing && !whyNotJson(outcome.answer))
-        await backend.append(
-          { runId: row.id, epoch: row.epoch },
-          { type: "ended", status: "done", answer: outcome.answer as Json },
-          false,
-        );
+      const answer = maskSecrets(outcome.answer as Json, masked);
+      await backend.append({ runId: row.id, epoch: row.epoch }, { type: "ended", status: "done", answer }, false);
       return { status: "done" };
     }
     case "paused": {
@@ -118,14 +124,23 @@ async function report({ backend }: Store, outcome: Outcome<unknown>): Promise<Dr
     case "stopped":
       return { status: "stopped", code: outcome.reason, message: describeStop(outcome.reason) };
     case "failed": {
+      const code = errorCode(outcome.error) ?? "failed";
+      const isStored = row && storedFailure(await readPast(backend, row.id), code);
       // The message may quote the transcript, so Temporal gets it only where the store does not have it.
-      const message =
-        row?.status === "failed"
-          ? "The run failed. The store has the error."
-          : excerpt(errorMessage(outcome.error), 500);
-      return { status: "failed", code: errorCode(outcome.error) ?? "failed", message };
+      return {
+        status: "failed",
+        code,
+        message: isStored ? "The store has the error." : excerpt(errorMessage(outcome.error), 500),
+      };
     }
   }
+}
+
+/** The error that the run last ended with, if it has this code. */
+export function storedFailure({ ending }: Past, code: string): Error | undefined {
+  return ending?.status === "failed" && (ending.error.code ?? "failed") === code
+    ? reviveError(ending.error)
+    : undefined;
 }
 
 export async function unqueue({ backend }: Store, runId: string): Promise<void> {

@@ -4,14 +4,14 @@ import { sleep } from "../core/abort.ts";
 import { AgentLiteError, ConfigError, StoreError } from "../core/errors.ts";
 import { type Json, whyNotJson } from "../core/json.ts";
 import { checkKeys, checkLimit } from "../core/options.ts";
-import type { Decision, Outcome } from "../core/outcome.ts";
+import type { Decision, Outcome, Wait } from "../core/outcome.ts";
 import { Budget, type BudgetLimits, NO_USAGE } from "../journal/budget.ts";
 import { runIdFor } from "../journal/drive.ts";
 import type { Entry } from "../journal/entry.ts";
 import { readPast } from "../journal/journal.ts";
+import { Past } from "../journal/past.ts";
 import type { Store } from "../journal/store.ts";
-import { reviveError } from "../journal/stored-error.ts";
-import { unqueue } from "./activities.ts";
+import { storedFailure, unqueue } from "./activities.ts";
 import {
   checkConnection,
   CONNECTION_OPTIONS,
@@ -30,7 +30,7 @@ export interface TemporalClientOptions extends TemporalOptions {
 }
 
 export interface SubmitOptions {
-  /** The same id again makes no second run. It resumes one that failed, stopped or was cancelled, with its first input. */
+  /** The same id again makes no second run. It resumes one that failed, stopped or was cancelled, with its first program and input. */
   readonly runId?: string;
   readonly session?: string;
   readonly budget?: BudgetLimits;
@@ -79,13 +79,19 @@ export class TemporalClient {
   /** Queues a run of one of the workers' programs, and gives its id. */
   async submit(program: string, input: Json, options: SubmitOptions = {}): Promise<string> {
     checkKeys("submit", options, ["runId", "session", "budget"]);
-    const { session, budget } = options;
+    const { session } = options;
     const { queue: taskQueue = DEFAULT_QUEUE, takeoverMs = 30_000 } = this.#options;
     const runId = runIdFor(options);
-    if (typeof runId !== "string" || !runId)
-      throw new ConfigError("invalid_option", "runId must be a non-empty string.");
-    if (budget instanceof Budget)
+    for (const [name, value] of Object.entries({ runId, program, session: session ?? "none" })) {
+      if (typeof value !== "string" || !/^\P{Cc}{1,500}$/u.test(value))
+        throw new ConfigError("invalid_option", `${name} must be one line of 1 to 500 characters.`);
+    }
+    if (options.budget instanceof Budget)
       throw new ConfigError("invalid_option", "A Budget cannot be shared with a worker. Pass its limits.");
+    // JSON has no Infinity.
+    const budget = Object.fromEntries(
+      Object.entries(new Budget(options.budget ?? {}).limits).filter(([, limit]) => limit !== Infinity),
+    );
     const why = input === undefined ? " is missing" : whyNotJson(input);
     if (why) throw new ConfigError("not_json", `A run's input must be JSON, but input${why}.`);
 
@@ -96,9 +102,11 @@ export class TemporalClient {
     await backend.create({ ...row, status: "paused", epoch: 1 }, { type: "opened", ...names, input, session });
     // A worker that has made the run has no more use for that.
     if (await backend.run(runId)) await unqueue(this.#store, runId);
+    else if (session !== undefined) await this.#endPause(session);
     const order: Order = { runId, program, budget, takeoverMs };
+    // It is the journal that knows a run which is done, and a workflow for one only reads its answer.
     const policies = {
-      workflowIdReusePolicy: "ALLOW_DUPLICATE_FAILED_ONLY",
+      workflowIdReusePolicy: "ALLOW_DUPLICATE",
       workflowIdConflictPolicy: "USE_EXISTING",
     } as const;
     await this.#call(
@@ -124,7 +132,8 @@ export class TemporalClient {
           if (entry.type === "started") onStep?.({ key: entry.key, kind: entry.kind, name: entry.name });
         }
         if (closed) return await this.#outcome(runId, closed.error);
-        if (isWaiting(entries.at(-1), entries)) return await this.#outcome(runId, undefined);
+        const waits = openWaits(entries);
+        if (waits) return { status: "paused", waits, runId, usage: new Past(runId, entries).usage.get("") ?? NO_USAGE };
         closed = await Promise.race([
           closing,
           sleep(POLL_MS, AbortSignal.any([signal, following.signal])).then(() => undefined),
@@ -179,16 +188,29 @@ export class TemporalClient {
       throw temporalFailed(this.#options.address, error);
     const run = await this.#store.getRun(runId);
     const common = { runId, usage: run?.usage ?? NO_USAGE };
-    if (run?.status === "done") return { status: "done", answer: run.answer ?? null, ...common };
-    if (run?.status === "paused" && !error) return { status: "paused", waits: run.waits, ...common };
-    if (run?.reason) return { status: "stopped", reason: run.reason, ...common };
-    const ending = run?.status === "failed" ? (await readPast(this.#store.backend, runId)).ending : undefined;
-    if (ending?.status === "failed") return { status: "failed", error: reviveError(ending.error), ...common };
-    if (error instanceof WorkflowNotFoundError)
-      throw new StoreError("run_not_found", `Temporal has no run "${runId}". Submit it first.`);
     const cause = error instanceof Error ? error.cause : undefined;
-    if (!(cause instanceof ApplicationFailure)) return { status: "stopped", reason: "cancelled", ...common };
-    return { status: "failed", error: new AgentLiteError(cause.type ?? "failed", cause.message), ...common };
+    if (cause instanceof ApplicationFailure && cause.type !== run?.reason) {
+      const stored = run && storedFailure(await readPast(this.#store.backend, runId), cause.type ?? "");
+      return {
+        status: "failed",
+        error: stored ?? new AgentLiteError(cause.type ?? "failed", cause.message),
+        ...common,
+      };
+    }
+    if (run?.status === "done") return { status: "done", answer: run.answer ?? null, ...common };
+    if (error instanceof WorkflowFailedError)
+      return { status: "stopped", reason: run?.reason ?? "cancelled", ...common };
+    const why = error
+      ? `Temporal has no run "${runId}". Submit it first.`
+      : `The store has no run "${runId}". Name the workers' store.`;
+    throw new StoreError("run_not_found", why);
+  }
+
+  /** A new message ends the session's paused run, whose workflow would otherwise wait for ever. */
+  async #endPause(session: string): Promise<void> {
+    const head = await this.#store.backend.session(session);
+    const isPaused = head && head.seq === undefined && (await this.#store.backend.run(head.runId))?.status === "paused";
+    if (isPaused) await this.cancel(head.runId);
   }
 
   async #call(request: Promise<unknown>, harmless: new (...args: never[]) => Error): Promise<void> {
@@ -200,9 +222,12 @@ export class TemporalClient {
   }
 }
 
-/** Whether it has paused, and nothing has happened since that will have a worker take it up again. */
-function isWaiting(last: Entry | undefined, entries: readonly Entry[]): boolean {
-  if (last?.type !== "ended" || last.status !== "paused") return false;
+/** Its waits, if it has paused and nothing has happened since that will have a worker take it up again. */
+function openWaits(entries: readonly Entry[]): readonly Wait[] | undefined {
+  const last = entries.at(-1);
+  if (last?.type !== "ended" || last.status !== "paused") return undefined;
   const answered = new Set(entries.flatMap((entry) => (entry.type === "answered" ? [entry.key] : [])));
-  return last.waits.every(({ id, deadline = Infinity }) => !answered.has(id) && deadline > Date.now());
+  return last.waits.every(({ id, deadline = Infinity }) => !answered.has(id) && deadline > Date.now())
+    ? last.waits
+    : undefined;
 }

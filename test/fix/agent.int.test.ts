@@ -132,6 +132,7 @@ test("a small model gets no tools: it mends the function, writes it anew, and is
     [true, 0.8, 0],
   ]);
   expect(provider.calls[0]!.settings!.scaffold!.start).toBe("```javascript\nfunction two() {");
+  expect(provider.calls.map(({ settings }) => settings!.scaffold!.unlike!.length)).toEqual([1, 2, 3]);
 });
 
 test("a command that already passes calls no model", async () => {

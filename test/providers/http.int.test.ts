@@ -63,11 +63,14 @@ describe.each([
   test("a cut reply is retried with an event, but not under stream(), which has yielded its text", async () => {
     const run = (await setup([half, says("Whole")])).agent.start("Go.");
     expect((await collect(run)).map((event) => event.text ?? event.type)).toEqual([
+      "run_start",
       "turn_start",
       "Half",
       "retry",
       "Whole",
       "usage",
+      "turn_end",
+      "run_end",
     ]);
     const { agent, requests } = await setup([half, says("Whole")]);
     await expect(collect(agent.stream("Go."))).rejects.toThrow(APIConnectionError);

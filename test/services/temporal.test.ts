@@ -1,6 +1,6 @@
 import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
-import { Agent, APIStatusError } from "agentlite";
+import { Agent, APIStatusError, OpenAIProvider } from "agentlite";
 import { END, Graph } from "agentlite/graph";
 import { resolvePipeline } from "agentlite/pipelines";
 import { openPostgresStore } from "agentlite/postgres";
@@ -11,7 +11,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { calls, gate, resultsOf, simple, tempDir, untilAborted } from "../support/basics.ts";
 import { bin, startNode } from "../support/cli.ts";
 import { FIX, forgeWith, HAPPY, triage } from "../support/pipelines.ts";
-import { callsTool, listen, says } from "../support/server.ts";
+import { callsTool, listen, modelServer, says } from "../support/server.ts";
 import { freePort, startPostgres, startTemporal } from "../support/services.ts";
 
 let postgres, temporal;
@@ -181,6 +181,40 @@ test("a paused run holds no worker, and goes on at a decision or at its deadline
   );
 });
 
+test("a new message ends its session's paused run", async () => {
+  const { client, work } = await cluster();
+  work({
+    a: new Agent({
+      provider: new MockProvider([calls("pay"), "Not paid."]),
+      tools: [simple("pay", () => 1, { needsApproval: true })],
+    }),
+  });
+  const first = await client.submit("a", "Pay.", { session: "s", budget: { maxTokens: Infinity } });
+  expect((await client.follow(first)).status).toBe("paused");
+  expect(await client.follow(await client.submit("a", "Do not.", { session: "s" }))).toMatchObject({
+    answer: "Not paid.",
+  });
+  expect((await client.follow(first)).status).toBe("stopped");
+});
+
+test("a graph's answer is stored without a provider's key", async () => {
+  const { client, work } = await cluster();
+  const apiKey = "sk-0123456789abcdef";
+  const agent = new Agent({
+    provider: new OpenAIProvider({ model: "m", apiKey, baseUrl: (await modelServer(says(apiKey))).baseUrl }),
+  });
+  work({
+    g: new Graph<any>({
+      entry: "a",
+      nodes: { a: async (_, context) => ({ said: await agent.run("Hi", context) }) },
+      edges: { a: END },
+    }),
+  });
+  expect(await client.follow(await client.submit("g", {}))).toMatchObject({
+    answer: { said: expect.stringMatching(/^\*{3}/) },
+  });
+});
+
 test("cancelling reaches the tool of a team's child", async () => {
   const { client, work } = await cluster();
   const started = gate();
@@ -216,7 +250,7 @@ test("an outage is sat out, and any other failure ends the run until it is submi
     error: { statusCode: 400, message: "secret-refusal" },
   });
   expect(historyOf("failing")).not.toContain("secret-");
-  expect(await run("agent", "failing")).toMatchObject({ answer: "Done." });
+  expect(await run("default", "failing")).toMatchObject({ answer: "Done." });
   expect(await run("agnet", "misspelled")).toMatchObject({
     error: { code: "unknown_program", message: expect.stringContaining('"agent"') },
   });

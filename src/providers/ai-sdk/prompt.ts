@@ -6,7 +6,7 @@ import type {
 import { type ContentPart, extractText, isMedia, type MediaPart, type ProviderData } from "../../core/message.ts";
 import type { ChatRequest } from "../../core/provider.ts";
 import { inOrder } from "../blocks.ts";
-import { argumentsObject, ownData, parseDataUrl, repairHistory } from "../request-rules.ts";
+import { argumentsObject, ownData, parseDataUrl, repairHistory, withMediaAfterResults } from "../request-rules.ts";
 import { record } from "../wire-values.ts";
 
 type UserPart = Extract<SdkMessage, { role: "user" }>["content"][number];
@@ -22,9 +22,7 @@ export function toSdkPrompt({ systemPrompt, messages }: ChatRequest, source: str
   const optionsOf = (item: { providerData?: ProviderData }): SharedV3ProviderOptions | undefined =>
     record(ownData(item, source)).metadata as SharedV3ProviderOptions | undefined;
 
-  let media: UserPart[] = [];
-  const history = repairHistory(messages, /^[\w-]{1,40}$/);
-  history.forEach((message, index) => {
+  for (const message of withMediaAfterResults(repairHistory(messages, /^[\w-]{1,40}$/))) {
     if (message.role === "system") prompt.push({ role: "system", content: extractText(message) });
     else if (message.role === "assistant") {
       const content = inOrder(message, source).flatMap((item): ReplyPart[] => {
@@ -55,13 +53,8 @@ export function toSdkPrompt({ systemPrompt, messages }: ChatRequest, source: str
       const last = prompt.at(-1);
       if (last?.role === "tool") last.content.push(result);
       else prompt.push({ role: "tool", content: [result] });
-      // Not every model takes media in a result, so it follows the turn's results.
-      media.push(...message.content.filter(isMedia).flatMap(toPart));
-      if (media.length === 0 || history[index + 1]?.role === "tool") return;
-      prompt.push({ role: "user", content: media });
-      media = [];
     } else prompt.push({ role: "user", content: message.content.flatMap(toPart) });
-  });
+  }
   return prompt;
 }
 

@@ -67,10 +67,11 @@ export class BodyReader {
     const assembler = this.#assembler;
     if (assembler.isClosed) return;
     this.#hasEvents = true;
+    // First, as the error of a parse that fails costs more than the rest of a short reply.
+    if (data.length < 20 && name !== "error" && data.trim() === "[DONE]") return void (assembler.isClosed = true);
     const value = tryParseJson(data);
     if (name === "error") throw errorInSuccess(value ?? data);
     if (isRecord(value)) return assembler.add(value, name);
-    if (data.trim() === "[DONE]") return void (assembler.isClosed = true);
     // Events that lack the blank line between them arrive as one. Anything else here is a keep-alive.
     if (data.includes("\n")) for (const line of data.split("\n")) this.#onData(line, name);
     else if (Array.isArray(value)) for (const each of value) this.#onData(JSON.stringify(each), name);

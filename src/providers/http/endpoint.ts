@@ -12,6 +12,7 @@ import {
 import { checkRealModelsAllowed } from "../../core/real-models.ts";
 import { setSecrets } from "../../core/secrets.ts";
 import { digest } from "../../core/text.ts";
+import { type Bytes, decodeBody } from "../wire-body.ts";
 import type { Assembler } from "./body-reader.ts";
 import { exchange, type ResponseLimits } from "./exchange.ts";
 import { Limiter } from "./limiter.ts";
@@ -34,7 +35,7 @@ export interface HttpProviderOptions extends ModelSettings, ModelFacts, RetryOpt
   readonly firstByteTimeoutMs?: number;
   /** The longest silence within a reply. @default 300000 */
   readonly idleTimeoutMs?: number;
-  /** @default 67108864 */
+  /** An event stream is about ten times its text. @default 268435456 */
   readonly maxResponseBytes?: number;
   readonly maxConcurrentRequests?: number;
   readonly requestsPerMinute?: number;
@@ -54,7 +55,7 @@ export interface Api {
 }
 
 export interface Call {
-  readonly body: () => string;
+  readonly body: () => Bytes;
   readonly assembler: () => Assembler;
   /** Given the refusal of a body, leaves out what was refused from later ones. */
   readonly adapt: (refusal: string, body: string) => void;
@@ -89,7 +90,7 @@ export class Endpoint {
     this.#secrets = secretHeaders.map(([, value]) => value.replace(/^\w+ /, "")).filter((value) => value.length >= 8);
     this.#missingKey = isDefault && secretHeaders.length === 0 && !options.fetch ? api.keyVariable : undefined;
     const { timeoutMs = 1_800_000, firstByteTimeoutMs = 300_000, idleTimeoutMs = 300_000 } = options;
-    const { maxResponseBytes = 64 * 2 ** 20 } = options;
+    const { maxResponseBytes = 256 * 2 ** 20 } = options;
     this.#limits = { timeoutMs, firstByteTimeoutMs, idleTimeoutMs, maxResponseBytes };
     this.#limiter = options.limiter ?? new Limiter(options.maxConcurrentRequests, options.requestsPerMinute);
   }
@@ -124,9 +125,9 @@ export class Endpoint {
       if (!(error instanceof ChatProviderError)) throw error;
       const isRefusal =
         error instanceof APIStatusError && error.code === "bad_status" && /^4(00|22)$/.test(`${error.statusCode}`);
-      if (isRefusal) call.adapt(error.message, body);
+      if (isRefusal) call.adapt(error.message, decodeBody(body));
       // A call that ran beside this one may have adapted already, so what counts is whether the body would differ.
-      if (isRefusal && call.body() !== body) return this.#attempt(transport, signal, call);
+      if (isRefusal && decodeBody(call.body()) !== decodeBody(body)) return this.#attempt(transport, signal, call);
       // Servers quote a wrong key back.
       for (const secret of this.#secrets) {
         error.message = error.message.replaceAll(secret, "***");

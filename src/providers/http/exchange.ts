@@ -1,6 +1,7 @@
 import { MAX_DELAY_MS, onAbort } from "../../core/abort.ts";
 import { APIConnectionError, APITimeoutError, ChatProviderError, errorCode, errorMessage } from "../../core/errors.ts";
 import type { Reply } from "../../core/message.ts";
+import type { Bytes } from "../wire-body.ts";
 import { type Assembler, BodyReader } from "./body-reader.ts";
 import { errorFromStatus } from "./status-error.ts";
 import type { Receiver, Transport } from "./transport.ts";
@@ -15,7 +16,7 @@ export interface ResponseLimits {
 export interface Exchange {
   readonly transport: Transport;
   readonly host: string;
-  readonly body: string;
+  readonly body: Bytes;
   readonly assembler: Assembler;
   readonly limits: ResponseLimits;
   readonly signal: AbortSignal;
@@ -85,7 +86,7 @@ export function exchange({ transport, host, body, assembler, limits, signal }: E
       onHead(status, header) {
         if (status < 200 || status > 299) refusal = { status, header, body: "" };
       },
-      onText(text) {
+      onText(text, isLast) {
         if (isSettled || assembler.isClosed) return;
         heardAt = performance.now();
         if (refusal) {
@@ -99,7 +100,7 @@ export function exchange({ transport, host, body, assembler, limits, signal }: E
             fail(error);
           }
         }
-        if (!isSettled) watch();
+        if (!isSettled && !isLast) watch();
       },
       onEnd: () => settle(() => conclude(() => cut(host)), true),
       onError: (error) => settle(() => conclude(() => unreachable(host, error, received > 0))),

@@ -1,7 +1,8 @@
 import type { Reply } from "../../core/message.ts";
 import { type ChatProvider, type ChatRequest, mergeSettings, type ModelSettings } from "../../core/provider.ts";
 import type { Prices } from "../../core/usage.ts";
-import { Refusals, wireJson, withExtra } from "../request-rules.ts";
+import { Refusals, withExtra } from "../request-rules.ts";
+import { encodeBody } from "../wire-body.ts";
 import type { Assembler } from "./body-reader.ts";
 import { type Api, Endpoint, type HttpProviderOptions } from "./endpoint.ts";
 
@@ -47,7 +48,7 @@ export class HttpProvider implements ChatProvider {
     const settings = mergeSettings(this.#options, request.settings);
     const target = { model: this.model, url, source, settings, refusals: this.#refusals };
     return this.#endpoint.call(request, {
-      body: () => wireJson(withExtra(this.#wire.body(request, target), this.#options.extraBody)),
+      body: () => encodeBody(withExtra(this.#wire.body(request, target), this.#options.extraBody)),
       assembler: () => this.#wire.assembler(source, request),
       adapt: (refusal, body) => this.#refusals.learn(refusal, body),
     });

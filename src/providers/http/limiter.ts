@@ -29,8 +29,7 @@ export class Limiter {
       if (this.#perMinute !== Infinity) this.#sentAt.push(performance.now());
       return await send();
     } finally {
-      const [next] = this.#waiting;
-      if (next) next();
+      if (this.#waiting.size > 0) this.#waiting.values().next().value?.();
       else this.#active--;
     }
   }

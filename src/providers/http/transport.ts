@@ -1,16 +1,18 @@
 import type { Agent, RequestOptions } from "node:http";
+import { type Bytes, decodeBody } from "../wire-body.ts";
 import { hasProxySettings, proxyAgent } from "./proxy.ts";
 
 /** Where a response goes, piece by piece. After `onEnd` or `onError` nothing more is called. */
 export interface Receiver {
   onHead(status: number, header: (name: string) => string | undefined): void;
-  onText(text: string): void;
+  /** With `isLast`, the end is known to follow at once. */
+  onText(text: string, isLast?: boolean): void;
   onEnd(): void;
   onError(error: unknown): void;
 }
 
 /** Posts a body, and returns the function that hangs up. Redirects are not followed, so a key goes to one host only. */
-export type Transport = (body: string, receiver: Receiver) => () => void;
+export type Transport = (body: Bytes, receiver: Receiver) => () => void;
 
 type Headers = Readonly<Record<string, string>>;
 
@@ -38,16 +40,18 @@ function sharedAgent(url: URL): Agent {
 
 function nodeTransport(url: URL, headers: Headers, agent: Agent): Transport {
   const { request } = client(url);
+  const { StringDecoder } = process.getBuiltinModule("node:string_decoder");
   const { protocol, hostname, port, pathname, search } = url;
   const host = hostname.replace(/^\[|\]$/g, "");
   const options: RequestOptions = { protocol, host, port, path: pathname + search, method: "POST", headers, agent };
   return (body, receiver) => {
     const outgoing = request(options, (response) => {
       receiver.onHead(response.statusCode ?? 0, (name) => response.headers[name]?.toString());
-      const decoder = new (process.getBuiltinModule("node:string_decoder").StringDecoder)("utf8");
+      const decoder = new StringDecoder("utf8");
       // Unlike "data", this hands over all the HTTP chunks of one socket read together.
       response.on("readable", () => {
-        for (let bytes: Buffer | null; (bytes = response.read()); ) receiver.onText(decoder.write(bytes));
+        for (let bytes: Buffer | null; (bytes = response.read()); )
+          receiver.onText(decoder.write(bytes), response.complete);
       });
       response.on("end", () => receiver.onEnd()).on("error", (error) => receiver.onError(error));
     });
@@ -61,7 +65,13 @@ function fetchTransport(url: URL, headers: Headers, send: typeof fetch): Transpo
     const controller = new AbortController();
     const { signal } = controller;
     const read = async (): Promise<void> => {
-      const response = await send(url.href, { method: "POST", headers, body, signal, redirect: "manual" });
+      const response = await send(url.href, {
+        method: "POST",
+        headers,
+        body: decodeBody(body),
+        signal,
+        redirect: "manual",
+      });
       receiver.onHead(response.status, (name) => response.headers.get(name) ?? undefined);
       const reader = response.body?.getReader();
       // A custom `fetch` may ignore the signal.

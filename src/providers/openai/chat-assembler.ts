@@ -73,7 +73,7 @@ export class ChatAssembler implements Assembler {
   #addDelta(delta: Record<string, unknown>, isWhole: boolean): void {
     const { content, tool_calls: calls, function_call: legacyCall, reasoning_details: details, refusal } = delta;
     // Servers that fill two of these fields put the same text in both.
-    const field = REASONING_FIELDS.find((each) => text(delta[each]));
+    const field = reasoningFieldOf(delta);
     if (field) {
       this.#reasoningField ??= field;
       this.#addReasoning(text(delta[field]));
@@ -86,7 +86,7 @@ export class ChatAssembler implements Assembler {
       this.#finish = "content_filter";
     }
     if (calls || legacyCall) {
-      const fragments = [calls ?? legacyCall].flat();
+      const fragments = Array.isArray(calls) ? list(calls) : [calls ?? legacyCall].flat();
       for (const call of fragments) this.#calls.add(record(call), isWhole);
       this.#hasCalls ||= fragments.length > 0;
     }
@@ -165,6 +165,11 @@ export class ChatAssembler implements Assembler {
     });
     this.#onDelta({ type: "usage", usage: this.#usage });
   }
+}
+
+function reasoningFieldOf(delta: Record<string, unknown>): string | undefined {
+  for (const field of REASONING_FIELDS) if (text(delta[field])) return field;
+  return undefined;
 }
 
 /** An error without the `error` around it. */

@@ -3,62 +3,77 @@ import type {
   ChatCompletionContentPart as WirePart,
   ChatCompletionCreateParamsStreaming as WireRequest,
   ChatCompletionMessageParam as WireMessage,
+  ChatCompletionTool as WireTool,
 } from "openai/resources/chat/completions";
 import { isRecord } from "../../core/json.ts";
 import { type AssistantMessage, type ContentPart, extractText, isMedia, type Message } from "../../core/message.ts";
-import type { ChatRequest } from "../../core/provider.ts";
+import type { ChatRequest, ToolSpec } from "../../core/provider.ts";
 import type { Target } from "../http/http-provider.ts";
-import { argumentsText, ownData, parseDataUrl, repairHistory, unsupportedPart } from "../request-rules.ts";
+import {
+  argumentsText,
+  ownData,
+  parseDataUrl,
+  repairHistory,
+  unsupportedPart,
+  withMediaAfterResults,
+} from "../request-rules.ts";
+import { type Bytes, EncodedList, encodeItem, remembered } from "../wire-body.ts";
 import { REASONING_FIELDS } from "./chat-assembler.ts";
 import { type Dialect, sampling, toolParameters } from "./dialect.ts";
 
-/** The body of a Chat Completions request. It is checked against OpenAI's own types, which are not needed to run. */
-export function chatBody(request: ChatRequest, target: Target, dialect: Dialect): object {
-  const { settings, refusals } = target;
-  const isNewLimit = dialect.isOpenAI ? !refusals.has("max_completion_tokens") : refusals.has("max_tokens");
-  const { tools, outputSchema: schema } = request;
-  const sendsSchema = schema?.type === "object" && (tools.length === 0 || dialect.isOpenAI);
-  return {
-    model: target.model,
-    stream: true,
-    stream_options: dialect.isMistral || refusals.has("stream_options") ? undefined : { include_usage: true },
-    [isNewLimit ? "max_completion_tokens" : "max_tokens"]: settings.maxTokens,
-    ...sampling(target, dialect),
+/** Writes one provider's Chat Completions requests. They are checked against OpenAI's own types, which are not needed to run. */
+export function chatWriter(source: string, dialect: Dialect): (request: ChatRequest, target: Target) => object {
+  const encodeTool = remembered(({ name, description, parameters }: ToolSpec) =>
+    encodeItem({
+      type: "function",
+      function: { name, description, parameters: toolParameters(parameters, dialect) },
+    } satisfies WireTool),
+  );
+  const encodeMessage = remembered((message: Message) => {
+    const wire = toMessage(message, source);
+    return wire && encodeItem(wire);
+  });
+  return (request, target) => {
+    const { settings, refusals } = target;
+    const isNewLimit = dialect.isOpenAI ? !refusals.has("max_completion_tokens") : refusals.has("max_tokens");
+    const { tools, outputSchema: schema } = request;
     // Elsewhere the schema becomes a grammar for the whole reply, which would rule out tool calls.
-    response_format:
-      sendsSchema && !refusals.has("response_format")
-        ? { type: "json_schema", json_schema: { name: "answer", schema } }
-        : undefined,
-    tools: tools.length
-      ? tools.map(({ name, description, parameters }) => ({
-          type: "function",
-          function: { name, description, parameters: toolParameters(parameters, dialect) },
-        }))
-      : undefined,
-    messages: toMessages(request, target.source, dialect),
-  } satisfies WireRequest;
+    const sendsSchema =
+      schema?.type === "object" && (tools.length === 0 || dialect.isOpenAI) && !refusals.has("response_format");
+    const { temperature, top_p } = sampling(target, dialect);
+    return {
+      model: target.model,
+      stream: true,
+      stream_options: dialect.isMistral || refusals.has("stream_options") ? undefined : { include_usage: true },
+      max_completion_tokens: isNewLimit ? settings.maxTokens : undefined,
+      max_tokens: isNewLimit ? undefined : settings.maxTokens,
+      temperature,
+      top_p,
+      response_format: sendsSchema ? { type: "json_schema", json_schema: { name: "answer", schema } } : undefined,
+      tools: tools.length ? new EncodedList(tools.map(encodeTool)) : undefined,
+      messages: new EncodedList(encodeMessages(request, encodeMessage, dialect)),
+    } satisfies Omit<WireRequest, "tools" | "messages"> & Record<"tools" | "messages", unknown>;
+  };
 }
 
-function toMessages({ systemPrompt, messages }: ChatRequest, source: string, { isMistral }: Dialect): WireMessage[] {
-  const wire: WireMessage[] = systemPrompt ? [{ role: "system", content: systemPrompt }] : [];
-  const push = (message: WireMessage | undefined): void => {
-    if (!message) return;
-    if (isMistral && message.role === "user" && wire.at(-1)?.role === "tool")
-      wire.push({ role: "assistant", content: "OK." });
-    wire.push(message);
-  };
-  // Only user messages take media, so that of a turn's results follows them in one.
-  let media: ContentPart[] = [];
-  const history = repairHistory(messages, isMistral ? /^[a-zA-Z0-9]{9}$/ : /^[\w.:-]{1,40}$/);
-  history.forEach((message, index) => {
-    push(toMessage(message, source));
-    if (message.role !== "tool") return;
-    media.push(...message.content.filter(isMedia));
-    if (media.length === 0 || history[index + 1]?.role === "tool") return;
-    push({ role: "user", content: [{ type: "text", text: "The tools returned:" }, ...media.flatMap(toPart)] });
-    media = [];
-  });
-  return wire;
+function encodeMessages(
+  { systemPrompt, messages }: ChatRequest,
+  encode: (message: Message) => Bytes | undefined,
+  { isMistral }: Dialect,
+): Bytes[] {
+  const items = systemPrompt ? [encodeItem({ role: "system", content: systemPrompt } satisfies WireMessage)] : [];
+  let last: Message["role"] | undefined;
+  for (const message of withMediaAfterResults(
+    repairHistory(messages, isMistral ? /^[a-zA-Z0-9]{9}$/ : /^[\w.:-]{1,40}$/),
+  )) {
+    const item = encode(message);
+    if (!item) continue;
+    if (isMistral && message.role === "user" && last === "tool")
+      items.push(encodeItem({ role: "assistant", content: "OK." } satisfies WireMessage));
+    items.push(item);
+    last = message.role;
+  }
+  return items;
 }
 
 function toMessage(message: Message, source: string): WireMessage | undefined {

@@ -2,7 +2,7 @@ import { ConfigError } from "../../core/errors.ts";
 import type { Api, HttpProviderOptions } from "../http/endpoint.ts";
 import { HttpProvider, type Target, type Wire } from "../http/http-provider.ts";
 import { ChatAssembler } from "./chat-assembler.ts";
-import { chatBody } from "./chat-request.ts";
+import { chatWriter } from "./chat-request.ts";
 import { type Dialect, dialectOf, isAzure } from "./dialect.ts";
 import { ResponsesAssembler } from "./responses-assembler.ts";
 import { responsesBody } from "./responses-request.ts";
@@ -60,6 +60,7 @@ function wireFor({ api = "chat", azure, baseUrl = "", model }: OpenAIProviderOpt
       assembler: (source, { onDelta }) => new ResponsesAssembler(source, onDelta),
     };
   }
+  let write: Wire["body"] | undefined;
   return {
     ...reach,
     optionalFields: [
@@ -70,7 +71,7 @@ function wireFor({ api = "chat", azure, baseUrl = "", model }: OpenAIProviderOpt
       "top_p",
       "temperature",
     ],
-    body: (request, target) => chatBody(request, target, dialect(target)),
+    body: (request, target) => (write ??= chatWriter(target.source, dialect(target)))(request, target),
     assembler: (source, request) => new ChatAssembler(source, request),
   };
 }

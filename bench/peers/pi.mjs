@@ -1,0 +1,48 @@
+import { Agent } from "@earendil-works/pi-agent-core";
+import { createModels, createProvider } from "@earendil-works/pi-ai";
+import { openAICompletionsApi } from "@earendil-works/pi-ai/api/openai-completions.lazy";
+
+export function agent({ baseURL, tools }) {
+  const model = {
+    id: "bench",
+    name: "bench",
+    api: "openai-completions",
+    provider: "bench",
+    baseUrl: baseURL,
+    reasoning: false,
+    input: ["text"],
+    contextWindow: 1e7,
+    maxTokens: 1e6,
+    cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
+  };
+  const auth = { apiKey: { name: "bench", resolve: async () => ({ auth: { apiKey: "none" } }) } };
+  const models = createModels();
+  models.setProvider(
+    createProvider({
+      id: "bench",
+      name: "bench",
+      baseUrl: baseURL,
+      auth,
+      models: [model],
+      api: openAICompletionsApi(),
+    }),
+  );
+  const piTools = tools.map(({ name, description, parameters, execute }) => ({
+    name,
+    label: name,
+    description,
+    parameters,
+    execute: async (_id, args) => ({ content: [{ type: "text", text: await execute(args) }], details: {} }),
+  }));
+  return async (prompt, onText) => {
+    // A pi Agent holds one conversation, so each run needs its own.
+    const bench = new Agent({ initialState: { model, tools: piTools }, streamFn: models.streamSimple.bind(models) });
+    bench.subscribe(({ type, assistantMessageEvent: event }) => {
+      if (type === "message_update" && event.type === "text_delta") onText(event.delta);
+    });
+    await bench.prompt(prompt);
+    const last = bench.state.messages.at(-1);
+    if (last.errorMessage) throw new Error(last.errorMessage);
+    return last.content.map((part) => part.text).join("");
+  };
+}

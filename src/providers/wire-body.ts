@@ -1,0 +1,79 @@
+/** Writing a request's body. Most of it is what the last request had, so those parts are encoded only once. */
+
+export type Bytes = Uint8Array<ArrayBuffer>;
+
+/** A JSON list whose items `encodeItem` has encoded. */
+export class EncodedList {
+  readonly items: readonly Bytes[];
+
+  constructor(items: readonly Bytes[]) {
+    this.items = items;
+  }
+}
+
+/** With the comma that goes before it. */
+export function encodeItem(value: unknown): Bytes {
+  return toBytes(`,${wireJson(value)}`);
+}
+
+/** A function of a read-only object that is worked out once, and forgotten with the object. */
+export function remembered<Key extends object, Value>(work: (key: Key) => Value): (key: Key) => Value {
+  const known = new WeakMap<Key, Value>();
+  return (key) => {
+    let value = known.get(key);
+    if (value === undefined) known.set(key, (value = work(key)));
+    return value;
+  };
+}
+
+export function encodeBody(body: object): Bytes {
+  const parts: Bytes[] = [];
+  let text = "{";
+  let comma = "";
+  for (const name in body) {
+    const value: unknown = Reflect.get(body, name);
+    if (value === undefined) continue;
+    text += `${comma}${wireJson(name)}:`;
+    comma = ",";
+    if (value instanceof EncodedList) {
+      parts.push(toBytes(`${text}[`));
+      value.items.forEach((item, index) => parts.push(index === 0 ? item.subarray(1) : item));
+      text = "]";
+    } else text += wireJson(value);
+  }
+  parts.push(toBytes(`${text}}`));
+  return join(parts);
+}
+
+export function decodeBody(body: Bytes): string {
+  return new TextDecoder().decode(body);
+}
+
+/** JSON that every server parses: a lone surrogate, as left by cutting text, becomes U+FFFD. */
+function wireJson(value: unknown): string {
+  const json = JSON.stringify(value);
+  // `JSON.stringify` writes only lone surrogates as escapes.
+  return json.includes("\\ud")
+    ? json.replace(/\\\\|\\ud[89a-f][\da-f]{2}/g, (hit) => (hit.length > 2 ? "\uFFFD" : hit))
+    : json;
+}
+
+// Node's buffers come from a pool, which makes small ones several times cheaper.
+const NodeBuffer: typeof Buffer | undefined = globalThis.Buffer;
+
+function toBytes(text: string): Bytes {
+  // Neither is shared memory.
+  return (NodeBuffer?.from(text) ?? new TextEncoder().encode(text)) as Bytes;
+}
+
+function join(parts: readonly Bytes[]): Bytes {
+  let length = 0;
+  for (const part of parts) length += part.length;
+  const whole = (NodeBuffer?.allocUnsafe(length) ?? new Uint8Array(length)) as Bytes;
+  let at = 0;
+  for (const part of parts) {
+    whole.set(part, at);
+    at += part.length;
+  }
+  return whole;
+}
