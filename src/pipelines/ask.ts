@@ -24,7 +24,6 @@ export interface Visit<State> {
 export async function ask<State>(visit: Visit<State>, context: Context): Promise<{ output: unknown; talks: Talk[] }> {
   const { name, stage, state, provider, systemPrompt, sessions } = visit;
   const { output, maxTurns = 20, salvage } = stage;
-  let prompt = render(name, stage.template, state);
   const tools = typeof stage.tools === "function" ? await stage.tools(state, context) : stage.tools;
   // One call at a time, so that each sees the files as the one before left them.
   const toolLimits = { maxConcurrent: 1 };
@@ -32,6 +31,9 @@ export async function ask<State>(visit: Visit<State>, context: Context): Promise
   let { from, names } = sessionOf(visit);
   const talks: Talk[] = [];
   for (let round = 1; ; round++) {
+    // A step, so that a run outlives a change to its template.
+    const write = (): string => render(name, round === 1 ? stage.template : builtInTemplate("go_on"), state);
+    const prompt = await context.step(`prompt-${round}`, write, RERUN);
     let isLive = false;
     const onEvent = ({ type }: RunEvent): void => void (isLive ||= type === "turn_start");
     const history = sessions.historyAt(from, [...visit.talks, ...talks], context);
@@ -47,7 +49,7 @@ export async function ask<State>(visit: Visit<State>, context: Context): Promise
     const saved = salvage && (await context.step(`salvage-${round}`, (inner) => salvage(state, inner), RERUN));
     if (saved !== undefined) return { output: saved, talks };
     if (isLive) throw new AgentLiteError("stage_unfinished", `Stage "${name}" ${why}. Resume the run to let it go on.`);
-    [from, prompt] = [talk.id, builtInTemplate("go_on")];
+    from = talk.id;
   }
 }
 

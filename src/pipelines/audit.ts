@@ -1,4 +1,3 @@
-import { z } from "zod";
 import type { Context } from "../core/context.ts";
 import { ConfigError } from "../core/errors.ts";
 import { didYouMean, digest } from "../core/text.ts";
@@ -7,6 +6,7 @@ import { parseRepository, repositoryUrl } from "../forge/target.ts";
 import { END } from "../graph/definition.ts";
 import { readBase } from "./base.ts";
 import { createForgePipeline, type ForgePipeline, type ForgeState, type OpenCheckout } from "./forge-pipeline.ts";
+import { type Form, FORMS } from "./forms.ts";
 import type { ForgePipelineOptions, Job, Sent } from "./job.ts";
 import { RERUN, type Stage } from "./stage.ts";
 import { builtInTemplate } from "./template.ts";
@@ -14,11 +14,6 @@ import { builtInTemplate } from "./template.ts";
 const USUAL_LABELS = { docs: "documentation", tests: "tests", refactor: "refactor" };
 /** Two titles are one finding if they share this part of their words. */
 const SIMILAR = 0.75;
-const words = z.string().regex(/\S/, "must not be empty");
-
-const audit = z.object({
-  findings: z.array(z.object({ title: words, body: words, labels: z.array(z.string()).default([]) })).max(20),
-});
 
 export interface AuditInput {
   readonly kind: keyof typeof USUAL_LABELS;
@@ -31,7 +26,7 @@ interface State extends ForgeState {
   readonly labels: readonly string[];
   readonly maxIssues: number;
   readonly openTitles: readonly string[];
-  readonly audit: z.output<typeof audit>;
+  readonly audit: Form<"audit">;
 }
 
 /** Reads the default branch, and files what it finds as issues. */
@@ -63,7 +58,7 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
       template: builtInTemplate("audit"),
       tools: async ({ base }, context) => (await open(base.commit, context)).readTools(),
       maxTurns: 40,
-      output: audit,
+      output: FORMS.audit,
       after: (state, context) => file(job, state, context),
       next: END,
     },

@@ -1,4 +1,3 @@
-import { z } from "zod";
 import type { Context } from "../core/context.ts";
 import { AgentLiteError, ConfigError, errorCode, errorMessage } from "../core/errors.ts";
 import type { Tool } from "../core/tool.ts";
@@ -10,6 +9,7 @@ import { checkSandbox } from "../workspace/sandbox.ts";
 import { readBase } from "./base.ts";
 import type { Checkout } from "./checkout.ts";
 import { createForgePipeline, type ForgePipeline, type ForgeState, type OpenCheckout } from "./forge-pipeline.ts";
+import { type Form, FORMS } from "./forms.ts";
 import { type GateReport, HOOK, runGate } from "./gate.ts";
 import type { ForgePipelineOptions, Job } from "./job.ts";
 import { branchFor, publish } from "./publish.ts";
@@ -19,19 +19,6 @@ import { type Thread, toThread } from "./thread.ts";
 
 const MAX_GATE_FAILURES = 3;
 const DECLINES = "This declines the issue, and records why";
-const words = z.string().regex(/\S/, "must not be empty");
-
-const triage = z.object({
-  reason: words,
-  kind: z.enum(["bug", "feature", "other"]),
-  action: z.enum(["action_direct", "action_proposed", "ask", "propose", "decline"]),
-  plan: z.string().default(""),
-});
-const implementation = z.object({ summary: words });
-const evaluation = z.object({ reason: words, verdict: z.enum(["pass", "rework", "needs_context"]) });
-const pull = z.object({ title: words, body: words });
-const comment = z.object({ body: words });
-const decision = z.object({ title: words, reason: words });
 
 /** A stage reads only the outputs of those before it. */
 interface State extends ForgeState {
@@ -42,15 +29,15 @@ interface State extends ForgeState {
   readonly earlier: "none" | "change" | "decision";
   /** What a hook said when it refused the commit, or "". */
   readonly refusal: string;
-  readonly triage: z.output<typeof triage>;
-  readonly implementation: z.output<typeof implementation>;
+  readonly triage: Form<"triage">;
+  readonly implementation: Form<"implementation">;
   readonly hasChanges: boolean;
   readonly quality_gate: GateReport;
-  readonly evaluation: z.output<typeof evaluation>;
-  readonly craft_pr: z.output<typeof pull>;
-  readonly craft_draft_pr: z.output<typeof pull>;
-  readonly comment: z.output<typeof comment>;
-  readonly record_decision: z.output<typeof decision>;
+  readonly evaluation: Form<"evaluation">;
+  readonly craft_pr: Form<"pull">;
+  readonly craft_draft_pr: Form<"pull">;
+  readonly comment: Form<"comment">;
+  readonly record_decision: Form<"decision">;
 }
 
 /**
@@ -86,7 +73,7 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
     template: builtInTemplate(name),
     tools: read,
     maxTurns: 8,
-    output: pull,
+    output: FORMS.pull,
     session: { fork: "implementation" },
     after: async (state, context) => openPull({ job, checkout: await ready(state, context), state, name }, context),
     next: { route: ({ sent }) => (sent ? "opened" : "refused"), to: { opened: END, refused: name } },
@@ -98,7 +85,7 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
       template: builtInTemplate("triage"),
       tools: read,
       maxTurns: 20,
-      output: triage,
+      output: FORMS.triage,
       next: {
         route: (state) => state.triage.action,
         to: {
@@ -114,7 +101,7 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
       template: builtInTemplate("implementation"),
       tools: async (state, context) => (await ready(state, context)).allTools(),
       maxTurns: 60,
-      output: implementation,
+      output: FORMS.implementation,
       session: { continue: "implementation" },
       salvage: async (state, context) =>
         (await (await ready(state, context)).hasChanges())
@@ -143,7 +130,7 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
       template: builtInTemplate("evaluation"),
       tools: read,
       maxTurns: 20,
-      output: evaluation,
+      output: FORMS.evaluation,
       next: {
         route: ({ evaluation: { verdict }, visits }) =>
           verdict === "rework" && visits.evaluation! > 1 ? "give_up" : verdict,
@@ -156,7 +143,7 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
       template: builtInTemplate("comment"),
       tools: read,
       maxTurns: 8,
-      output: comment,
+      output: FORMS.comment,
       session: ({ previous }) => ({ continue: previous }),
       async after({ issue, comment: written, commentKey: key }, context) {
         const body = job.safe(written.body);
@@ -174,7 +161,7 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
       template: builtInTemplate("record_decision"),
       tools: read,
       maxTurns: 8,
-      output: decision,
+      output: FORMS.decision,
       session: { continue: "triage" },
       after: async (state, context) => recordDecision({ job, checkout: await ready(state, context), state }, context),
       next: END,

@@ -1,5 +1,4 @@
 import { parsePatch } from "diff";
-import { z } from "zod";
 import type { Context } from "../core/context.ts";
 import { clipMiddle } from "../core/text.ts";
 import type { Tool } from "../core/tool.ts";
@@ -7,20 +6,12 @@ import { parseTarget, repositoryUrl } from "../forge/target.ts";
 import { END } from "../graph/definition.ts";
 import { readBase } from "./base.ts";
 import { createForgePipeline, type ForgePipeline, type ForgeState, type OpenCheckout } from "./forge-pipeline.ts";
+import { type Form, FORMS, SEVERITIES } from "./forms.ts";
 import { MAX_DIFF_CHARS } from "./gate.ts";
 import type { ForgePipelineOptions, Job } from "./job.ts";
 import type { Stage } from "./stage.ts";
 import { builtInTemplate } from "./template.ts";
 import { type Thread, toThread } from "./thread.ts";
-
-const SEVERITIES = ["critical", "major", "minor", "nit"] as const;
-const words = z.string().regex(/\S/, "must not be empty");
-
-const risks = z.object({ areas: z.array(z.object({ file: z.string(), why: words })).max(20) });
-const review = z.object({
-  summary: words,
-  findings: z.array(z.object({ severity: z.enum(SEVERITIES), file: words, line: z.int().min(1), body: words })).max(50),
-});
 
 interface State extends ForgeState {
   readonly pull: Thread;
@@ -29,8 +20,8 @@ interface State extends ForgeState {
   readonly diff: string;
   /** By path, the first and last line of each hunk: a forge takes comments on those lines only. */
   readonly hunks: readonly (readonly [path: string, first: number, last: number])[];
-  readonly find_risks: z.output<typeof risks>;
-  readonly review: z.output<typeof review>;
+  readonly find_risks: Form<"risks">;
+  readonly review: Form<"review">;
 }
 
 /** Reads a pull request at its head, and posts one review. It runs none of the code. */
@@ -55,12 +46,12 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
       run: ({ target }, context) => prepare(job, target, context),
       next: { route: ({ sent }) => (sent ? "needless" : "new"), to: { needless: END, new: "find_risks" } },
     },
-    find_risks: { template: builtInTemplate("find_risks"), tools, maxTurns: 20, output: risks, next: "review" },
+    find_risks: { template: builtInTemplate("find_risks"), tools, maxTurns: 20, output: FORMS.risks, next: "review" },
     review: {
       template: builtInTemplate("review"),
       tools,
       maxTurns: 30,
-      output: review,
+      output: FORMS.review,
       session: { continue: "find_risks" },
       after: (state, context) => post(job, state, context),
       next: END,

@@ -72,13 +72,13 @@ test("a continued session grows, and a fork leaves its source alone", async () =
   expect(calls.map(({ tools }) => tools.length)).toEqual([1, 1, 0, 0, 0]);
 });
 
-test("another process rebuilds a session from the journal, which holds each reply once", async () => {
+test("another process rebuilds a session from the journal, which holds each reply once, whatever the template says now", async () => {
   const store = createMemoryStore();
-  const first = build([callTool("add", { a: 1, b: 2 }), n(1), n(2), n(3)], talking);
-  await expect(first.pipeline.run({}, { store: dyingBefore(store, "started d:1"), runId: "r" })).rejects.toThrow(
-    "died",
-  );
-  const second = build([n(4)], talking);
+  const first = build([callTool("add", { a: 1, b: 2 }), n(1), n(2), n(3), n(0)], talking);
+  await expect(
+    first.pipeline.run({}, { store: dyingBefore(store, "finished d:1/agent-1/turn-1/model"), runId: "r" }),
+  ).rejects.toThrow("died");
+  const second = build([n(4)], { ...talking, d: { ...talking.d, template: "Reworded" } });
   expect(await second.pipeline.resume("r", { store })).toMatchObject({ a: { n: 1 }, d: { n: 4 } });
   expect(asked(second.calls[0])).toBe("user: A, tool: 3, user: C, user: D");
   expect(JSON.stringify(await store.backend.entries("r")).match(/toolCalls/g)).toHaveLength(1);

@@ -4,7 +4,7 @@ import { resolvePipeline } from "agentlite/pipelines";
 import { callTool, MockProvider } from "agentlite/testing";
 import { describe, expect, test, vi } from "vitest";
 import { resultsOf, tempDir } from "../support/basics.ts";
-import { dyingBefore } from "../support/crash.ts";
+import { dyingBefore, journalOf } from "../support/crash.ts";
 import { gitIn, TOKEN } from "../support/github.ts";
 import {
   comment,
@@ -165,6 +165,37 @@ describe("stages", () => {
     expect(run.calls.at(-1).history[0].content[0].text.slice(0, opening.length)).toBe(opening);
     expect(run.prompts.at(-1)).toContain(words);
     expect(shape(run).at(-1)[1]).toBe(READ);
+  });
+
+  test("the keys of its steps, which stored runs rely on, stay as they are", async () => {
+    const store = createMemoryStore();
+    await (await setUp()).resolve([DIRECT, TEST, DONE, FIX, DONE, verdict("pass"), PULL], {}, { store, runId: "r" });
+    const keys = (await journalOf(store, "r")).flatMap((line) => /^finished (.*)(?<!model)$/.exec(line)?.[1] ?? []);
+    expect(keys.join("\n")).toMatchInlineSnapshot(`
+      "prepare:1
+      triage:1/prompt-1
+      triage:1
+      implementation:1/prompt-1
+      implementation:1/agent-1/turn-1/tool-1/checkpoint
+      implementation:1/agent-1/turn-1/tool-1
+      implementation:1
+      quality_gate:1/work
+      quality_gate:1/base
+      quality_gate:1
+      implementation:2/prompt-1
+      implementation:2/agent-1/turn-1/tool-1/checkpoint
+      implementation:2/agent-1/turn-1/tool-1
+      implementation:2
+      quality_gate:2/work
+      quality_gate:2/tests
+      quality_gate:2
+      evaluation:1/prompt-1
+      evaluation:1
+      craft_pr:1/prompt-1
+      craft_pr:1/push
+      craft_pr:1/open
+      craft_pr:1"
+    `);
   });
 
   test("a decision is a dated entry, which later triage reads", async () => {

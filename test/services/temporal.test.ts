@@ -1,5 +1,7 @@
+import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
+import { Worker } from "@temporalio/worker";
 import { Agent, APIStatusError, OpenAIProvider } from "agentlite";
 import { END, Graph } from "agentlite/graph";
 import { resolvePipeline } from "agentlite/pipelines";
@@ -8,7 +10,7 @@ import { Team } from "agentlite/supervisor";
 import { connectTemporal, runWorker } from "agentlite/temporal";
 import { callTool, MockProvider } from "agentlite/testing";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
-import { calls, gate, resultsOf, simple, tempDir, untilAborted } from "../support/basics.ts";
+import { calls, gate, resultsOf, root, simple, tempDir, untilAborted } from "../support/basics.ts";
 import { bin, startNode } from "../support/cli.ts";
 import { FIX, forgeWith, HAPPY, triage } from "../support/pipelines.ts";
 import { callsTool, listen, modelServer, says } from "../support/server.ts";
@@ -299,6 +301,13 @@ test("the command submits, follows, approves and cancels", async () => {
   expect((await command("cancel", "three")).code).toBe(2);
   worker.child.kill("SIGTERM");
   expect((await worker.done).code).toBe(0);
+});
+
+test("a workflow that an earlier release paused, woke and cancelled still replays", async () => {
+  const history = JSON.parse(readFileSync(`${root}/test/stores/golden/workflow-1.json`, "utf8"));
+  await expect(
+    Worker.runReplayHistory({ workflowsPath: `${root}/dist/temporal/workflow.js` }, history),
+  ).resolves.toBeUndefined();
 });
 
 test("a server that is down is named", async () => {

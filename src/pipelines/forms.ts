@@ -1,0 +1,32 @@
+/** What the built-in stages' agents fill in. A reason comes before its verdict, so that the model writes it first. */
+import { z } from "zod";
+
+export const SEVERITIES = ["critical", "major", "minor", "nit"] as const;
+
+const words = z.string().regex(/\S/, "must not be empty");
+
+export const FORMS = {
+  triage: z.object({
+    reason: words,
+    kind: z.enum(["bug", "feature", "other"]),
+    action: z.enum(["action_direct", "action_proposed", "ask", "propose", "decline"]),
+    plan: z.string().default(""),
+  }),
+  implementation: z.object({ summary: words }),
+  evaluation: z.object({ reason: words, verdict: z.enum(["pass", "rework", "needs_context"]) }),
+  pull: z.object({ title: words, body: words }),
+  comment: z.object({ body: words }),
+  decision: z.object({ title: words, reason: words }),
+  risks: z.object({ areas: z.array(z.object({ file: z.string(), why: words })).max(20) }),
+  review: z.object({
+    summary: words,
+    findings: z
+      .array(z.object({ severity: z.enum(SEVERITIES), file: words, line: z.int().min(1), body: words }))
+      .max(50),
+  }),
+  audit: z.object({
+    findings: z.array(z.object({ title: words, body: words, labels: z.array(z.string()).default([]) })).max(20),
+  }),
+};
+
+export type Form<Name extends keyof typeof FORMS> = z.output<(typeof FORMS)[Name]>;
