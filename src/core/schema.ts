@@ -46,8 +46,11 @@ export function compileSchema(schema: Schema, owner: string): CompiledSchema {
 
 /** A transform that throws, as `new URL` does, has found the value wrong. */
 function orRefusal(check: CompiledSchema["check"]): CompiledSchema["check"] {
-  return (value) =>
-    check(value).catch((error: unknown) => ({ ok: false, error: `It could not be checked: ${errorMessage(error)}` }));
+  return (value) => check(value).catch(refusalOf);
+}
+
+function refusalOf(error: unknown): Checked<never> {
+  return { ok: false, error: `It could not be checked: ${errorMessage(error)}` };
 }
 
 function isStandard(schema: unknown): schema is StandardSchemaV1 {

@@ -83,7 +83,7 @@ async function finish<T>(scope: Scope, inner: Scope, result: Result<T>): Promise
     throw failed(scope, key, result.error);
   }
   // `checkJson` has passed it.
-  await record({ type: "finished", value: result.value as Json });
+  if (scope.env.run.journal) await record({ type: "finished", value: result.value as Json });
   return result.value;
 }
 

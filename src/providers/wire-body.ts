@@ -33,7 +33,7 @@ export function encodeBody(body: object): Bytes {
   for (const name in body) {
     const value: unknown = Reflect.get(body, name);
     if (value === undefined) continue;
-    text += `${comma}${wireJson(name)}:`;
+    text += `${comma}${JSON.stringify(name)}:`;
     comma = ",";
     if (value instanceof EncodedList) {
       parts.push(toBytes(`${text}[`));

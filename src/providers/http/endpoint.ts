@@ -109,9 +109,10 @@ export class Endpoint {
         `${this.url.host} needs an API key. Set ${this.#missingKey}, or pass apiKey.`,
       );
     }
-    const transport = await (this.#transport ??= createTransport(this.url, this.#headers, fetch));
+    const made = (this.#transport ??= createTransport(this.url, this.#headers, fetch));
+    const transport = typeof made === "function" ? made : await made;
     const onRateLimit = (waitMs: number): void => this.#limiter.pause(waitMs);
-    return withRetries(request, { maxRetries, retryDelayMs, onRateLimit }, () =>
+    return await withRetries(request, { maxRetries, retryDelayMs, onRateLimit }, () =>
       this.#limiter.run(request.signal, () => this.#attempt(transport, request.signal, call)),
     );
   }

@@ -43,6 +43,7 @@ export class Limiter {
   }
 
   #delayMs(): number {
+    if (this.#pausedUntil === 0 && this.#perMinute === Infinity) return 0;
     const now = performance.now();
     while (this.#sentAt.length > 0 && this.#sentAt[0]! <= now - 60_000) this.#sentAt.shift();
     const freeAt = this.#sentAt.length >= this.#perMinute ? this.#sentAt[0]! + 60_000 : 0;
