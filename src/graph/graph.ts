@@ -141,7 +141,8 @@ export class Graph<State extends object, Deps = unknown> {
   /** Frozen, as a change made in place would be missing when the run is resumed. */
   #apply<Fields extends object>(state: Fields, update: object): Fields {
     const next = { ...state };
-    for (const [field, value] of Object.entries(update)) {
+    for (const field of Object.keys(update)) {
+      const value: unknown = Reflect.get(update, field);
       if (value === undefined || field === "__proto__") continue;
       const reduce = this.#reducers[field];
       Reflect.set(next, field, reduce ? reduce(Reflect.get(state, field), value) : value);

@@ -73,7 +73,8 @@ export async function walk<State>(scope: Scope, course: Course<State>, start: St
       updates.push(update);
     }
     targets = [];
-    for (const name of next ?? [course.next(from, state)].flat()) {
+    const target = next ?? course.next(from, state);
+    for (const name of typeof target === "string" ? [target] : target) {
       if (walls.has(name)) arrived.add(name);
       else if (name !== END && !targets.includes(name)) targets.push(name);
     }

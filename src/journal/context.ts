@@ -12,7 +12,6 @@ const SCOPE = Symbol("scope");
 /** The face that a scope shows to a tool or a node. */
 export function createContext<Deps>(scope: Scope, deps: Deps): Context<Deps> {
   const context: Context<Deps> & { [SCOPE]: Scope } = {
-    [SCOPE]: scope,
     signal: scope.signal,
     deps,
     idempotencyKey: `${scope.env.run.id}/${scope.path}`,
@@ -26,6 +25,8 @@ export function createContext<Deps>(scope: Scope, deps: Deps): Context<Deps> {
       const answer = await wait(scope, { key: escapeKey(key), request, timeoutMs });
       return typeof answer === "string" ? answer : undefined;
     },
+    // Last, as each field after a computed key is added the slow way.
+    [SCOPE]: scope,
   };
   return context;
 }
@@ -41,5 +42,5 @@ export function escapeKey(key: string): string {
   if (typeof key !== "string" || key === "") {
     throw new ConfigError("invalid_step", 'A step needs a key, as in context.step("charge", () => …).');
   }
-  return key.replace(/[%/:]/g, encodeURIComponent);
+  return /[%/:]/.test(key) ? key.replace(/[%/:]/g, encodeURIComponent) : key;
 }

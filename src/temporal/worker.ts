@@ -80,8 +80,6 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
       maxConcurrentActivityTaskExecutions: concurrency,
       maxHeartbeatThrottleInterval: HEARTBEAT_MS,
       shutdownGraceTime: graceMs,
-      // The history is a few events, and without a cache no workflow is tied to a worker that has died.
-      maxCachedWorkflows: 0,
     }).catch(fail);
     const running = worker.run();
     const unsubscribe = signal && onAbort(signal, () => worker.getState() === "RUNNING" && worker.shutdown());
