@@ -23,6 +23,8 @@ export interface SubmitFlags extends Flags {
 
 export function worker(flags: Flags & { concurrency?: number }, io: Io): Promise<number> {
   checkNamed(flags);
+  if (flags.maxCost ?? flags.maxTokens)
+    throw new ConfigError("invalid_option", "A budget belongs to a run. Give --max-cost or --max-tokens to submit.");
   return withSetup(flags, io, async ({ program, programs = {}, deps, store }) => {
     const all = { default: program, ...(flags.module ? programs : await pipelines(flags, io)) };
     const onEvent = (event: RunEvent): void =>

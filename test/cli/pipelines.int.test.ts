@@ -62,6 +62,8 @@ test.each([
   [["resolve"], "missing required argument"],
   [["resolve", "banana"], '"banana" names no issue'],
   [["review", "12"], "not a clone"],
+  [["submit", "Hi"], "--temporal HOST:PORT"],
+  [["worker", "--temporal", "127.0.0.1:1", "--max-cost", "1"], "belongs to a run"],
   [["audit", "speed"], "'speed' is invalid"],
   [["audit", "docs", "x"], '"x" names no repository'],
 ])("%j is a usage error, before anything else", async (args, message) => {

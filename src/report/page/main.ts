@@ -72,7 +72,7 @@ document.onkeydown = (event) => {
   search.focus();
 };
 
-const calls = root.usage && `${root.usage.modelCalls} model calls`;
+const calls = root.usage && `${root.usage.modelCalls} model call${root.usage.modelCalls === 1 ? "" : "s"}`;
 const when = report.isRecording ? [] : [new Date(report.startedAt).toLocaleString(), formatDuration(root.end)];
 document.title = `${root.label} · ${report.id}`;
 document.body.append(
