@@ -68,7 +68,7 @@ export class BodyReader {
     if (assembler.isClosed) return;
     this.#hasEvents = true;
     // First, as the error of a parse that fails costs more than the rest of a short reply.
-    if (data.length < 20 && name !== "error" && data.trim() === "[DONE]") return void (assembler.isClosed = true);
+    if (name !== "error" && data.trim() === "[DONE]") return void (assembler.isClosed = true);
     const value = tryParseJson(data);
     if (name === "error") throw errorInSuccess(value ?? data);
     if (isRecord(value)) return assembler.add(value, name);
