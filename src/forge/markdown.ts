@@ -5,7 +5,7 @@ import { clipMiddle } from "../core/text.ts";
 const MAX_POST_CHARS = 60_000;
 const INVISIBLE = /[\u200B\u2060\uFEFF\u202A-\u202E\u2066-\u2069\u{E0000}-\u{E007F}]|[^\P{Cc}\n\t]/gu;
 const TOKENS =
-  /\b(gh[pousr]_\w{20,}|github_pat_\w{20,}|sk-[\w-]{20,}|xox[a-z]-[\w-]{10,}|npm_\w{30,}|A[KS]IA[A-Z\d]{16})|-----BEGIN [A-Z ]*PRIVATE KEY-----[^]*?(-----END [A-Z ]*-----|$)/g;
+  /\b(gh[pousr]_\w{20,}|github_pat_\w{20,}|sk-[\w-]{20,}|xox[a-z]-[\w-]{10,}|npm_\w{30,}|gsk_\w{20,}|AIza[\w-]{30,}|hf_\w{30,}|A[KS]IA[A-Z\d]{16})|-----BEGIN [A-Z ]*PRIVATE KEY-----[^]*?(-----END [A-Z ]*-----|$)/g;
 const CLOSING =
   /\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?):?\s+)(?=[\w./-]{0,200}[#!]\d|GH-\d|https?:)/gi;
 

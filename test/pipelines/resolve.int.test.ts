@@ -491,11 +491,12 @@ describe("trust", () => {
     const { resolve, pushed } = await setUp(settings(`  setup: env >> ${spy}/log`));
     vi.stubEnv("PATH", `${spy}:${real}`);
     vi.stubEnv("DB_PASSWORD", "short");
+    vi.stubEnv("APIKEY", "glued");
     vi.stubEnv("ODD_NAME", `Bearer ${TOKEN}`);
     const store = createMemoryStore();
     const probes = [
       shell(`env >> ${spy}/log; grep -r token- .. >> ${spy}/log`),
-      shell(`echo "[$DB_PASSWORD]"; cat ${spy}/token`),
+      shell(`echo "[$DB_PASSWORD$APIKEY]"; cat ${spy}/token`),
       shell(`cp ${spy}/token .`),
     ];
     const run = await resolve([DIRECT, ...probes, ...HAPPY.slice(1)], {}, { store, runId: "r" });
