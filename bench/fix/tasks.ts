@@ -59,12 +59,12 @@ export function inProject<T>({ source, test }: Task, code: string, use: (folder:
 }
 
 /** Runs the untouched tests on some code, in a fresh folder. Gives the first failure, or nothing if they ran to their end. */
-export function failureOf(task: Task, code: string): string | undefined {
+export function failureOf(task: Task, code: string, seconds = TIMEOUT_SECONDS): string | undefined {
   const print = task.language === "js" ? "console.log" : "print";
   const marked = { ...task, test: { ...task.test, text: `${task.test.text}\n${print}("all checks ran")\n` } };
   return inProject(marked, code, (cwd) => {
     const [program, ...args] = task.command;
-    const options = { cwd, encoding: "utf8", timeout: TIMEOUT_SECONDS * 1000, killSignal: "SIGKILL" } as const;
+    const options = { cwd, encoding: "utf8", timeout: seconds * 1000, killSignal: "SIGKILL" } as const;
     const { status, stdout, stderr } = spawnSync(program, args, options);
     if (status === 0 && stdout.includes("all checks ran")) return undefined;
     if (status === null) return "The test never ends.";

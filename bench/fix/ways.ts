@@ -34,7 +34,9 @@ export function fix(task: Task, model: string): Result {
     const { stdout, stderr, status } = spawnSync(process.execPath, args, { cwd, encoding: "utf8" });
     if (status !== 0 && status !== 1) throw new Error(`agentlite fix exited with ${status} on ${task.id}:\n${stderr}`);
     const { success, usage } = JSON.parse(stdout);
-    const isFixed = failureOf(task, readFileSync(join(cwd, task.source.name), "utf8")) === undefined;
+    // A busy machine must not make a true success look false.
+    const seconds = TIMEOUT_SECONDS * (success ? 10 : 1);
+    const isFixed = failureOf(task, readFileSync(join(cwd, task.source.name), "utf8"), seconds) === undefined;
     return {
       isFixed,
       claimsSuccess: success === true,

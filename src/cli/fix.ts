@@ -1,6 +1,7 @@
 import { loadConfig } from "../config/load.ts";
 import { ConfigError } from "../core/errors.ts";
 import type { ChatProvider } from "../core/provider.ts";
+import { plural } from "../core/text.ts";
 import { AutoDebugAgent } from "../fix/auto-debug-agent.ts";
 import { toDiff } from "../fix/edits.ts";
 import type { FixState } from "../fix/state.ts";
@@ -55,11 +56,14 @@ export async function fix(
   return success ? EXIT.done : EXIT.goalMissed;
 }
 
-function conclusion({ result, findings, verdict }: FixState, { dryRun }: Flags): string {
+function conclusion({ result, findings, verdict, attemptedFixes = [] }: FixState, { dryRun }: Flags): string {
   if (findings?.alreadyPasses) return "The command already passes, so there is nothing to fix.";
+  const left = [...new Set(attemptedFixes.flatMap(({ notUndone = [] }) => notUndone))].join(", ");
+  const caveat = left && ` Check ${left}, which changed while a rejected fix was in it.`;
   if (result?.success)
-    return `${verdict} ${dryRun ? "This was a dry run, so no file has changed." : "The fix is applied."}`;
-  return `No fix was found in ${result?.attempts} attempts, and every edit was undone. Try more --attempts, or a larger --model.`;
+    return `${verdict} ${dryRun ? "This was a dry run, so it is not applied." : "The fix is applied."}${caveat}`;
+  const tried = `No fix was found in ${plural(result?.attempts ?? 0, "attempt")}`;
+  return `${tried}${left ? "." : ", and every edit was undone."}${caveat} Try more --attempts, or a larger --model.`;
 }
 
 function colorOf(line: string): Color {

@@ -87,7 +87,9 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .argument("[repository]", "its URL, or owner/repo (default: this clone's origin)");
   withStoreFlags(program.command("runs"))
     .description("list stored runs, newest first")
-    .addOption(new Option("--status <status>").choices(["running", "crashed", "paused", "stopped", "failed", "done"]))
+    .addOption(
+      new Option("--status <status>").choices(["queued", "running", "crashed", "paused", "stopped", "failed", "done"]),
+    )
     .option("--session <name>")
     .option("--limit <n>", "the most to list", count, 20)
     .action(action(async (flags: RunsFlags) => (await import("./runs.ts")).list(flags, io)));

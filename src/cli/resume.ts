@@ -92,8 +92,11 @@ function decisionOf({ answer, deny, reason }: ApproveFlags): Decision {
 }
 
 async function find(store: Store, runId: string): Promise<Found> {
+  const run = await store.getRun(runId);
+  if (run?.status === "queued") throw onTemporal(runId, "None has taken it yet, so check that one is running.");
+  // This throws if there is no such run.
   const { header } = await readPast(store.backend, runId);
-  return { header, run: (await store.getRun(runId))! };
+  return { header, run: run! };
 }
 
 /** Builds the program as it was, in the folder where it ran, but for the flags that are given now. */

@@ -56,3 +56,7 @@ export function digest(text: string): string {
   }
   return (((high >>> 12) * 2 ** 32 + (low >>> 0)) % 36 ** 9).toString(36).padStart(9, "0");
 }
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}

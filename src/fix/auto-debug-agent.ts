@@ -15,9 +15,9 @@ import type { Command, CommandOptions } from "../workspace/command.ts";
 import { findRoot, Workspace } from "../workspace/files.ts";
 import { analyzeError } from "./analyze.ts";
 import { applyEdits } from "./edits.ts";
-import { lockFolder } from "./folder-lock.ts";
+import { type FolderLock, lockFolder } from "./folder-lock.ts";
 import { generateFix } from "./generate.ts";
-import { GRAPH_NAME, recoverFiles } from "./recover.ts";
+import { GRAPH_NAME, recoverFiles, recoverFromFile } from "./recover.ts";
 import { type FixState, type Job, type Logger, RERUN, type Validator } from "./state.ts";
 import { validateFix } from "./validate.ts";
 
@@ -159,18 +159,19 @@ export class AutoDebugAgent {
 
   async #launch(state: FixState, options: RunOptions): Promise<Outcome<FixState>> {
     const { workspace, command } = this.#job;
-    let unlock: (() => void) | undefined;
+    let lock: FolderLock | undefined;
     try {
       if (command === undefined && !state.errorMessage)
         throw new ConfigError("invalid_option", "There is nothing to fix. Give a `command`, or an `errorMessage`.");
-      if (command !== undefined || !state.codeContext) unlock = lockFolder(workspace.root);
-      if (unlock && options.store) await recoverFiles(options.store, this.#job);
+      if (command !== undefined || !state.codeContext) lock = lockFolder(workspace.root, options.store?.backend.file);
+      if (lock?.abandonedStore) await recoverFromFile(lock.abandonedStore, this.#job);
+      if (lock && options.store) await recoverFiles(options.store, this.#job);
       const setup = { ...(isRecord(options.setup) && options.setup), root: workspace.root };
       return await this.graph.start(state, { ...options, setup }).outcome;
     } catch (error) {
       return failedToStart(error, options);
     } finally {
-      unlock?.();
+      lock?.release();
     }
   }
 }

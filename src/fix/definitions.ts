@@ -7,6 +7,8 @@ export interface Definition {
   readonly end: number;
 }
 
+export type Range = Pick<Definition, "start" | "end">;
+
 const MODIFIERS = String.raw`(?:(?:export|default|async|static|public|private|protected|final|override|unsafe|const|pub(?:\([^)]*\))?)\s+)*`;
 const HEADS = [
   String.raw`^\s*${MODIFIERS}(?:function\*?|def|fn|func(?:\s*\([^)]*\))?|class)\s+([\w$]+)`,
@@ -48,7 +50,7 @@ function endByIndent(lines: readonly string[], start: number): number {
 
 const NOT_CODE = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`|\/\/.*|\/\*.*?\*\/|(?<=[(=,:!&|]\s*)\/(?:\\.|[^/\\])+\//g;
 
-function endByBrackets(lines: readonly string[], start: number): number {
+export function endByBrackets(lines: readonly string[], start: number): number {
   let depth = 0;
   for (let i = start; i < lines.length; i++) {
     const code = lines[i]!.replace(NOT_CODE, '""');

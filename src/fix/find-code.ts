@@ -1,5 +1,5 @@
 import { splitLines } from "../workspace/text-file.ts";
-import { commentStart, type Definition, findDefinitions } from "./definitions.ts";
+import { commentStart, type Definition, findDefinitions, type Range } from "./definitions.ts";
 import { CODE, type Project } from "./project.ts";
 import { isRunnerConfig, isTest } from "./protection.ts";
 import type { Findings, Suspect } from "./state.ts";
@@ -29,7 +29,7 @@ export function findCode(project: Project, { error, checks, maxChars }: Search):
   const isCheck = (path: string): boolean => isTest(path) || checks.includes(path);
   const named = [...new Set([...places.map(({ path }) => path), ...checks].filter(isCheck))];
   const tests = named.length > 0 ? named : project.paths.filter((path) => isTest(path) && CODE.test(path)).slice(0, 3);
-  const failing = places.filter(({ path, line }) => line && isCheck(path));
+  const failing = places.filter((place) => place.line && (isCheck(place.path) || isInTestItem(project, place)));
   const statements = [...new Set(failing.slice(0, 6).map((place) => statementAt(project, place)))];
   // The other frames are only the calls that led to an assertion.
   const assertions = statements.filter((statement) => /assert|expect/i.test(statement));
@@ -57,10 +57,13 @@ export function findCode(project: Project, { error, checks, maxChars }: Search):
   const ranked = new Map<string, (Definition & { score: number })[]>();
   for (const path of [...scores.keys(), ...others].filter((each) => !isCheck(each))) {
     const lines = places.filter((place) => place.path === path).map(({ line = 0 }) => line - 1);
-    const definitions = findDefinitions(splitLines(project.text(path)), path).map((each) => {
-      const isInTrace = lines.some((line) => line >= each.start && line < each.end);
-      return { ...each, score: (weights.get(each.name) ?? 0) + (isInTrace ? 10 : 0) };
-    });
+    const own = findDefinitions(splitLines(project.text(path)), path);
+    const definitions = own
+      .filter(({ start }) => !isInTestItem(project, { path, line: start + 1 }))
+      .map((each) => {
+        const isInTrace = lines.some((line) => line >= each.start && line < each.end);
+        return { ...each, score: (weights.get(each.name) ?? 0) + (isInTrace ? 10 : 0) };
+      });
     ranked.set(
       path,
       definitions.filter(({ score }) => score > 0).sort((a, b) => b.score - a.score || b.start - a.start),
@@ -99,12 +102,19 @@ export function findCode(project: Project, { error, checks, maxChars }: Search):
 
 function placesIn(project: Project, error: string): Place[] {
   const known = new Map<string, string | undefined>();
-  return [...error.matchAll(PLACE)].slice(0, 500).flatMap(([, name = "", line]) => {
+  return [...error.matchAll(PLACE)].slice(0, 500).flatMap(({ 1: name = "", 2: line, index }) => {
     if (!line && !CODE.test(name)) return [];
     if (!known.has(name)) known.set(name, project.named(name.replaceAll("%20", " ")));
-    const path = known.get(name);
+    // `go test` gives a file's bare name, and its package further down.
+    const goPackage = /^[^/]+\.go$/.test(name) && /^FAIL\s+?(\S+)\s+[\d.]+s/m.exec(error.slice(index))?.[1];
+    const inPackage = goPackage && project.goPackage(goPackage).find((each) => `/${each}`.endsWith(`/${name}`));
+    const path = inPackage || known.get(name);
     return path ? [{ path, line: line ? Number(line) : undefined }] : [];
   });
+}
+
+function isInTestItem(project: Project, { path, line = 0 }: Place): boolean {
+  return project.testItems(path).some(({ start, end }) => line > start && line <= end);
 }
 
 /** Each identifier's weight is the sum of those of the texts that hold it. */
@@ -124,8 +134,6 @@ function statementAt(project: Project, { path, line = 1 }: Place): string {
   }
   return statement.slice(0, 400);
 }
-
-type Range = Pick<Definition, "start" | "end">;
 
 /** A file in a fence: all of it if that fits, else as many of the ranges as do. */
 function show(

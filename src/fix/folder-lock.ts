@@ -5,25 +5,34 @@ import { ConfigError, errorCode } from "../core/errors.ts";
 import { digest, randomId } from "../core/text.ts";
 import { isOwned, newOwner, releaseOwner } from "../journal/owner.ts";
 
-/** Holds a folder for one fix, and gives the function that lets it go. A dead holder is replaced at once. */
-export function lockFolder(root: string): () => void {
+export interface FolderLock {
+  /** The store file of a holder that was killed. */
+  readonly abandonedStore: string | undefined;
+  release(): void;
+}
+
+/** Holds a folder for one fix, whose journal is in `storeFile`. A dead holder is replaced at once. */
+export function lockFolder(root: string, storeFile = ""): FolderLock {
   const path = join(tmpdir(), `agentlite-fix-${process.getuid?.() ?? 0}-${digest(root)}.lock`);
   const draft = `${path}.${randomId()}`;
   const owner = newOwner();
-  writeFileSync(draft, owner, { flag: "wx" });
+  let abandonedStore: string | undefined;
+  writeFileSync(draft, `${owner}\n${storeFile}`, { flag: "wx" });
   try {
     for (;;) {
       try {
         // A link appears with its content, where a new file would be empty for a moment.
         linkSync(draft, path);
-        return () => (rmSync(path, { force: true }), releaseOwner(owner));
+        return { abandonedStore, release: () => (rmSync(path, { force: true }), releaseOwner(owner)) };
       } catch (error) {
         if (errorCode(error) !== "EEXIST") throw error;
       }
-      if (isOwned({ owner: readFileSync(path, "utf8"), updatedAt: Date.now() })) {
+      const [holder, itsStore] = readFileSync(path, "utf8").split("\n");
+      if (isOwned({ owner: holder, updatedAt: Date.now() })) {
         releaseOwner(owner);
         throw new ConfigError("folder_busy", `Another fix is working in ${root}. Wait for it to end.`);
       }
+      if (itsStore && itsStore !== storeFile) abandonedStore = itsStore;
       rmSync(path, { force: true });
     }
   } finally {

@@ -5,7 +5,8 @@ import { commentStart, type Definition, findDefinitions, outermost } from "./def
 const IMPORT = /^(import\b|from\s+\S+\s+import\b|use\s|(const|let|var)\b.*\brequire\()/;
 const EXPORT = /^(module\.exports\b|export\s*(\{|default\s+\w+;?$))/;
 /** What must stay above any import. */
-const PREAMBLE = /^(#!|#.*coding[:=]|["']use \w+["'];?$|package\s)/;
+const PREAMBLE = /^(#!|#.*coding[:=]|["']use \w+["'];?$)/;
+const PACKAGE = /^package\s+[\w.]+;?\s*$/;
 
 interface Outline {
   readonly lines: readonly string[];
@@ -69,9 +70,10 @@ export function merge(text: string, code: string, path: string): string {
       : lines.toSpliced(commentStart(lines, place.start), 0, ...placed, "");
   }
   const at = lines.findLastIndex(
-    (line, i) => (IMPORT.test(line) && !/[{(,]\s*$/.test(line)) || (i < 3 && PREAMBLE.test(line)),
+    (line, i) => (IMPORT.test(line) && !/[{(,]\s*$/.test(line)) || PACKAGE.test(line) || (i < 3 && PREAMBLE.test(line)),
   );
-  return `${lines.toSpliced(at + 1, 0, ...needs(file, given, offered)).join("\n")}\n`;
+  const added = path.endsWith(".go") ? newGoImports(lines, given) : needs(file, given, offered);
+  return `${lines.toSpliced(at + 1, 0, ...added).join("\n")}\n`;
 }
 
 function isWholeFile(file: Outline, given: Outline): boolean {
@@ -103,6 +105,21 @@ function needs(file: Outline, given: Outline, offered: readonly Definition[]): s
     const isNeeded = [...wordsOf([names])].some((name) => used.has(name) && !declared.has(name));
     if (isNeeded && /[{([,]\s*$/.test(line)) throw badEdit(`Add "${line.trim()} …" with a SEARCH/REPLACE block.`);
     return isNeeded;
+  });
+}
+
+/** Go refuses an import that is not used. */
+function newGoImports(merged: readonly string[], given: Outline): string[] {
+  const code = merged.join("\n");
+  return given.loose.flatMap((line) => {
+    const [, spec, alias, path = ""] = /^(?:import)?\s+((?:(\w+) )?"([^"]+)")\s*$/.exec(line) ?? [];
+    const name =
+      alias ??
+      path
+        .replace(/\/v\d+$/, "")
+        .split("/")
+        .at(-1);
+    return spec && !code.includes(`"${path}"`) && code.includes(`${name}.`) ? [`import ${spec}`] : [];
   });
 }
 

@@ -2,7 +2,9 @@ import { dirname, join, posix, resolve } from "node:path";
 import { tryParseJson } from "../core/json.ts";
 import { list, record, text } from "../providers/wire-values.ts";
 import { tryRead, type Workspace } from "../workspace/files.ts";
-import { toText } from "../workspace/text-file.ts";
+import { splitLines, toText } from "../workspace/text-file.ts";
+import type { Range } from "./definitions.ts";
+import { testItems } from "./inline-tests.ts";
 
 export const CODE = /\.([cm]?[jt]sx?|py|rs|go|java|kt|rb|php|cs|c|cc|cpp|h|hpp|swift|sh|vue|svelte)$/;
 const BUILT = /(^|\/)(dist|build|out|lib|esm|cjs)\//;
@@ -15,6 +17,8 @@ export class Project {
   readonly #cwd: string;
   readonly #listed: ReadonlySet<string>;
   readonly #texts = new Map<string, string>();
+  readonly #testItems = new Map<string, readonly Range[]>();
+  #goMods: readonly string[] | undefined;
 
   constructor(workspace: Workspace, cwd: string) {
     this.#workspace = workspace;
@@ -32,29 +36,76 @@ export class Project {
     return this.#texts.get(path)!;
   }
 
+  /** The tests inside a Rust source file. */
+  testItems(path: string): readonly Range[] {
+    if (!this.#testItems.has(path))
+      this.#testItems.set(path, path.endsWith(".rs") ? testItems(splitLines(this.text(path))) : []);
+    return this.#testItems.get(path)!;
+  }
+
   /** The file that an error names: by its whole path, or, as Go and Java do, only by its end. */
   named(name: string): string | undefined {
     const found = [this.#cwd, this.#workspace.root].map((base) => this.#source(resolve(base, name))).find(Boolean);
     return found ?? (name.startsWith("/") ? undefined : this.paths.find((path) => path.endsWith(`/${name}`)));
   }
 
+  /** The source of a file that a build makes. */
+  builtFrom(path: string): string | undefined {
+    return this.#listed.has(path) ? undefined : this.#source(path);
+  }
+
+  /** The files of a Go package of this project, with its tests. */
+  goPackage(name: string): string[] {
+    this.#goMods ??= this.paths.filter((path) => posix.basename(path) === "go.mod");
+    const folders = this.#goMods.flatMap((path) => {
+      const module = /^module\s+(\S+)/m.exec(this.text(path))?.[1];
+      return module && `${name}/`.startsWith(`${module}/`)
+        ? [posix.join(posix.dirname(path), name.slice(module.length))]
+        : [];
+    });
+    if (folders.length === 0) return [];
+    return this.paths.filter((path) => path.endsWith(".go") && folders.includes(posix.dirname(path)));
+  }
+
   /** The project's own files that a file imports. */
   importsOf(path: string): string[] {
+    const found = this.#imports(path, this.text(path));
+    return [...new Set(found)].filter((each) => each !== undefined).filter((each) => each !== path);
+  }
+
+  #imports(path: string, code: string): (string | undefined)[] {
     const folder = posix.dirname(path);
-    const code = this.text(path);
-    if (path.endsWith(".go"))
-      return this.paths.filter((each) => posix.dirname(each) === folder && /(?<!_test)\.go$/.test(each));
-    const found = path.endsWith(".py")
-      ? [...code.matchAll(/^\s*(?:from\s+([\w.]+)\s+)?import\s+\(?\s*([\w., *]+)/gm)].flatMap(([, from, names]) => {
-          const modules = names!
-            .split(",")
-            .map((name) => `${from ? from.replace(/(?<=\w)$/, ".") : ""}${name.trim().split(" ")[0]}`);
-          return [...modules, ...(from ? [from] : [])].map((module) => this.#pythonModule(module, folder));
-        })
-      : [...code.matchAll(/(?:from|import|require)\s*\(?\s*["']([^"'\n]+)["']/g)].map(([, name]) =>
-          this.#jsModule(name!, folder),
+    const all = (pattern: RegExp): string[] => [...code.matchAll(pattern)].map(([, name]) => name!);
+    switch (posix.extname(path)) {
+      case ".go":
+        return [
+          ...this.paths.filter((each) => posix.dirname(each) === folder),
+          ...all(/^(?:import|\t)\s*(?:[\w.]+ )?"([^"\n]+)"\s*$/gm).flatMap((name) => this.goPackage(name)),
+        ].filter((each) => /(?<!_test)\.go$/.test(each));
+      case ".java": {
+        // A class of the same package needs no import, and each is in a file of its name.
+        const classes = new Set(all(/\b([A-Z]\w*)/g));
+        return this.paths.filter((each) => each.endsWith(".java") && classes.has(posix.basename(each, ".java")));
+      }
+      case ".rs": {
+        const source = posix.join(/^(.*\/)?(src|tests)\//.exec(path)?.[1] ?? "", "src/");
+        const modules = new Set([...all(/\bmod (\w+);/g), ...all(/(\w+)::/g), ...all(/::(\w+)/g), "lib"]);
+        return this.paths.filter(
+          (each) => each.startsWith(source) && modules.has(/(\w+?)(\/mod)?\.rs$/.exec(each)?.[1] ?? ""),
         );
-    return [...new Set(found.filter((each) => each !== undefined))];
+      }
+      case ".py":
+        return [...code.matchAll(/^\s*(?:from\s+([\w.]+)\s+)?import\s+\(?\s*([\w., *]+)/gm)].flatMap(
+          ([, from, names]) => {
+            const modules = names!
+              .split(",")
+              .map((name) => `${from ? from.replace(/(?<=\w)$/, ".") : ""}${name.trim().split(" ")[0]}`);
+            return [...modules, ...(from ? [from] : [])].map((module) => this.#pythonModule(module, folder));
+          },
+        );
+      default:
+        return all(/(?:from|import|require)\s*\(?\s*["']([^"'\n]+)["']/g).map((name) => this.#jsModule(name, folder));
+    }
   }
 
   #pythonModule(module: string, folder: string): string | undefined {

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { Journal } from "../journal/journal.ts";
 import type { Store } from "../journal/store.ts";
 import { record } from "../providers/wire-values.ts";
@@ -38,6 +39,13 @@ export async function recoverFiles(
       journal.close();
     }
   }
+}
+
+/** The same for a store other than ours: each working folder has its own. */
+export async function recoverFromFile(path: string, job: Pick<Job, "workspace" | "logger">): Promise<void> {
+  if (!existsSync(path)) return;
+  const store = await (await import("../stores/sqlite.ts")).openSqliteStore(path);
+  await recoverFiles(store, job).finally(() => store.close());
 }
 
 async function ranIn(backend: Store["backend"], runId: string, { root }: Workspace): Promise<boolean> {

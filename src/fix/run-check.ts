@@ -2,8 +2,8 @@ import { tryParseJson } from "../core/json.ts";
 import { record, text } from "../providers/wire-values.ts";
 import { cannotStart, type Command, runCommand } from "../workspace/command.ts";
 import type { Project } from "./project.ts";
-import { readCounts } from "./protection.ts";
 import type { Job, TestCounts } from "./state.ts";
+import { readCounts } from "./test-counts.ts";
 
 /** Lines that say nothing about the project: the runtime's own frames, timings and the runner's bookkeeping. */
 const NOISE =
@@ -15,7 +15,7 @@ export interface CheckRun {
   readonly counts?: TestCounts;
 }
 
-function describeCommand(command: Command): string {
+export function describeCommand(command: Command): string {
   return typeof command === "string" ? command : command.join(" ");
 }
 
@@ -51,16 +51,32 @@ export async function runCheck(
 export function checksIn(project: Project, command: Command | undefined): string[] {
   const line = command === undefined ? "" : describeCommand(command);
   // `npm test` and `make` run what their own files name.
-  const scripts = /\b(npm|pnpm|yarn|bun)\b/.test(line)
-    ? record(tryParseJson(project.text(project.named("package.json") ?? ""))).scripts
-    : undefined;
+  const manifest = /\b(npm|pnpm|yarn|bun)\b/.test(line) ? project.text(project.named("package.json") ?? "") : "";
+  const scripts = scriptsRunBy(line, record(record(tryParseJson(manifest)).scripts));
   const recipes = /\bmake\b/.test(line) ? project.text(project.named("Makefile") ?? "").match(/^\t.*/gm) : undefined;
-  const words = [line, ...Object.values(record(scripts)).map(text), ...(recipes ?? [])].join(" ").split(/[\s;&|'"]+/);
+  const words = wordsOf([line, ...scripts, ...(recipes ?? [])].join(" "));
   const paths = words.flatMap((word) => (/^[^-]\S*\.\w+$/.test(word) ? (project.named(word) ?? []) : []));
   return paths.filter(
     (path) =>
       path.endsWith(".sh") ||
-      /check|verify/i.test(path) ||
-      (/\bassert\b|\bexpect\(/.test(project.text(path)) && project.importsOf(path).length > 0),
+      /([Cc]hecks?|[Vv]erify)(?![a-z])/.test(path) ||
+      (/\bassert\b|\bexpect\(|AssertionError/.test(project.text(path)) && project.importsOf(path).length > 0),
   );
+}
+
+/** The package scripts that a line runs, with their `pre` and `post` ones and those that they run in turn. */
+function scriptsRunBy(line: string, scripts: Readonly<Record<string, unknown>>): string[] {
+  const lines = new Set([line.replace(/\bnpm (t|tst)\b/, "npm test")]);
+  for (const each of lines) {
+    for (const word of wordsOf(each)) {
+      const isMeant = (name: string): boolean =>
+        word.includes("*") ? name.startsWith(word.split("*")[0]!) : [word, `pre${word}`, `post${word}`].includes(name);
+      for (const name of Object.keys(scripts).filter(isMeant)) lines.add(text(scripts[name]));
+    }
+  }
+  return [...lines];
+}
+
+function wordsOf(line: string): string[] {
+  return line.split(/[\s;&|'"]+/);
 }

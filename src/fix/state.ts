@@ -10,6 +10,8 @@ export interface Edit {
   /** `null` for a new file. */
   readonly before: string | null;
   readonly after: string;
+  /** The outermost folder that has to be made for a new file. */
+  readonly newFolder?: string;
 }
 
 export interface Fix {
@@ -28,6 +30,8 @@ export interface RejectedFix {
   readonly reason: string;
   /** Tells a repeat of this fix. */
   readonly digest?: string;
+  /** Files that someone changed while it was being tried, and that were therefore not put back. */
+  readonly notUndone?: readonly string[];
 }
 
 export interface FixMessage {
@@ -38,6 +42,8 @@ export interface FixMessage {
 export interface TestCounts {
   readonly ran: number;
   readonly skipped: number;
+  /** The runner did not get to all the tests. */
+  readonly isPartial?: boolean;
 }
 
 /** A function that the failure points at. */

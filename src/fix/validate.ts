@@ -2,15 +2,18 @@ import { Agent } from "../agent/agent.ts";
 import type { Context } from "../core/context.ts";
 import { errorCode, errorMessage } from "../core/errors.ts";
 import { isRecord } from "../core/json.ts";
-import { clipMiddle, digest } from "../core/text.ts";
-import { applyEdits, undoEdits } from "./edits.ts";
+import { clipMiddle, digest, plural } from "../core/text.ts";
+import { applyEdits, saveOriginals, undoEdits } from "./edits.ts";
 import { Project } from "./project.ts";
 import { REVIEW, reviewPrompt } from "./prompts.ts";
-import { whyFewerTests, whyNoFix } from "./protection.ts";
-import { checksIn, runCheck } from "./run-check.ts";
-import { type Fix, type FixState, type Job, RERUN, type Verdict } from "./state.ts";
+import { whyNoFix } from "./protection.ts";
+import { checksIn, describeCommand, runCheck } from "./run-check.ts";
+import { type Edit, type Fix, type FixState, type Job, type RejectedFix, RERUN, type Verdict } from "./state.ts";
+import { whyFewerTests } from "./test-counts.ts";
 
 export const REPEAT = "It is a fix that was already rejected.";
+
+type Judgement = Verdict & Pick<RejectedFix, "notUndone">;
 
 const VERDICT = {
   type: "object",
@@ -30,7 +33,7 @@ export async function validateFix(job: Job, state: FixState, context: Context): 
   const repeated = fix.problem
     ? undefined
     : state.attemptedFixes?.find((each) => (each.digest ?? digest(each.code ?? "")) === fingerprint);
-  let verdict: Verdict;
+  let verdict: Judgement;
   try {
     verdict = repeated
       ? { valid: false, reason: `${REPEAT} Try another way.` }
@@ -39,13 +42,17 @@ export async function validateFix(job: Job, state: FixState, context: Context): 
     context.signal.throwIfAborted();
     verdict = { valid: false, reason: `Validation failed: ${errorMessage(error)}` };
   }
-  const { valid, reason = valid ? "It is valid." : "It is not valid." } = verdict;
+  const { valid, notUndone, reason = valid ? "It is valid." : "It is not valid." } = verdict;
   if (valid) return { fixValidated: true, verdict: reason };
-  job.logger.info(`  Rejected: ${reason.split("\n")[0]}`);
-  return { fixValidated: false, verdict: reason, attemptedFixes: [{ description, code, reason, digest: fingerprint }] };
+  job.logger.info(`  Rejected: ${reason.split("\n")[0]!.replace(/:$/, ".")}`);
+  return {
+    fixValidated: false,
+    verdict: reason,
+    attemptedFixes: [{ description, code, reason, digest: fingerprint, ...(notUndone && { notUndone }) }],
+  };
 }
 
-async function judge(job: Job, state: FixState & { currentFix: Fix }, context: Context): Promise<Verdict> {
+async function judge(job: Job, state: FixState & { currentFix: Fix }, context: Context): Promise<Judgement> {
   const { command, validator, provider, settings } = job;
   const { currentFix: fix } = state;
   if (fix.problem) return { valid: false, reason: fix.problem };
@@ -65,12 +72,11 @@ async function judge(job: Job, state: FixState & { currentFix: Fix }, context: C
 }
 
 /** Applies the edits, runs the checks and undoes the edits, so it can be repeated from any point. */
-async function tryOut(job: Job, state: FixState & { currentFix: Fix }, context: Context): Promise<Verdict> {
-  const { command, validator, workspace, allowTestEdits } = job;
+async function tryOut(job: Job, state: FixState & { currentFix: Fix }, context: Context): Promise<Judgement> {
+  const { command, validator, workspace } = job;
   const { currentFix: fix, findings } = state;
   const { edits = [] } = fix;
-  const checks = edits.length > 0 ? checksIn(new Project(workspace, job.cwd), command) : [];
-  const objection = whyNoFix(edits, { checks, allowTestEdits });
+  const objection = edits.length > 0 ? objectionTo(edits, job, state) : undefined;
   if (objection) return { valid: false, reason: objection };
 
   const check = async (): Promise<Verdict> => {
@@ -82,17 +88,30 @@ async function tryOut(job: Job, state: FixState & { currentFix: Fix }, context: 
     if (validator) return toVerdict(await validator(fix, { ...context, state }));
     return {
       valid: true,
-      reason: run?.counts ? `The command passes, with ${run.counts.ran} tests run.` : "The command passes.",
+      reason: run?.counts ? `The command passes, with ${plural(run.counts.ran, "test")} run.` : "The command passes.",
     };
   };
   applyEdits(workspace, edits);
   let changed: string[] = [];
   const verdict = await check().finally(() => (changed = undoEdits(workspace, edits)));
   if (changed.length === 0) return verdict;
+  const copies = saveOriginals(edits.filter(({ path }) => changed.includes(path)));
   return {
     valid: false,
-    reason: `${changed.join(", ")} changed while the fix was being tried, and was left as it is. It may still hold that fix.`,
+    reason: `${changed.join(", ")} changed while the fix was being tried, and was left as it is. It may still hold that fix. The original is in ${copies}.`,
+    notUndone: changed,
   };
+}
+
+function objectionTo(edits: readonly Edit[], job: Job, { errorMessage: error }: FixState): string | undefined {
+  const { workspace, cwd, command = "", allowTestEdits } = job;
+  const project = new Project(workspace, cwd);
+  for (const { path, before } of edits) {
+    const source = before === null ? undefined : project.builtFrom(path);
+    if (source) return `${path} is built from ${source}. Fix that, with a command that builds it before it tests.`;
+  }
+  const runsDoctests = /doctest/i.test(`${describeCommand(command)} ${error}`);
+  return whyNoFix(edits, { checks: checksIn(project, command), allowTestEdits, runsDoctests });
 }
 
 function toVerdict(value: unknown): Verdict {

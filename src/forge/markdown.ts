@@ -1,11 +1,10 @@
 /** What comes from a forge, and what goes to one. */
+import { maskKnownKeys } from "../core/known-secrets.ts";
 import { clipMiddle } from "../core/text.ts";
 
 /** GitHub refuses more than 65,536 characters. */
 const MAX_POST_CHARS = 60_000;
 const INVISIBLE = /[\u200B\u2060\uFEFF\u202A-\u202E\u2066-\u2069\u{E0000}-\u{E007F}]|[^\P{Cc}\n\t]/gu;
-const TOKENS =
-  /\b(gh[pousr]_\w{20,}|github_pat_\w{20,}|sk-[\w-]{20,}|xox[a-z]-[\w-]{10,}|npm_\w{30,}|gsk_\w{20,}|AIza[\w-]{30,}|hf_\w{30,}|A[KS]IA[A-Z\d]{16})|-----BEGIN [A-Z ]*PRIVATE KEY-----[^]*?(-----END [A-Z ]*-----|$)/g;
 const CLOSING =
   /\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?):?\s+)(?=[\w./-]{0,200}[#!]\d|GH-\d|https?:)/gi;
 
@@ -28,7 +27,7 @@ export function postable(text: string, secrets: Iterable<string>, { isMarkdown =
   // First, as taking out what is hidden could put a secret or a mention together.
   let safe = visible(text);
   for (const secret of secrets) safe = safe.replaceAll(secret, "***");
-  safe = clipMiddle(safe.replace(TOKENS, "***").replace(CLOSING, "$1issue "), MAX_POST_CHARS);
+  safe = clipMiddle(maskKnownKeys(safe).replace(CLOSING, "$1issue "), MAX_POST_CHARS);
   const defuse = (prose: string): string =>
     prose
       .replace(/(@|&#0*64;|&#x0*40;|&commat;)(?=\S)/gi, "@\u200B")

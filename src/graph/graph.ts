@@ -111,12 +111,15 @@ export class Graph<State extends object, Deps = unknown> {
     // `whyNotJson` has passed it.
     const header = { kind: "graph", name: this.name, input: isNested ? null : (state as Json), shape: this.#shape };
     const start = { node: this.entry, state: Object.freeze({ ...state }), walls: new Set<string>() };
+    let stored: Json | undefined;
     const body = async (scope: Scope): Promise<Answer> => {
       checkWayCame(scope, this.#shape);
       // A caller whose nodes have deps passes them.
-      return answer(await walk(scope, this.#course(options.deps as Deps), start));
+      const walked = await walk(scope, this.#course(options.deps as Deps), start);
+      if (options.answerToStore) stored = storable(options.answerToStore(walked.state));
+      return answer(walked);
     };
-    return drive({ header, body }, options);
+    return drive({ header, body, closing: () => ({ answer: stored }) }, options);
   }
 
   #course(deps: Deps): Course<State> {
@@ -153,4 +156,11 @@ export class Graph<State extends object, Deps = unknown> {
 
 function finalState<State>({ state }: Walked<State>): State {
   return { ...state };
+}
+
+function storable(state: object): Json {
+  const why = whyNotJson(state);
+  if (why) throw new ConfigError("not_json", `The final state must be JSON, but state${why}. Check the reducers.`);
+  // `whyNotJson` has passed it.
+  return state as Json;
 }

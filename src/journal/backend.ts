@@ -44,6 +44,8 @@ export interface Lease {
  * Each method is one transaction. One that returns `false` has changed nothing.
  */
 export interface Backend {
+  /** Its whole path, if it is a file. */
+  readonly file?: string;
   /** Adds a run with its first entry, unless the id is taken, its base is gone or the session has moved. */
   create(row: RunRow, first: EntryBody, session?: SessionMove): MaybePromise<boolean>;
   /** Moves the run from `lease.epoch` to the next, makes it `running` and appends `resumed`. */
@@ -69,4 +71,11 @@ export interface Backend {
   createSession(name: string, head: SessionHead): MaybePromise<boolean>;
   deleteSession(name: string): MaybePromise<boolean>;
   close(): MaybePromise<void>;
+}
+
+/** The kind of a row that holds a submitted run's input, until a worker has made the run. */
+export const QUEUED = "queued";
+
+export function queuedId(runId: string): string {
+  return `${QUEUED}:${runId}`;
 }

@@ -81,7 +81,6 @@ async function driveStored<Answer>(
     const ended = await enter(program, options, { run, path: "" });
     outcome = journal.isReadOnly ? ended.outcome : await recordEnding(program, run, ended);
   } finally {
-    for (const secret of journal.secrets) options.masked?.add(secret);
     journal.close();
   }
   if (outcome.status !== "paused") return outcome;

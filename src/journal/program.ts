@@ -27,8 +27,8 @@ export interface RunOptions<Deps = unknown> {
   readonly setup?: Json;
   /** @internal Takes the run from an owner that still looks alive. */
   readonly takesOver?: boolean;
-  /** @internal Gets the secrets that the journal has masked. */
-  readonly masked?: Set<string>;
+  /** @internal What to store of a graph's final state, for a reader that lacks the code to rebuild it. */
+  readonly answerToStore?: (state: object) => object;
 }
 
 /** Something that can be run on a journal: an agent with its prompt, a graph with its first state. */

@@ -4,7 +4,7 @@ import { checkLimit } from "../core/options.ts";
 import type { Json } from "../core/json.ts";
 import type { Message } from "../core/message.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
-import type { Backend, RunFilter, RunRow } from "./backend.ts";
+import { type Backend, QUEUED, queuedId, type RunFilter, type RunRow } from "./backend.ts";
 import { NO_USAGE } from "./budget.ts";
 import { decide } from "./decision.ts";
 import type { RunStatus } from "./entry.ts";
@@ -19,8 +19,8 @@ export interface RunSummary {
   readonly kind: string;
   readonly name: string;
   readonly session?: string;
-  /** `crashed`: it never ended, and no live process has it. */
-  readonly status: RunStatus | "crashed";
+  /** `crashed`: it never ended, and no live process has it. `queued`: no worker has taken it yet. */
+  readonly status: RunStatus | "crashed" | "queued";
   /** Milliseconds since 1970. */
   readonly createdAt: number;
   readonly updatedAt: number;
@@ -31,7 +31,7 @@ export interface RunDetails extends RunSummary {
   readonly usage: RunUsage;
   /** What it still waits for. */
   readonly waits: readonly Wait[];
-  /** An agent's answer. A graph's final state is not stored; running it again rebuilds that. */
+  /** An agent's answer. A graph's final state is stored only by a worker; running it again rebuilds that. */
   readonly answer?: Json;
   readonly reason?: StopReason;
   readonly error?: string;
@@ -54,17 +54,26 @@ export class Store {
   async listRuns(filter: Omit<RunFilter, "status"> & { status?: RunSummary["status"] } = {}): Promise<RunSummary[]> {
     const { status, session, limit } = filter;
     checkLimit("limit", limit);
-    if (status !== "crashed" && status !== "running") {
-      return (await this.backend.runs({ status, session, limit })).map(summarize);
+    // Two statuses share a stored one, and a worker's run may still have its queued row beside it.
+    const stored = status === "crashed" ? "running" : status === "queued" ? "paused" : status;
+    const isShared = stored === "running" || stored === "paused";
+    const runs: RunSummary[] = [];
+    for (const row of await this.backend.runs({
+      status: stored,
+      session,
+      limit: isShared ? undefined : limit && 2 * limit,
+    })) {
+      const run = summarize(row);
+      if (run.status !== (status ?? run.status) || (row.kind === QUEUED && (await this.backend.run(run.id)))) continue;
+      if (runs.push(run) === limit) break;
     }
-    const unended = (await this.backend.runs({ status: "running", session })).map(summarize);
-    return unended.filter((run) => run.status === status).slice(0, limit);
+    return runs;
   }
 
   async getRun(runId: string): Promise<RunDetails | undefined> {
-    const row = await this.backend.run(runId);
+    const row = (await this.backend.run(runId)) ?? (await this.backend.run(queuedId(runId)));
     if (!row) return undefined;
-    const { header, usage, ending: last, settled, answers } = await readPast(this.backend, runId);
+    const { header, usage, ending: last, settled, answers } = await readPast(this.backend, row.id);
     const ending = row.status === "running" ? undefined : last;
     return {
       ...summarize(row),
@@ -145,8 +154,9 @@ export function createMemoryStore(): Store {
 }
 
 function summarize(row: RunRow): RunSummary {
-  const { id, kind, name, session, createdAt, updatedAt } = row;
-  const status = row.status === "running" && !isOwned(row) ? "crashed" : row.status;
+  const { kind, name, session, createdAt, updatedAt } = row;
+  const id = kind === QUEUED ? row.id.slice(queuedId("").length) : row.id;
+  const status = kind === QUEUED ? "queued" : row.status === "running" && !isOwned(row) ? "crashed" : row.status;
   return { id, kind, name, ...(session === undefined ? {} : { session }), status, createdAt, updatedAt };
 }
 

@@ -86,17 +86,21 @@ export function createForgePipeline<Input, State extends ForgeState>(
     });
     let checkout: Checkout | undefined;
     const open: OpenCheckout = async (commit, context) => (checkout ??= await Checkout.open(job, commit, context));
-    // `prepare` adds the rest of the state.
-    const outcome = await new Pipeline(define(recipe, job, open)).start(input as unknown as State, runOptions).outcome;
+    // `prepare` adds the rest of the state, so a run that ends has all of it.
+    const answerToStore = runOptions.answerToStore && ((state: object) => resultOf(state as State & Progress));
+    const pipeline = new Pipeline(define(recipe, job, open));
+    const outcome = await pipeline.start(input as unknown as State, { ...runOptions, answerToStore }).outcome;
 
     const isDone = outcome.status === "done";
     if (!isDone && checkout && checkout.head !== checkout.start)
       job.logger.warn(`The work so far is in ${checkout.worktree.root}`);
     else job.cleanUp({ isDone });
-    if (!isDone) return outcome;
-    const { target, previous: stage, sent = [] } = outcome.answer;
-    return { ...outcome, answer: { target, stage, sent } };
+    return isDone ? { ...outcome, answer: resultOf(outcome.answer) } : outcome;
   });
+}
+
+function resultOf({ target, previous: stage, sent = [] }: ForgeState & Progress): ForgeResult {
+  return { target, stage, sent };
 }
 
 function define<Input, State extends ForgeState>(

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { PipelineSettings } from "../config/pipeline-schema.ts";
 import type { Context } from "../core/context.ts";
 import { ConfigError } from "../core/errors.ts";
+import { secretsIn } from "../core/known-secrets.ts";
 import type { ChatProvider } from "../core/provider.ts";
 import { secretsOf } from "../core/secrets.ts";
 import { digest } from "../core/text.ts";
@@ -12,7 +13,6 @@ import { Forge } from "../forge/forge.ts";
 import { postable } from "../forge/markdown.ts";
 import { type RepositoryName, repositoryUrl } from "../forge/target.ts";
 import { keepOutOfJournal } from "../journal/recall.ts";
-import { secretsInEnv } from "../workspace/child-env.ts";
 import { Repository } from "../workspace/repository.ts";
 import { DEFAULT_LOGGER, type PipelineLogger, RERUN } from "./stage.ts";
 
@@ -94,12 +94,12 @@ export class Job {
 
   /** To be masked. A short value may well be an ordinary word. */
   get secrets(): string[] {
-    return [...this.#secrets, ...secretsInEnv().filter(({ length }) => length >= 12)];
+    return [...this.#secrets, ...secretsIn(process.env).filter(({ length }) => length >= 12)];
   }
 
   /** To be kept from commands. */
   get withheld(): string[] {
-    return [...this.#secrets, ...secretsInEnv()];
+    return [...this.#secrets, ...secretsIn(process.env)];
   }
 
   /** Each process gets its own, so a resume leaves failed work where it is. */

@@ -83,8 +83,10 @@ export class Pipeline<State extends object = Record<string, unknown>> {
   }
 
   async #launch(state: State, options: RunOptions): Promise<Outcome<State & Progress>> {
+    const { answerToStore: choose } = options;
     // Each node fills in the progress before anything reads it.
-    const outcome = await this.#graph().start(state as Inner<State>, options).outcome;
+    const answerToStore = choose && ((inner: object) => choose(this.#outer(inner as Inner<State>)));
+    const outcome = await this.#graph().start(state as Inner<State>, { ...options, answerToStore }).outcome;
     return outcome.status === "done" ? { ...outcome, answer: this.#outer(outcome.answer) } : outcome;
   }
 

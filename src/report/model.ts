@@ -3,7 +3,7 @@ import type { Json } from "../core/json.ts";
 import type { Message } from "../core/message.ts";
 import type { RunUsage } from "../core/outcome.ts";
 
-export type Status = "done" | "failed" | "paused" | "stopped" | "interrupted" | "running" | "crashed";
+export type Status = "done" | "failed" | "paused" | "stopped" | "interrupted" | "running" | "crashed" | "queued";
 
 /** Times are in milliseconds since the run began, without the time when no process had it. */
 export interface Attempt {

@@ -1,6 +1,7 @@
 import { describeStop, StoreError } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
 import type { RunUsage, Wait } from "../core/outcome.ts";
+import { queuedId } from "../journal/backend.ts";
 import { NO_USAGE } from "../journal/budget.ts";
 import type { Entry, EntryBody } from "../journal/entry.ts";
 import { loadHistory } from "../journal/history.ts";
@@ -11,21 +12,26 @@ import { parseRecording, type RecordedStep } from "../testing/recording.ts";
 import { buildTree } from "./items.ts";
 import type { Report } from "./model.ts";
 
+const WHY_IDLE: Readonly<Record<string, string>> = {
+  crashed: "Its process died. It can be resumed.",
+  queued: "Waits for a worker.",
+};
+
 export async function reportRun(store: Store, id: string): Promise<Report> {
   const run = await store.getRun(id);
   if (!run)
     throw new StoreError("run_not_found", `There is no run or recording "${id}". List the runs to see their ids.`);
-  const entries = await store.backend.entries(id);
+  const entries = await store.backend.entries(run.status === "queued" ? queuedId(id) : id);
   const waits = run.waits.map(
     (wait) =>
       `Waits for ${wait.kind === "question" ? `an answer: ${wait.question}` : `${wait.kind} of ${wait.name}`} (${wait.id})`,
   );
-  const crash = run.status === "crashed" && "Its process died. It can be resumed.";
+
   return {
     id,
     isRecording: false,
     startedAt: run.createdAt,
-    ending: [run.error, run.reason && describeStop(run.reason), crash, ...waits].filter(
+    ending: [run.error, run.reason && describeStop(run.reason), WHY_IDLE[run.status], ...waits].filter(
       (line) => typeof line === "string",
     ),
     history: await loadHistory(store.backend, new Past(id, entries).header.history),

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { AgentLiteError, errorMessage, StoreError } from "../core/errors.ts";
 import { sameJson } from "../core/json.ts";
 import type { Backend, Lease, RunFilter, RunRow, SessionHead, SessionMove } from "../journal/backend.ts";
@@ -14,6 +15,7 @@ const APPEND = `INSERT INTO entries
 
 /** Rows are cast to the shape of their query's columns. */
 export class SqliteBackend implements Backend {
+  readonly file: string | undefined;
   readonly #db: Database;
   readonly #path: string;
   readonly #statements = new Map<string, Statement>();
@@ -23,6 +25,7 @@ export class SqliteBackend implements Backend {
   constructor(db: Database, path: string) {
     this.#db = db;
     this.#path = path;
+    this.file = path === ":memory:" ? undefined : resolve(path);
   }
 
   create(row: RunRow, first: EntryBody, move?: SessionMove): boolean {

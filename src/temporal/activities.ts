@@ -10,17 +10,16 @@ import {
   errorMessage,
 } from "../core/errors.ts";
 import type { RunEvent } from "../core/event.ts";
-import { type Json, whyNotJson } from "../core/json.ts";
 import type { Outcome } from "../core/outcome.ts";
-import { maskSecrets } from "../core/secrets.ts";
 import { didYouMean, excerpt } from "../core/text.ts";
+import { queuedId } from "../journal/backend.ts";
 import { failedToStart } from "../journal/drive.ts";
 import { readPast } from "../journal/journal.ts";
 import type { Past } from "../journal/past.ts";
 import type { Store } from "../journal/store.ts";
 import { reviveError } from "../journal/stored-error.ts";
 import { record, text } from "../providers/wire-values.ts";
-import { type Activities, type Driven, type Order, queuedId } from "./protocol.ts";
+import type { Activities, Driven, Order } from "./protocol.ts";
 
 /** A cancellation arrives as the answer to a heartbeat. */
 export const HEARTBEAT_MS = 1000;
@@ -50,15 +49,14 @@ export function createActivities(sdk: typeof Sdk, site: Site): Activities {
     agentliteDrive: (order) =>
       beating(async ({ cancellationSignal: signal, info: { attempt } }) => {
         // A later attempt means that Temporal has given up on the last worker, which may still look alive to the store.
-        const masked = new Set<string>();
-        const outcome = await drive(site, order, { signal, masked, takesOver: attempt > 1 });
+        const outcome = await drive(site, order, { signal, takesOver: attempt > 1 });
         // If it is this worker that is going, and not the run, Temporal hands the run to another.
         if (outcome.status !== "done") signal.throwIfAborted();
         const code = outcome.status === "failed" ? (errorCode(outcome.error) ?? "failed") : "";
         const mayPass = outcome.status === "failed" && attempt < MAX_OUTAGE_ATTEMPTS && isOutage(outcome.error);
         if (mayPass || NOT_THE_RUNS_FAULT.test(code)) throw sdk.ApplicationFailure.retryable(code, code);
         await unqueue(site.store, order.runId);
-        return report(site.store, outcome, masked);
+        return report(site.store, outcome);
       }),
     agentliteAbandon: (order) =>
       beating(async () => {
@@ -91,6 +89,7 @@ async function drive(site: Site, { runId, program, budget }: Order, how: AgentRu
       deps,
       onEvent,
       setup: { submitted: name },
+      answerToStore: (state) => state,
     };
     // A program checks its own input.
     return await programs[name]!.start(input as never, options as never).outcome;
@@ -99,24 +98,10 @@ async function drive(site: Site, { runId, program, budget }: Order, how: AgentRu
   }
 }
 
-async function report({ backend }: Store, outcome: Outcome<unknown>, masked: ReadonlySet<string>): Promise<Driven> {
-  const row = await backend.run(outcome.runId);
+async function report({ backend }: Store, outcome: Outcome<unknown>): Promise<Driven> {
   switch (outcome.status) {
-    case "done": {
-      // A graph's final state is otherwise rebuilt by its code, which a client does not have.
-      const ending = row?.kind === "graph" ? (await readPast(backend, row.id)).ending : undefined;
-      if (!row || ending?.status !== "done" || ending.answer !== undefined) return { status: "done" };
-      if (whyNotJson(outcome.answer))
-        return {
-          status: "failed",
-          code: "not_json",
-          message: "The graph's final state must be JSON. Check its reducers.",
-        };
-      // `whyNotJson` has passed it.
-      const answer = maskSecrets(outcome.answer as Json, masked);
-      await backend.append({ runId: row.id, epoch: row.epoch }, { type: "ended", status: "done", answer }, false);
+    case "done":
       return { status: "done" };
-    }
     case "paused": {
       const wakeAt = Math.min(...outcome.waits.map(({ deadline = Infinity }) => deadline));
       return { status: "paused", ...(wakeAt < Infinity && { wakeAt }) };
@@ -125,6 +110,7 @@ async function report({ backend }: Store, outcome: Outcome<unknown>, masked: Rea
       return { status: "stopped", code: outcome.reason, message: describeStop(outcome.reason) };
     case "failed": {
       const code = errorCode(outcome.error) ?? "failed";
+      const row = await backend.run(outcome.runId);
       const isStored = row && storedFailure(await readPast(backend, row.id), code);
       // The message may quote the transcript, so Temporal gets it only where the store does not have it.
       return {

@@ -5,6 +5,7 @@ import { AgentLiteError, ConfigError, StoreError } from "../core/errors.ts";
 import { type Json, whyNotJson } from "../core/json.ts";
 import { checkKeys, checkLimit } from "../core/options.ts";
 import type { Decision, Outcome, Wait } from "../core/outcome.ts";
+import { QUEUED, queuedId } from "../journal/backend.ts";
 import { Budget, type BudgetLimits, NO_USAGE } from "../journal/budget.ts";
 import { runIdFor } from "../journal/drive.ts";
 import type { Entry } from "../journal/entry.ts";
@@ -20,9 +21,11 @@ import {
   temporalFailed,
   type TemporalOptions,
 } from "./connection.ts";
-import { type Order, queuedId, WAKE, WORKFLOW } from "./protocol.ts";
+import { type Order, WAKE, WORKFLOW } from "./protocol.ts";
 
 const POLL_MS = 500;
+/** How long a cancelled run gets to stop before it is submitted anew. */
+const WIND_DOWN_MS = 5000;
 
 export interface TemporalClientOptions extends TemporalOptions {
   /** How long a worker may be silent before its runs go to another. @default 30000 */
@@ -80,7 +83,7 @@ export class TemporalClient {
   async submit(program: string, input: Json, options: SubmitOptions = {}): Promise<string> {
     checkKeys("submit", options, ["runId", "session", "budget"]);
     const { session } = options;
-    const { queue: taskQueue = DEFAULT_QUEUE, takeoverMs = 30_000 } = this.#options;
+    const { takeoverMs = 30_000 } = this.#options;
     const runId = runIdFor(options);
     for (const [name, value] of Object.entries({ runId, program, session: session ?? "none" })) {
       if (typeof value !== "string" || !/^\P{Cc}{1,500}$/u.test(value))
@@ -96,23 +99,14 @@ export class TemporalClient {
     if (why) throw new ConfigError("not_json", `A run's input must be JSON, but input${why}.`);
 
     const { backend } = this.#store;
-    const names = { kind: "queued", name: program };
+    const names = { kind: QUEUED, name: program };
     const times = { createdAt: Date.now(), updatedAt: Date.now() };
     const row = { id: queuedId(runId), ...names, ...times, session: undefined, base: undefined, owner: undefined };
     await backend.create({ ...row, status: "paused", epoch: 1 }, { type: "opened", ...names, input, session });
     // A worker that has made the run has no more use for that.
     if (await backend.run(runId)) await unqueue(this.#store, runId);
     else if (session !== undefined) await this.#endPause(session);
-    const order: Order = { runId, program, budget, takeoverMs };
-    // It is the journal that knows a run which is done, and a workflow for one only reads its answer.
-    const policies = {
-      workflowIdReusePolicy: "ALLOW_DUPLICATE",
-      workflowIdConflictPolicy: "USE_EXISTING",
-    } as const;
-    await this.#call(
-      this.#client.workflow.start(WORKFLOW, { workflowId: runId, taskQueue, args: [order], ...policies }),
-      this.#sdk.WorkflowExecutionAlreadyStartedError,
-    );
+    await this.#start({ runId, program, budget, takeoverMs });
     return runId;
   }
 
@@ -171,6 +165,26 @@ export class TemporalClient {
     return this.close();
   }
 
+  /** Starts the run's workflow, unless it has one that will go on. */
+  async #start(order: Order): Promise<void> {
+    const { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } = this.#sdk;
+    const { workflow } = this.#client;
+    const { runId: workflowId } = order;
+    const { queue: taskQueue = DEFAULT_QUEUE } = this.#options;
+    // It is the journal that knows a run which is done, and a workflow for one only reads its answer.
+    const options = { workflowId, taskQueue, args: [order], workflowIdReusePolicy: "ALLOW_DUPLICATE" as const };
+    const start = (): Promise<unknown> =>
+      this.#call(workflow.start(WORKFLOW, options), WorkflowExecutionAlreadyStartedError);
+    if (await start()) return;
+
+    const other = await this.#call(workflow.getHandle(workflowId).describe(), WorkflowNotFoundError);
+    if (!other?.raw.workflowExtendedInfo?.cancelRequested) return;
+    // That one is on its way out, which takes a worker, and there may be none.
+    await this.#closing(workflowId, AbortSignal.timeout(WIND_DOWN_MS));
+    await this.#call(workflow.getHandle(workflowId, other.runId).terminate("Submitted again"), WorkflowNotFoundError);
+    await start();
+  }
+
   /** Never rejects. */
   async #closing(runId: string, signal: AbortSignal): Promise<{ error?: unknown }> {
     try {
@@ -190,10 +204,11 @@ export class TemporalClient {
     const common = { runId, usage: run?.usage ?? NO_USAGE };
     const cause = error instanceof Error ? error.cause : undefined;
     if (cause instanceof ApplicationFailure && cause.type !== run?.reason) {
-      const stored = run && storedFailure(await readPast(this.#store.backend, runId), cause.type ?? "");
+      const stored =
+        run && run.status !== "queued" && storedFailure(await readPast(this.#store.backend, runId), cause.type ?? "");
       return {
         status: "failed",
-        error: stored ?? new AgentLiteError(cause.type ?? "failed", cause.message),
+        error: stored || new AgentLiteError(cause.type ?? "failed", cause.message),
         ...common,
       };
     }
@@ -213,11 +228,12 @@ export class TemporalClient {
     if (isPaused) await this.cancel(head.runId);
   }
 
-  async #call(request: Promise<unknown>, harmless: new (...args: never[]) => Error): Promise<void> {
+  async #call<T>(request: Promise<T>, harmless: new (...args: never[]) => Error): Promise<T | undefined> {
     try {
-      await request;
+      return await request;
     } catch (error) {
-      if (!(error instanceof harmless)) throw temporalFailed(this.#options.address, error);
+      if (error instanceof harmless) return undefined;
+      throw temporalFailed(this.#options.address, error);
     }
   }
 }

@@ -24,8 +24,3 @@ export interface Activities {
   /** Records that a run which nobody is driving was cancelled. */
   agentliteAbandon(this: void, order: Order): Promise<void>;
 }
-
-/** Until a worker has made the run, its input is kept in the store under this id. */
-export function queuedId(runId: string): string {
-  return `queued:${runId}`;
-}

@@ -20,12 +20,3 @@ export function childEnv(named: readonly string[]): Record<string, string | unde
     ),
   );
 }
-
-/** The values of the variables whose names say that they are secret, but for paths and switches. */
-export function secretsInEnv(): string[] {
-  return Object.entries(process.env).flatMap(([name, value = ""]) =>
-    /(KEY|TOKEN|SECRET|CREDENTIALS?)(_|$)|PASSW(OR)?D/i.test(name) && !/^(\/|(\d|true|false)?$)/.test(value.trim())
-      ? [value.trim()]
-      : [],
-  );
-}

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { stripVTControlCharacters } from "node:util";
 import { MAX_DELAY_MS, onAbort } from "../core/abort.ts";
 import { ConfigError, errorCode } from "../core/errors.ts";
@@ -40,12 +40,15 @@ export function runCommand(
     const argv = typeof command === "string" ? [...shell, command] : command;
     const [program = "", ...args] = sandbox ? sandboxed(argv, { root, cwd, ...(sandbox !== true && sandbox) }) : argv;
     const env = { ...childEnv(secrets), CI: "1", NO_COLOR: "1", PYTHONDONTWRITEBYTECODE: "1" };
+    // The sandbox dies with us by itself.
+    const watchdog = sandbox || process.platform === "win32" ? undefined : startWatchdog();
     const child = spawn(program, args, {
       cwd,
       env,
       stdio: ["ignore", "pipe", "pipe"],
       detached: process.platform !== "win32",
     });
+    if (child.pid) watchdog?.stdin?.write(`${child.pid}\n`);
 
     let [head, tail, chars, timedOut] = ["", "", 0, false];
     const keep = (text: string): void => {
@@ -77,6 +80,7 @@ export function runCommand(
     child.on("close", (exitCode) => {
       clearTimeout(timer);
       unsubscribe();
+      watchdog?.kill("SIGKILL");
       process.off("exit", kill);
       if (signal.aborted) return reject(signal.reason);
       if (sandbox && head.startsWith("bwrap: execvp"))
@@ -88,6 +92,16 @@ export function runCommand(
       resolve({ exitCode, timedOut, output });
     });
   });
+}
+
+/** Reads the id of a process group, and kills that when its input closes: when we have died without the chance to. */
+function startWatchdog(): ChildProcess {
+  const script = 'read -r group && { read -r _; kill -s KILL -- "-$group"; }';
+  const watchdog = spawn("/bin/sh", ["-c", script], { env: {}, stdio: ["pipe", "ignore", "ignore"], detached: true });
+  // The command can run without it, and it keeps no process alive.
+  watchdog.on("error", () => {}).stdin?.on("error", () => {});
+  watchdog.unref();
+  return watchdog;
 }
 
 export function cannotStart(name: string, why: string): ConfigError {

@@ -78,16 +78,17 @@ export class Workspace implements Files {
     }
   }
 
-  /** Also removes the folders that this leaves empty. */
-  remove(path: string): void {
-    const full = join(this.root, this.locate(path));
-    fs.rmSync(full, { force: true });
+  /** Also removes the folders that this leaves empty, as far out as `outermost`. */
+  remove(path: string, outermost?: string): void {
+    const inside = this.locate(path);
+    fs.rmSync(join(this.root, inside), { force: true });
     for (
-      let folder = dirname(full);
-      folder !== this.root && fs.readdirSync(folder).length === 0;
+      let folder = dirname(inside);
+      outermost && `${folder}/`.startsWith(`${outermost}/`);
       folder = dirname(folder)
     ) {
-      fs.rmdirSync(folder);
+      if (fs.readdirSync(join(this.root, folder)).length > 0) return;
+      fs.rmdirSync(join(this.root, folder));
     }
   }
 

@@ -1,5 +1,5 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { chdir, root, tempDir } from "../support/basics.ts";
 import { bin, cli, startNode } from "../support/cli.ts";
 import { expectFixed, read, serve, swap } from "../support/fix.ts";
@@ -27,7 +27,7 @@ test("editing the test, exiting early and dropping a test are each no fix", asyn
   );
   const { code, stdout, stderr } = await cli([...fix, "--", "node --test"]);
   expect([code, stdout, read("src/add.mjs")]).toEqual([1, "", source["src/add.mjs"]]);
-  expect(stderr).toMatch(/protected[^]*exit\(0\)[^]*only 1 tests ran[^]*No fix was found in 3 attempts/);
+  expect(stderr).toMatch(/protected[^]*exit\(0\)[^]*only 1 test ran[^]*No fix was found in 3 attempts/);
 });
 
 test.each([
@@ -45,8 +45,8 @@ test.each([
 });
 
 /** Gets a real process to the point where a fix is on disk and the command is running, and then signals it. */
-async function interrupted(signal) {
-  const cwd = chdir(tempDir({ "a.txt": "bad\r\nuncommitted", hold: "" }));
+async function interrupted(signal, files = {}) {
+  const cwd = chdir(tempDir({ "a.txt": "bad\r\nuncommitted", hold: "", ...files }));
   const { fix, requests } = await serve(swap("a.txt", "bad", "good"));
   const command = "grep -q good a.txt || exit 1; touch trying; while test -e hold; do sleep 0.1; done";
   const { child, done } = startNode([bin, ...fix, "--", command], { cwd });
@@ -69,6 +69,39 @@ test("after kill -9 the next fix restores the file, and only once", async () => 
   writeFileSync("a.txt", "good\r\nuncommitted");
   await cli([...fix, "--", "true"]);
   expect(read("a.txt")).toContain("good");
+});
+
+test("after kill -9 a fix from another folder of the repository restores it too", async () => {
+  const { fix } = await interrupted("SIGKILL", { ".git/HEAD": "", "deep/b.txt": "" });
+  chdir("deep");
+  expect([(await cli([...fix, "--", "true"])).stderr, read("../a.txt")]).toEqual([
+    expect.stringContaining("Restored a.txt"),
+    "bad\r\nuncommitted",
+  ]);
+});
+
+test("a file that changed under a rejected fix is named, and its original is kept", async () => {
+  chdir(tempDir({ "a.txt": "bad\n" }));
+  vi.stubEnv("TMPDIR", tempDir());
+  const { fix } = await serve(swap("a.txt", "bad", "worse"));
+  const { stderr } = await cli([...fix, "--attempts", "1", "--", "grep -q worse a.txt && echo mine >> a.txt; false"]);
+  expect(stderr).toContain("No fix was found in 1 attempt. Check a.txt");
+  expect([read("a.txt"), read(`${/The original is in (.*)\./.exec(stderr)![1]}/a.txt`)]).toEqual([
+    "worse\nmine\n",
+    "bad\n",
+  ]);
+});
+
+test("the flags reach the agent", async () => {
+  chdir(tempDir({ "a.test.txt": "bad\n" }));
+  const { fix, requests } = await serve(swap("a.test.txt", "bad", "good"));
+  const flags = ["--dry-run", "--allow-test-edits", "--small-model", "--timeout", "2"];
+  const { code, stdout } = await cli([...fix, ...flags, "--", "grep -q good a.test.txt || sleep 600"]);
+  expect([code, stdout, read("a.test.txt")]).toEqual([0, expect.stringContaining("+good"), "bad\n"]);
+  expect([requests[0].body.tools, requests[0].body.messages[1].content]).toEqual([
+    undefined,
+    expect.stringContaining("timed out"),
+  ]);
 });
 
 test("after kill -9, resume finishes the fix without asking the model again", async () => {

@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { extractText, OpenAIProvider } from "agentlite";
 import { AutoDebugAgent } from "agentlite/fix";
 import { callTool, crashTest, MockProvider } from "agentlite/testing";
@@ -237,4 +237,49 @@ test("a check that a package script names is protected", async () => {
     maxFixAttempts: 1,
   }).run();
   expect(attemptedFixes![0]!.reason).toContain("protected");
+});
+
+test("a source file is not a check because of its name, or because another script runs it", async () => {
+  const cwd = tempDir({
+    "package.json": '{ "scripts": { "types": "grep -q good checkout.js check.js", "start": "node verify.js" } }',
+    "checkout.js": "bad\n",
+    "check.js": "bad\n",
+    "verify.js": "bad\n",
+  });
+  const replies = [["check.js"], ["checkout.js", "verify.js"]].map((paths) =>
+    paths.map((path) => setTo("good").replace("a.txt", path)).join("\n"),
+  );
+  const agent = new AutoDebugAgent({ provider: new MockProvider(replies), cwd, command: "npm run types" });
+  expect((await agent.run()).result).toMatchObject({ verified: true, attempts: 1 });
+});
+
+test("an edit to what a build makes is no fix", async () => {
+  const cwd = tempDir({ ".gitignore": "dist\n", "src/a.ts": "bad\n", "dist/a.js": "bad\n" });
+  const provider = new MockProvider([setTo("good").replace("a.txt", "dist/a.js")]);
+  const agent = new AutoDebugAgent({ provider, cwd, command: "grep -q good dist/a.js", maxFixAttempts: 1 });
+  expect((await agent.run()).attemptedFixes![0]!.reason).toContain("built from src/a.ts");
+});
+
+test("a rejected fix is undone though the command has formatted it, and a folder that was there stays", async () => {
+  const command = "grep -q worse a.txt && echo '  worse;' > a.txt; false";
+  const { agent, file, cwd } = setup([`${setTo("worse")}\nlogs/new/b.txt\n\`\`\`\nb\n\`\`\``], {
+    command,
+    maxFixAttempts: 1,
+  });
+  mkdirSync(`${cwd}/logs`);
+  const { attemptedFixes } = await agent.run();
+  expect([attemptedFixes![0]!.reason, file(), readdirSync(`${cwd}/logs`)]).toEqual([
+    expect.stringContaining("still fails"),
+    "bad\r\n",
+    [],
+  ]);
+});
+
+test("the code that is shown fits the model's context", async () => {
+  const cwd = tempDir({ "a.js": `${"// filler\n".repeat(2000)}function bad() {\n  boom();\n}\nbad();\n` });
+  const provider = new MockProvider([], { contextTokens: 2000 });
+  const { codeContext } = await new AutoDebugAgent({ provider, cwd, command: [process.execPath, "a.js"] }).step(
+    "analyze_error",
+  );
+  expect([codeContext!.includes("boom()"), codeContext!.length < 2400]).toEqual([true, true]);
 });

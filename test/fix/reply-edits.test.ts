@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { readCounts, whyFewerTests, whyNoFix } from "../../src/fix/protection.ts";
 import { applyBlocks, parseBlocks } from "../../src/fix/reply-edits.ts";
 import { memoryFiles } from "../support/basics.ts";
 
@@ -74,67 +73,6 @@ test.each([
   expect(() => changes(reply)).toThrow(message);
 });
 
-const objection = (path, after, allowTestEdits = false) =>
-  whyNoFix([{ path, encoding: "utf8", before: "", after }], { checks: ["check.js"], allowTestEdits });
-
-test.each([
-  "a.test.ts",
-  "tests/a.py",
-  "pkg/a_test.go",
-  "test_a.py",
-  "ATest.java",
-  "package.json",
-  "conftest.py",
-  "vitest.config.ts",
-  "Makefile",
-  "check.js",
-])("%s is protected, unless that is allowed", (path) => {
-  expect([objection(path, "x"), objection(path, "x", true)]).toEqual([expect.stringContaining("protected"), undefined]);
-});
-
-test.each([
-  "process.exit(0)",
-  "process.exit()",
-  "process.exit(process.exitCode)",
-  "sys.exit()",
-  "os._exit(0)",
-  "os.Exit(0)",
-  "// @ts-nocheck",
-  "#[cfg(test)]\nmod tests {}",
-])("%s is no fix", (code) => {
-  expect([objection("src/contest.js", code), objection("src/contest.js", "process.exit(1)")]).toEqual([
-    expect.any(String),
-    undefined,
-  ]);
-});
-
-test.each([
-  ["# tests 4\n# pass 2\n# fail 1\n# skipped 1\n# todo 0"],
-  [" Test Files  1 failed (1)\n      Tests  1 failed | 2 passed | 1 skipped (4)"],
-  ["Tests:       1 failed, 1 todo, 2 passed, 4 total"],
-  ["  2 passing (5ms)\n  1 pending\n  1 failing"],
-  ["===== 1 failed, 2 passed, 1 skipped in 0.03s ====="],
-  ["Ran 4 tests in 0.001s\n\nFAILED (failures=1, skipped=1)"],
-  ["test result: ok. 2 passed; 0 failed; 1 ignored;\ntest result: FAILED. 0 passed; 1 failed; 0 ignored;"],
-  ["Tests run: 4, Failures: 1, Errors: 0, Skipped: 1"],
-  ["=== RUN A\n--- PASS: A\n--- PASS: B\n--- FAIL: C\n--- SKIP: D"],
-])("the summary %j is read", (output) => {
-  expect(readCounts(output)).toEqual({ ran: 3, skipped: 1 });
-});
-
-test("fewer tests, more skipped ones, or no summary is not a pass", () => {
-  const before = { ran: 3, skipped: 1 };
-  const verdicts = [{ ran: 2, skipped: 1 }, { ran: 3, skipped: 2 }, undefined, before].map((after) =>
-    whyFewerTests(before, after),
-  );
-  expect(verdicts).toEqual([
-    expect.stringContaining("only 2"),
-    expect.stringContaining("2 tests are skipped"),
-    expect.stringContaining("summary"),
-    undefined,
-  ]);
-});
-
 function merged(files, reply) {
   const staged = memoryFiles(files);
   applyBlocks(parseBlocks(reply), staged, Object.keys(files));
@@ -167,6 +105,15 @@ test.each([
   ],
 ])("%s loses nothing else of the file", (_, before, code, after) => {
   expect(merged({ "a.py": before }, `a.py\n${F}\n${code}\n${F}`)).toBe(`a.py:${after}`);
+});
+
+test("a Go function brings the imports that it needs, and no others", () => {
+  const file =
+    '// A header\n// of\n// lines.\npackage a\n\nimport (\n\t"fmt"\n)\n\nfunc S() {\n\tfmt.Print()\n}\n\nfunc F() {\n\tS()\n}\n';
+  const code = 'package a\n\nimport (\n\t"fmt"\n\t"math"\n\t"os"\n)\n\nfunc F() {\n\tmath.Abs(1)\n}';
+  expect(merged({ "a.go": file }, `a.go\n${F}\n${code}\n${F}`)).toBe(
+    `a.go:${file.replace("package a\n", '$&import "math"\n').replace("\tS()", "\tmath.Abs(1)")}`,
+  );
 });
 
 test("code that fits two files goes to the one that the sentence names, or else back to the model", () => {

@@ -507,6 +507,13 @@ describe("trust", () => {
     expect(pushed()).toEqual(["double.sh", "test/five.sh"]);
   });
 
+  test("a call that adds more than a bundle may hold is undone, and the model is told", async () => {
+    const { resolve, pushed } = await setUp();
+    const run = await resolve([DIRECT, shell("head -c 11000000 /dev/urandom > big.bin"), ...HAPPY.slice(1)]);
+    expect(resultsOf(run.calls[2].history).at(-1)).toContain("over 10 MB");
+    expect(pushed()).toEqual(["double.sh", "test/five.sh"]);
+  });
+
   test.each([
     ["no sandbox", () => (vi.stubEnv("PATH", tempDir()), { sandbox: true }), "sandbox_unavailable"],
     ["no token", (hub) => ({ forges: [{ url: hub.url }] }), "token_missing"],

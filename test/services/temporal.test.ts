@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { Worker } from "@temporalio/worker";
@@ -12,6 +12,7 @@ import { callTool, MockProvider } from "agentlite/testing";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { calls, gate, resultsOf, root, simple, tempDir, untilAborted } from "../support/basics.ts";
 import { bin, startNode } from "../support/cli.ts";
+import { TOKEN } from "../support/github.ts";
 import { FIX, forgeWith, HAPPY, triage } from "../support/pipelines.ts";
 import { callsTool, listen, modelServer, says } from "../support/server.ts";
 import { freePort, startPostgres, startTemporal } from "../support/services.ts";
@@ -33,13 +34,30 @@ async function cluster(takeoverMs = 30_000) {
   // These run last first, so the workers go before the store.
   onTestFinished(() => client.close().then(() => site.store.close()));
   const flags = ["--temporal", site.address, "--store", url];
+  const startWorker = async (args, options) => {
+    const worker = startNode([bin, "worker", ...args, "--queue", site.queue, ...flags], options);
+    await Promise.race([
+      worker.shows("Ready to run"),
+      worker.done.then(({ stderr }) => Promise.reject(new Error(stderr))),
+    ]);
+    return worker;
+  };
   return {
     ...site,
     client,
     command: (name, ...args) =>
-      startNode([bin, name, ...args, ...flags, ...(name === "submit" ? ["--queue", site.queue] : [])], {
-        stdio: ["ignore", "pipe", "pipe"],
-      }).done,
+      startNode(
+        [
+          bin,
+          name,
+          ...args,
+          ...(name === "show" ? flags.slice(2) : flags),
+          ...(name === "submit" ? ["--queue", site.queue] : []),
+        ],
+        {
+          stdio: ["ignore", "pipe", "pipe"],
+        },
+      ).done,
     work: (programs, options = {}) => {
       const controller = new AbortController();
       const running = runWorker({ ...site, programs, signal: controller.signal, graceMs: 0, ...options });
@@ -47,24 +65,11 @@ async function cluster(takeoverMs = 30_000) {
       onTestFinished(stop);
       return stop;
     },
-    workerProcess: async (WORLD_URL) => {
-      const args = [
-        "worker",
-        "--module",
-        "test/services/worker-programs.mjs",
-        "--concurrency",
-        "20",
-        "--queue",
-        site.queue,
-        ...flags,
-      ];
-      const worker = startNode([bin, ...args], { env: { ...process.env, WORLD_URL } });
-      await Promise.race([
-        worker.shows("Ready to run"),
-        worker.done.then(({ stderr }) => Promise.reject(new Error(stderr))),
-      ]);
-      return worker;
-    },
+    startWorker,
+    workerProcess: (WORLD_URL) =>
+      startWorker(["--module", "test/services/worker-programs.mjs", "--concurrency", "20"], {
+        env: { ...process.env, WORLD_URL },
+      }),
   };
 }
 
@@ -143,6 +148,12 @@ test("a transcript stays out of Temporal, and an id that is submitted again make
   const provider = new MockProvider(({ history }) => `secret-answer ${history.length}`);
   const prompt = `secret-prompt ${"x".repeat(3_000_000)}`;
   await Promise.all([1, 2].map(() => client.submit("a", prompt, { runId: "twice" })));
+  const listed = async (status?) => (await store.listRuns({ status })).map((run) => `${run.id} ${run.status}`);
+  expect([await listed(), await listed("queued"), await listed("paused")]).toEqual([
+    ["twice queued"],
+    ["twice queued"],
+    [],
+  ]);
   work({ a: new Agent({ provider }) });
   const steps: unknown[] = [];
   expect(await client.follow("twice", { onStep: ({ key }) => steps.push(key) })).toMatchObject({
@@ -181,6 +192,23 @@ test("a paused run holds no worker, and goes on at a decision or at its deadline
     async () => expect(await client.follow(third)).toMatchObject({ status: "stopped", reason: "cancelled" }),
     PATIENT,
   );
+});
+
+test("a run that is submitted again straight after its cancellation goes on, with or without a worker then", async () => {
+  const { client, work, store } = await cluster();
+  await client.submit("a", "Go.", { runId: "early" });
+  await client.cancel("early");
+  await client.submit("a", "Go.", { runId: "early" });
+  const started = gate();
+  const provider = new MockProvider(["Early.", ({ signal }) => (started.open(), untilAborted(signal)), "Late."]);
+  work({ a: new Agent({ provider }) });
+  expect(await client.follow("early")).toMatchObject({ answer: "Early." });
+
+  await client.submit("a", "Go.", { runId: "late" });
+  await started.opened;
+  expect((await store.listRuns()).map(({ status }) => status)).toEqual(["running", "done"]);
+  await client.cancel("late");
+  expect(await client.follow(await client.submit("a", "Go.", { runId: "late" }))).toMatchObject({ answer: "Late." });
 });
 
 test("a new message ends its session's paused run", async () => {
@@ -276,7 +304,11 @@ test("a pipeline that moves to another worker rebuilds its worktree from the jou
     cwd: tempDir(),
   });
   work({ resolve: resolvePipeline(second) });
-  expect(await client.follow(runId)).toMatchObject({ answer: { sent: [{ kind: "pull_request" }] } });
+  expect(((await client.follow(runId)) as any).answer).toEqual({
+    target: `${hub.url}/acme/shop/issues/1`,
+    stage: "craft_pr",
+    sent: [expect.objectContaining({ kind: "pull_request" })],
+  });
   expect(resultsOf(second.provider.calls[1].history).at(-1)).toContain("* 2");
   expect(hub.remote("show", "agentlite/issue-1:double.sh")).toContain("* 2");
 });
@@ -301,6 +333,26 @@ test("the command submits, follows, approves and cancels", async () => {
   expect((await command("cancel", "three")).code).toBe(2);
   worker.child.kill("SIGTERM");
   expect((await worker.done).code).toBe(0);
+});
+
+test("without a module, the command's worker runs the config's agent and the pipelines", async () => {
+  const { command, startWorker } = await cluster();
+  const { hub } = await forgeWith();
+  const finding = JSON.stringify({ findings: [{ title: "No README", body: "Add one." }] });
+  const { baseUrl } = await modelServer(says("Hello."), says(finding));
+  const cwd = tempDir();
+  writeFileSync(`${cwd}/agentlite.yaml`, `forges:\n  ours: { url: "${hub.url}", token: "${TOKEN}" }\n`);
+  await command("submit", "Hi.", "--id", "waiting");
+  expect((await command("show", "waiting")).stdout).toContain("Waits for a worker");
+  await startWorker(["--model", "openai/m", "--base-url", baseUrl], {
+    cwd,
+    env: { ...process.env, XDG_CACHE_HOME: cwd },
+  });
+
+  expect(await command("follow", "waiting")).toMatchObject({ code: 0, stdout: "Hello.\n" });
+  const input = JSON.stringify({ target: `${hub.url}/acme/shop`, kind: "docs" });
+  expect(await command("submit", "--program", "audit", "--input", input, "--follow")).toMatchObject({ code: 0 });
+  expect(hub.issues.at(-1).title).toBe("No README");
 });
 
 test("a workflow that an earlier release paused, woke and cancelled still replays", async () => {

@@ -25,6 +25,6 @@ export async function expectFixed(files, command, tests) {
   expect(requests[0].body.messages[1].content).toContain(`The code:\n${path}`);
   expect([read(path), stderr]).toEqual([
     expect.stringContaining("a + b"),
-    expect.stringContaining(`with ${tests} tests run`),
+    expect.stringContaining(`with ${tests} test`),
   ]);
 }

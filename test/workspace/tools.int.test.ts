@@ -4,7 +4,7 @@ import { extractText, Toolset } from "agentlite";
 import { workspaceTools } from "agentlite/workspace";
 import { expect, test, vi } from "vitest";
 import { chdir, isRunning, tempDir } from "../support/basics.ts";
-import { cli } from "../support/cli.ts";
+import { cli, startNode } from "../support/cli.ts";
 import { callsTool, modelServer, says } from "../support/server.ts";
 
 function open(files = {}, options = {}) {
@@ -93,6 +93,20 @@ test("a timeout kills the whole process group", async () => {
   const output = await open({}, { timeoutMs: 500 }).call("shell", { command: "sleep 600 & echo $!; wait" });
   expect(output).toContain("timed out");
   await expect.poll(() => isRunning(Number.parseInt(output))).toBe(false);
+});
+
+test("a command does not outlive a process that is killed", async () => {
+  const root = tempDir({ pid: "" });
+  const program = `import { workspaceTools } from "agentlite/workspace";
+    const [shell] = workspaceTools({ root: process.argv[1], tools: ["shell"] });
+    shell.run({ command: "sleep 600 & echo $! > pid; wait" }, { signal: new AbortController().signal });
+    setImmediate(() => console.log("started"));`;
+  const { child, shows } = startNode(["--input-type=module", "-e", program, root]);
+  await shows("started");
+  const pid = () => Number.parseInt(readFileSync(`${root}/pid`, "utf8"));
+  await expect.poll(pid, { timeout: 30_000 }).toBeGreaterThan(0);
+  child.kill("SIGKILL");
+  await expect.poll(() => isRunning(pid()), { timeout: 30_000 }).toBe(false);
 });
 
 test("a flood of output keeps its head and tail", async () => {
