@@ -8,7 +8,7 @@ import {
   type ForgePipelineOptions,
   resolvePipeline,
   reviewPipeline,
-  type Sent,
+  type SentPost,
 } from "../pipelines/index.ts";
 import { whereabouts } from "../forge/access.ts";
 import { parseRepository, parseTarget } from "../forge/target.ts";
@@ -75,7 +75,7 @@ async function checkTarget(input: unknown, config: Config, { pipeline }: Flags):
   (pipeline === "audit" ? parseRepository : parseTarget)(target, await whereabouts(".", config.forges()));
 }
 
-function describe({ kind, title, body, labels, comments = [], branch, diff, url }: Sent): string {
+function describe({ kind, title, body, labels, comments = [], branch, diff, url }: SentPost): string {
   const head = `${kind.replaceAll("_", " ")}${title ? `: ${title}` : ""}`;
   if (url) return `${head}\n${url}\n`;
   const lines = comments.map((each) => `${each.path}:${each.line}: ${each.body}`);

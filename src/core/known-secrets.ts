@@ -8,7 +8,7 @@ export function maskKnownKeys(text: string): string {
   return text.replace(KEY, "***");
 }
 
-const SECRET_NAME = /(KEY|TOKEN|SECRET|CREDENTIALS?)(_|\d|$)|PASSW(OR)?D/i;
+const SECRET_NAME = /((?<!^GIT_CONFIG_)KEY|TOKEN|SECRET|CREDENTIALS?)(_|\d|$)|PASSW(OR)?D/i;
 /** A switch or a path. A long value in base64 may begin with a slash too. */
 const HARMLESS = /^(\d|true|false)?$|^\/(?![A-Za-z\d+/=]{31,}$)/;
 

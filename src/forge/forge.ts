@@ -3,7 +3,7 @@ import { ConfigError } from "../core/errors.ts";
 import { count, list, record, text } from "../providers/wire-values.ts";
 import type { Access } from "./access.ts";
 import { Api, type ApiOptions, ForgeError, type Item } from "./api.ts";
-import { markerIn, visible, withMarker } from "./markdown.ts";
+import { markerIn, visible, withMarker, withoutInvisibles } from "./markdown.ts";
 import type { RepositoryName } from "./target.ts";
 
 const POST_ATTEMPTS = 3;
@@ -67,6 +67,25 @@ export class Forge {
     return this.#api.token();
   }
 
+  /** Who we post as. On GitHub, the token of an App or a workflow cannot ask that, and posts as a bot. */
+  login(): Promise<string | undefined> {
+    const ask = async (): Promise<string | undefined> => {
+      try {
+        return this.#isApp ? undefined : text((await this.#api.request("GET /user")).login);
+      } catch (error) {
+        const status = error instanceof ForgeError ? error.statusCode : undefined;
+        if ((status === 401 || status === 403) && (this.#isGitHub || !(await this.token()))) return undefined;
+        this.#login = undefined;
+        if (status !== 403) throw error;
+        throw new ConfigError(
+          "token_scope",
+          "The token cannot tell which posts are its own. Give it the scope read:user.",
+        );
+      }
+    };
+    return (this.#login ??= ask());
+  }
+
   async defaultBranch(): Promise<string> {
     return text((await this.#api.request("GET ~")).default_branch);
   }
@@ -74,6 +93,13 @@ export class Forge {
   async issue(number: number): Promise<Issue> {
     const item = await this.#api.request(`GET ~/issues/${number}`);
     if (item.pull_request) throw new ConfigError("invalid_target", `#${number} is a pull request. Use review for it.`);
+    // GitHub redirects to an issue that was transferred, as it does to a repository that was renamed.
+    const url = text(item.html_url);
+    const isHere =
+      url.toLowerCase().includes(`/${this.#name.owner}/${this.#name.repo}/`.toLowerCase()) ||
+      url.includes(`${text((await this.#api.request("GET ~")).html_url)}/`);
+    if (count(item.number) !== number || (url && !isHere))
+      throw new ConfigError("invalid_target", `#${number} has moved to ${url}. Name that instead.`);
     return this.#toIssue(item);
   }
 
@@ -139,14 +165,28 @@ export class Forge {
     });
   }
 
-  review(number: number, post: Post & { commit: string; comments: readonly LineComment[] }): Promise<string> {
+  /** `wholeBody` also has the line comments, in case those are refused. */
+  review(
+    number: number,
+    post: Post & { commit: string; comments: readonly LineComment[]; wholeBody: string },
+  ): Promise<string> {
     const comments = post.comments.map(({ path, line, body }) =>
       this.#isGitHub ? { path, body, line, side: "RIGHT" } : { path, body, new_position: line },
     );
-    const fields = { event: "COMMENT", commit_id: post.commit, body: withMarker(post), comments };
-    return this.#untilSure(async () => {
-      const url = await this.findReview(number, post.key);
-      return url === undefined ? this.#api.request(`POST ~/pulls/${number}/reviews`, fields) : { html_url: url };
+    const send = (fields: Item): Promise<string> =>
+      this.#untilSure(async () => {
+        const url = await this.findReview(number, post.key);
+        if (url !== undefined) return { html_url: url };
+        return this.#api.request(`POST ~/pulls/${number}/reviews`, {
+          event: "COMMENT",
+          commit_id: post.commit,
+          ...fields,
+        });
+      });
+    return send({ body: withMarker(post), comments }).catch((error: unknown) => {
+      // GitHub refuses the whole review for one comment on a file whose diff it does not show.
+      if (!(error instanceof ForgeError && error.statusCode === 422 && comments.length > 0)) throw error;
+      return send({ body: withMarker({ key: post.key, body: post.wholeBody }) });
     });
   }
 
@@ -187,7 +227,7 @@ export class Forge {
     const { number, title, state } = item;
     return {
       number: count(number) ?? 0,
-      title: visible(text(title)),
+      title: withoutInvisibles(text(title)),
       isOpen: state === "open",
       ...(await this.#toWriting(item)),
     };
@@ -206,18 +246,8 @@ export class Forge {
     };
   }
 
-  /** The token of an App or a workflow cannot ask who it is, and posts as a bot. */
   async #isUs(user: Item): Promise<boolean> {
-    const ask = async (): Promise<string | undefined> => {
-      try {
-        return this.#isApp ? undefined : text((await this.#api.request("GET /user")).login);
-      } catch (error) {
-        if (error instanceof ForgeError && (error.statusCode === 401 || error.statusCode === 403)) return undefined;
-        this.#login = undefined;
-        throw error;
-      }
-    };
-    const login = await (this.#login ??= ask());
+    const login = await this.login();
     return login === undefined ? user.type === "Bot" : user.login === login;
   }
 }

@@ -12,11 +12,19 @@ const CODE = /(^```[\w+-]*\n(?:(?!\s*```).*\n)*```$|(?<![`\\])`[^`\n|]+`(?!`))/m
 /** Outside code, any of these could make the page read what looks like code as something else. */
 const DOUBT = /<[a-z/!?]|`|~~~|\][(:]/i;
 
+/** A link with nothing in its address that could change how the rest is read. */
+const PLAIN_LINK = /\]\([^\s()`"'<\\]*\)/g;
+
+/** For a title, which is not Markdown and so hides nothing else. */
+export function withoutInvisibles(text: string): string {
+  return text.replace(INVISIBLE, "");
+}
+
 /** Text without what the page hides: HTML comments, link definitions that serve as comments, and invisible characters. */
 export function visible(text: string): string {
   const strip = (prose: string): string =>
     prose.replace(/<!--[^]*?(-->|$)/g, " ").replace(/^ {0,3}\[[^\]\n]*\]: *(#|<>) .*$/gm, "");
-  return outsideCode(text.replace(INVISIBLE, ""), strip).trim();
+  return outsideCode(withoutInvisibles(text), strip).trim();
 }
 
 /**
@@ -25,7 +33,7 @@ export function visible(text: string): string {
  */
 export function postable(text: string, secrets: Iterable<string>, { isMarkdown = true } = {}): string {
   // First, as taking out what is hidden could put a secret or a mention together.
-  let safe = visible(text);
+  let safe = isMarkdown ? visible(text) : withoutInvisibles(text).trim();
   for (const secret of secrets) safe = safe.replaceAll(secret, "***");
   safe = clipMiddle(maskKnownKeys(safe).replace(CLOSING, "$1issue "), MAX_POST_CHARS);
   const defuse = (prose: string): string =>
@@ -38,7 +46,7 @@ export function postable(text: string, secrets: Iterable<string>, { isMarkdown =
 /** Changes all but plain code spans and fences. Where it is in doubt which is which, it changes everything. */
 function outsideCode(text: string, change: (prose: string) => string): string {
   const parts = text.split(CODE);
-  if (parts.some((part, index) => index % 2 === 0 && DOUBT.test(part))) return change(text);
+  if (parts.some((part, index) => index % 2 === 0 && DOUBT.test(part.replace(PLAIN_LINK, " ")))) return change(text);
   return parts.map((part, index) => (index % 2 === 0 ? change(part) : part)).join("");
 }
 

@@ -6,13 +6,13 @@ import type { Outcome } from "../core/outcome.ts";
 import type { ChatProvider } from "../core/provider.ts";
 import { answerOf } from "../journal/drive.ts";
 import type { Sessions, Talk } from "./sessions.ts";
-import { type AgentStage, type PipelineLogger, type Progress, RERUN } from "./stage.ts";
+import { type AgentStage, type PipelineLogger, type PipelineProgress, RERUN } from "./stage.ts";
 import { builtInTemplate, render } from "./template.ts";
 
 export interface Visit<State> {
   readonly name: string;
   readonly stage: AgentStage<State>;
-  readonly state: State & Progress;
+  readonly state: State & PipelineProgress;
   readonly provider: ChatProvider;
   readonly systemPrompt: string | undefined;
   readonly talks: readonly Talk[];

@@ -7,12 +7,12 @@ import { END } from "../graph/definition.ts";
 import { readBase } from "./base.ts";
 import { createForgePipeline, type ForgePipeline, type ForgeState, type OpenCheckout } from "./forge-pipeline.ts";
 import { type Form, FORMS } from "./forms.ts";
-import type { ForgePipelineOptions, Job, Sent } from "./job.ts";
+import type { ForgePipelineOptions, Job, SentPost } from "./job.ts";
 import { RERUN, type Stage } from "./stage.ts";
 import { builtInTemplate } from "./template.ts";
 
 const USUAL_LABELS = { docs: "documentation", tests: "tests", refactor: "refactor" };
-/** Two titles are one finding if they share this part of their words. */
+/** Two titles are one finding if they share this part of their words, and do not name different files. */
 const SIMILAR = 0.75;
 
 export interface AuditInput {
@@ -87,7 +87,7 @@ async function file(job: Job, state: State, context: Context): Promise<Partial<S
   const chosen = await context.step("select", choose, RERUN);
   if (chosen.length < findings.length)
     job.logger.info(`${findings.length - chosen.length} of ${findings.length} findings are known, or over the limit.`);
-  const sent: Sent[] = [];
+  const sent: SentPost[] = [];
   for (const index of chosen) {
     const finding = findings[index]!;
     const key = `audit-${state.kind}:${digest(finding.title)}`;
@@ -111,7 +111,7 @@ function select(
   const chosen: number[] = [];
   for (const [index, { title }] of findings.entries()) {
     const own = wordsOf(title);
-    if (chosen.length >= room || own.size === 0 || known.some((other) => overlap(own, other) >= SIMILAR)) continue;
+    if (chosen.length >= room || own.size === 0 || known.some((other) => isSameFinding(own, other))) continue;
     known.push(own);
     chosen.push(index);
   }
@@ -123,11 +123,13 @@ function wordsOf(title: string): Set<string> {
     title
       .normalize("NFKC")
       .toLowerCase()
-      .match(/[\p{L}\p{N}]+/gu),
+      .match(/[\p{L}\p{N}]+([./_][\p{L}\p{N}]+)*/gu),
   );
 }
 
-function overlap(a: ReadonlySet<string>, b: ReadonlySet<string>): number {
+function isSameFinding(a: ReadonlySet<string>, b: ReadonlySet<string>): boolean {
+  const namesOther = (one: ReadonlySet<string>, other: ReadonlySet<string>): boolean =>
+    [...one].some((word) => /[./_]/.test(word) && !other.has(word));
   const shared = [...a].filter((word) => b.has(word)).length;
-  return shared / (a.size + b.size - shared);
+  return shared / (a.size + b.size - shared) >= SIMILAR && !(namesOther(a, b) && namesOther(b, a));
 }

@@ -10,6 +10,7 @@ import type { Job } from "./job.ts";
 import { checkSyntax } from "./template.ts";
 
 const MAX_BYTES = 1_000_000;
+const LOCK_FILE = /^(package-lock\.json|pnpm-lock\.yaml|(yarn|bun|uv|poetry)\.lock|go\.sum)$/;
 
 /** The branch that a run starts from, and what it says of how to work. A change under way cannot alter these. */
 export interface Base {
@@ -18,6 +19,8 @@ export interface Base {
   readonly settings: PipelineSettings;
   /** The commands that a change must pass, by name. */
   readonly gate: Readonly<Record<string, string>>;
+  /** It has packages to install, and no command that does. */
+  readonly lacksSetup: boolean;
   /** The repository's own, by stage. */
   readonly templates: Readonly<Record<string, string>>;
   /** AGENTS.md. */
@@ -59,6 +62,7 @@ export async function readBase(
     ...at,
     settings,
     gate: settings.gate ?? (await detectGate(paths, read)),
+    lacksSetup: !settings.setup && [...paths].some((path) => LOCK_FILE.test(path)),
     templates,
     instructions: (await read("AGENTS.md")).trim().slice(0, 20_000),
     decisionsFile,

@@ -57,6 +57,7 @@ export class Checkout {
     const worktree = await Worktree.create(join(job.folder, "tree"), {
       repository,
       commit: start,
+      branch: job.branch,
       hooksFrom: job.clone,
     });
     mkdirSync(join(job.folder, "home"), { recursive: true });

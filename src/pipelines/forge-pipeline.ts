@@ -9,9 +9,9 @@ import type { RunOptions } from "../journal/program.ts";
 import { type Run, startRun } from "../journal/run.ts";
 import type { Base } from "./base.ts";
 import { Checkout } from "./checkout.ts";
-import { type ForgePipelineOptions, Job, type Sent } from "./job.ts";
+import { type ForgePipelineOptions, Job, type SentPost } from "./job.ts";
 import { Pipeline, type PipelineDefinition } from "./pipeline.ts";
-import type { Progress, Stage } from "./stage.ts";
+import type { PipelineProgress, Stage } from "./stage.ts";
 import { builtInTemplate, render } from "./template.ts";
 
 const OPTIONS = "provider models forges settings dryRun sandbox timeoutMs cwd workDir secrets logger".split(" ");
@@ -21,14 +21,14 @@ export interface ForgeState {
   /** A full URL. */
   readonly target: string;
   readonly base: Base;
-  readonly sent?: readonly Sent[];
+  readonly sent?: readonly SentPost[];
 }
 
 export interface ForgeResult {
   readonly target: string;
   /** The stage that the run ended with. */
   readonly stage: string;
-  readonly sent: readonly Sent[];
+  readonly sent: readonly SentPost[];
 }
 
 /** Gives the run's files, which are made when a stage first needs them. */
@@ -38,7 +38,7 @@ export type OpenCheckout = (commit: string, context: Context) => Promise<Checkou
 export interface Recipe<Input, State extends ForgeState> {
   readonly name: string;
   /** Checks the input, and gives it back with a target that means the same anywhere. */
-  locate(input: Input, where: Whereabouts): { name: RepositoryName; input: Input };
+  locate(input: Input, where: Whereabouts): { name: RepositoryName; input: Input; branch?: string };
   stages(job: Job, open: OpenCheckout): Record<string, Stage<State>>;
 }
 
@@ -76,18 +76,19 @@ export function createForgePipeline<Input, State extends ForgeState>(
   return new ForgePipeline(async (given, runOptions) => {
     const cwd = resolve(options.cwd ?? ".");
     const where = await whereabouts(cwd, options.forges);
-    const { name, input } = recipe.locate(given, where);
+    const { name, input, branch } = recipe.locate(given, where);
     const id = JSON.stringify([runIdFor(runOptions), recipe.name, input]);
     const job = new Job(options, {
       id,
       name,
+      branch,
       clone: isCloneOf(name, where) ? cwd : undefined,
       signal: runOptions.signal!,
     });
     let checkout: Checkout | undefined;
     const open: OpenCheckout = async (commit, context) => (checkout ??= await Checkout.open(job, commit, context));
     // `prepare` adds the rest of the state, so a run that ends has all of it.
-    const answerToStore = runOptions.answerToStore && ((state: object) => resultOf(state as State & Progress));
+    const answerToStore = runOptions.answerToStore && ((state: object) => resultOf(state as State & PipelineProgress));
     const pipeline = new Pipeline(define(recipe, job, open));
     const outcome = await pipeline.start(input as unknown as State, { ...runOptions, answerToStore }).outcome;
 
@@ -99,7 +100,7 @@ export function createForgePipeline<Input, State extends ForgeState>(
   });
 }
 
-function resultOf({ target, previous: stage, sent = [] }: ForgeState & Progress): ForgeResult {
+function resultOf({ target, previous: stage, sent = [] }: ForgeState & PipelineProgress): ForgeResult {
   return { target, stage, sent };
 }
 
@@ -115,7 +116,7 @@ function define<Input, State extends ForgeState>(
     logger: job.logger,
     entry: "prepare",
     stages: recipe.stages(job, open),
-    systemPrompt: (state: State & Progress) => render("system", builtInTemplate("system"), state),
+    systemPrompt: (state: State & PipelineProgress) => render("system", builtInTemplate("system"), state),
     override(stage, { base }) {
       const stages: Readonly<Record<string, { model?: string; max_turns?: number } | undefined>> =
         base.settings.stages ?? {};

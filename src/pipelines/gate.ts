@@ -79,7 +79,9 @@ export async function runGate({ checkout, base, isBug, earlier }: GateInput, con
   const changedTests = changes.filter(({ path }) => isTest(path));
   const tests = changedTests.filter(({ status }) => status !== "deleted").map(({ path }) => path);
   const evidence = async (): Promise<Evidence> => {
-    const test = checks.find(({ name }) => /^tests?$/.test(name));
+    const test =
+      checks.find(({ name }) => /^tests?$/.test(name)) ??
+      checks.find(({ name, command }) => /test|\bspec|unit/i.test(`${name} ${command}`));
     // Rust's unit tests are in the files that they test, so they cannot be run without the change.
     if (tests.length === 0) return /^\+\s*#\[(\w+::)?test\b/m.test(diff) ? "not_checked" : "no_test";
     if (!test?.passes) return "not_checked";

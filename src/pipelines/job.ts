@@ -40,7 +40,7 @@ export interface ForgePipelineOptions {
 }
 
 /** Something that was posted, or on a dry run would have been. */
-export interface Sent {
+export interface SentPost {
   readonly kind: "pull_request" | "draft_pull_request" | "comment" | "review" | "issue";
   readonly title?: string;
   readonly body: string;
@@ -59,6 +59,8 @@ export class Job {
   readonly name: RepositoryName;
   /** The clone that we are in, if it is one of this repository. */
   readonly clone: string | undefined;
+  /** What hooks and commands see as checked out. */
+  readonly branch: string;
   readonly #signal: AbortSignal;
   readonly #secrets: Set<string>;
   readonly #workDir: string;
@@ -70,13 +72,14 @@ export class Job {
 
   constructor(
     options: ForgePipelineOptions,
-    run: { id: string; name: RepositoryName; clone?: string; signal: AbortSignal },
+    run: { id: string; name: RepositoryName; clone?: string; branch?: string; signal: AbortSignal },
   ) {
     const { provider, models = {}, forges = [], secrets = [] } = options;
     this.options = options;
     this.logger = options.logger ?? DEFAULT_LOGGER;
     this.name = run.name;
     this.clone = run.clone;
+    this.branch = run.branch ?? "agentlite/work";
     this.#signal = run.signal;
     this.#secrets = new Set([
       ...secrets.filter(Boolean),
@@ -117,11 +120,14 @@ export class Job {
       const how = "Set GITHUB_TOKEN, run `gh auth login`, or give it a `token` under `forges` in agentlite.yaml.";
       throw new ConfigError("token_missing", `There is no token for ${access.url}. ${how}`);
     }
-    return (this.#forge = new Forge(access, this.name, {
+    const forge = new Forge(access, this.name, {
       signal: this.#signal,
       onWait: (message) => this.logger.warn(message),
       onSecret: (secret) => (this.#secrets.add(secret), keepOutOfJournal(this.#context!, secret)),
-    }));
+    });
+    // A token that lacks a scope is refused now, and not after the model's work.
+    if (!access.isGitHub) await forge.login();
+    return (this.#forge = forge);
   }
 
   async repository(context: Context): Promise<Repository> {
@@ -147,7 +153,12 @@ export class Job {
   }
 
   /** The one way out to the forge. `post` must be safe to repeat, and gives the URL. */
-  async send(context: Context, key: string, sent: Sent, post: (forge: Forge) => Promise<string>): Promise<Sent> {
+  async send(
+    context: Context,
+    key: string,
+    sent: SentPost,
+    post: (forge: Forge) => Promise<string>,
+  ): Promise<SentPost> {
     const url = await context.step(
       key,
       async () => (this.options.dryRun ? undefined : post(await this.forge(context))),

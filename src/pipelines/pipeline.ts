@@ -11,13 +11,13 @@ import type { RunOptions } from "../journal/program.ts";
 import { type Run, startRun } from "../journal/run.ts";
 import { ask } from "./ask.ts";
 import { Sessions, type Talk } from "./sessions.ts";
-import { type AgentStage, DEFAULT_LOGGER, type PipelineLogger, type Progress, type Stage } from "./stage.ts";
+import { type AgentStage, DEFAULT_LOGGER, type PipelineLogger, type PipelineProgress, type Stage } from "./stage.ts";
 
 export interface PipelineDefinition<State> {
   /** @default "pipeline" */
   readonly name?: string;
   readonly provider: ChatProvider;
-  readonly systemPrompt?: string | ((state: State & Progress) => string);
+  readonly systemPrompt?: string | ((state: State & PipelineProgress) => string);
   readonly entry: string;
   readonly stages: Readonly<Record<string, Stage<State>>>;
   /** The most stage visits in one run. @default 100 */
@@ -31,7 +31,7 @@ export interface PipelineDefinition<State> {
 }
 
 /** The graph's state: the pipeline's, and its conversations. */
-type Inner<State> = State & Progress & { readonly talks?: readonly Talk[] };
+type Inner<State> = State & PipelineProgress & { readonly talks?: readonly Talk[] };
 
 const STAGE_KEYS = ["template", "output", "tools", "maxTurns", "session", "provider", "after", "salvage", "next"];
 const RESERVED = ["previous", "visits", "talks"];
@@ -65,15 +65,15 @@ export class Pipeline<State extends object = Record<string, unknown>> {
   }
 
   /** The final state. Throws `RunStoppedError`, `RunPausedError` or the failure itself when there is none. */
-  async run(state: State, options: RunOptions = {}): Promise<State & Progress> {
+  async run(state: State, options: RunOptions = {}): Promise<State & PipelineProgress> {
     return answerOf(await this.#launch(state, options));
   }
 
-  start(state: State, options: RunOptions = {}): Run<State & Progress> {
+  start(state: State, options: RunOptions = {}): Run<State & PipelineProgress> {
     return startRun(options, (linked) => this.#launch(state, linked));
   }
 
-  async resume(runId: string, options: RunOptions = {}): Promise<State & Progress> {
+  async resume(runId: string, options: RunOptions = {}): Promise<State & PipelineProgress> {
     // A run of another program is refused when it is opened.
     return this.run((await storedHeader(options.store, runId)).input as State, { ...options, runId });
   }
@@ -82,7 +82,7 @@ export class Pipeline<State extends object = Record<string, unknown>> {
     return this.#graph().toMermaid();
   }
 
-  async #launch(state: State, options: RunOptions): Promise<Outcome<State & Progress>> {
+  async #launch(state: State, options: RunOptions): Promise<Outcome<State & PipelineProgress>> {
     const { answerToStore: choose } = options;
     // Each node fills in the progress before anything reads it.
     const answerToStore = choose && ((inner: object) => choose(this.#outer(inner as Inner<State>)));
@@ -131,10 +131,10 @@ export class Pipeline<State extends object = Record<string, unknown>> {
     return { [name]: output, ...changes, ...progress, talks } as Partial<Inner<State>>;
   }
 
-  #outer({ talks: _talks, ...state }: Inner<State>): State & Progress {
+  #outer({ talks: _talks, ...state }: Inner<State>): State & PipelineProgress {
     const visits = Object.fromEntries(Object.keys(this.#definition.stages).map((name) => [name, 0]));
     // It is the state less `talks`.
-    return Object.assign({ previous: "", visits }, state) as unknown as State & Progress;
+    return Object.assign({ previous: "", visits }, state) as unknown as State & PipelineProgress;
   }
 }
 

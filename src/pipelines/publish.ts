@@ -6,7 +6,7 @@ import type { Author } from "../workspace/repository.ts";
 import type { Base } from "./base.ts";
 import type { Checkout } from "./checkout.ts";
 import { forbiddenPaths, MAX_DIFF_CHARS } from "./gate.ts";
-import type { Job, Sent } from "./job.ts";
+import type { Job, SentPost } from "./job.ts";
 import { RERUN } from "./stage.ts";
 
 const COMMIT = `git reset --quiet --soft "$1" && git add --all &&
@@ -28,7 +28,7 @@ export function branchFor(issue: number): string {
 }
 
 /** Commits the work, pushes it to the issue's branch and opens or updates the pull request. */
-export async function publish(proposal: Proposal, context: Context): Promise<Sent> {
+export async function publish(proposal: Proposal, context: Context): Promise<SentPost> {
   const { job, checkout, base, issue, title, isDraft } = proposal;
   const { repository, start } = checkout;
   const branch = branchFor(issue);

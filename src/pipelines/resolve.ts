@@ -12,8 +12,8 @@ import { createForgePipeline, type ForgePipeline, type ForgeState, type OpenChec
 import { type Form, FORMS } from "./forms.ts";
 import { type GateReport, HOOK, runGate } from "./gate.ts";
 import type { ForgePipelineOptions, Job } from "./job.ts";
-import { branchFor, publish } from "./publish.ts";
-import { type AgentStage, RERUN, type Stage } from "./stage.ts";
+import { branchFor, type Proposal, publish } from "./publish.ts";
+import { type AgentStage, type Next, RERUN, type Stage } from "./stage.ts";
 import { builtInTemplate, render } from "./template.ts";
 import { type Thread, toThread } from "./thread.ts";
 
@@ -53,7 +53,11 @@ export function resolvePipeline(options: ForgePipelineOptions): ForgePipeline<{ 
       locate(input, where) {
         const name = parseTarget(input?.target, where);
         if (options.sandbox !== false) checkSandbox();
-        return { name, input: { target: `${repositoryUrl(name)}/issues/${name.number}` } };
+        return {
+          name,
+          input: { target: `${repositoryUrl(name)}/issues/${name.number}` },
+          branch: branchFor(name.number),
+        };
       },
       stages,
     },
@@ -76,7 +80,7 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
     output: FORMS.pull,
     session: { fork: "implementation" },
     after: async (state, context) => openPull({ job, checkout: await ready(state, context), state, name }, context),
-    next: { route: ({ sent }) => (sent ? "opened" : "refused"), to: { opened: END, refused: name } },
+    next: untilSent(name),
   });
 
   return {
@@ -164,9 +168,13 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
       output: FORMS.decision,
       session: { continue: "triage" },
       after: async (state, context) => recordDecision({ job, checkout: await ready(state, context), state }, context),
-      next: END,
+      next: untilSent("record_decision"),
     },
   };
+}
+
+function untilSent(stage: string): Next<State> {
+  return { route: ({ sent }) => (sent ? "opened" : "refused"), to: { opened: END, refused: stage } };
 }
 
 async function prepare(job: Job, target: string, context: Context): Promise<Partial<State>> {
@@ -182,17 +190,19 @@ async function prepare(job: Job, target: string, context: Context): Promise<Part
     const next = `Reopen it, or delete the branch ${branchFor(number)} to start afresh.`;
     throw new ConfigError("pull_closed", `The pull request for this issue, ${pulls[0]?.url}, was closed. ${next}`);
   }
+  const base = await readBase(job, repository, { branch, commit: await repository.fetch(`refs/heads/${branch}`) });
+  if (base.lacksSetup)
+    job.logger.warn('The gate may fail, as nothing installs the dependencies. Set pipelines.setup, such as "npm ci".');
   return {
     earlier: !open ? "none" : open.body.includes(DECLINES) ? "decision" : "change",
     refusal: "",
     issue: toThread(issue, comments),
     commentKey: `reply-to-${comments.findLast(({ key }) => !key)?.id ?? 0}`,
-    base: await readBase(job, repository, { branch, commit: await repository.fetch(`refs/heads/${branch}`) }),
+    base,
   };
 }
 
-/** A hook may refuse only the title, so the stage gets one more try. */
-async function openPull(
+function openPull(
   { job, checkout, state, name }: { job: Job; checkout: Checkout; state: State; name: "craft_pr" | "craft_draft_pr" },
   context: Context,
 ): Promise<Partial<State>> {
@@ -200,14 +210,16 @@ async function openPull(
   // Our facts come first, so that nothing that the model leaves open can swallow them.
   const facts = job.safe(render("evidence", builtInTemplate("evidence"), { ...state, isDraft }));
   const text = { title: job.safeTitle(state[name].title), body: job.safe(`${facts}\n\n---\n\n${state[name].body}`) };
+  return propose({ job, checkout, base: state.base, issue: state.issue.number, ...text, isDraft }, state, context);
+}
+
+/** A hook may refuse only the title, so the stage gets one more try. */
+async function propose(proposal: Proposal, state: State, context: Context): Promise<Partial<State>> {
   try {
-    return {
-      sent: [await publish({ job, checkout, base: state.base, issue: state.issue.number, ...text, isDraft }, context)],
-    };
+    return { sent: [await publish(proposal, context)] };
   } catch (error) {
-    const mayBeTitle =
-      errorCode(error) === "commit_refused" && !state.quality_gate.checks.some((check) => check.name === HOOK);
-    if (!mayBeTitle || state.refusal) throw error;
+    const isChangeRefused = state.quality_gate?.checks.some((check) => check.name === HOOK);
+    if (errorCode(error) !== "commit_refused" || isChangeRefused || state.refusal) throw error;
     return { refusal: errorMessage(error) };
   }
 }
@@ -225,20 +237,22 @@ async function recordDecision(
   const [title, reason] = [job.safeTitle(written.title), job.safe(written.reason)];
   const add = (before = "# Decisions"): string =>
     `${before.trimEnd()}\n\n## ${date}: ${title} (#${issue.number})\n\n${reason}\n`;
-  await context.step(
-    "record",
-    async (inner) => {
-      const { isError, output } = await checkout.change(inner, () =>
-        changeFile(new Workspace(checkout.worktree.root), base.decisionsFile, add),
-      );
-      if (isError || !(await checkout.hasChanges()))
-        throw new AgentLiteError(
-          "invalid_config",
-          `${base.decisionsFile} cannot be written, or is ignored. ${String(output)} Check pipelines.decisions_file.`,
+  // After a refusal, the entry is there already.
+  if (!state.refusal)
+    await context.step(
+      "record",
+      async (inner) => {
+        const { isError, output } = await checkout.change(inner, () =>
+          changeFile(new Workspace(checkout.worktree.root), base.decisionsFile, add),
         );
-    },
-    RERUN,
-  );
+        if (isError || !(await checkout.hasChanges()))
+          throw new AgentLiteError(
+            "invalid_config",
+            `${base.decisionsFile} cannot be written, or is ignored. ${String(output)} Check pipelines.decisions_file.`,
+          );
+      },
+      RERUN,
+    );
   const body = `${DECLINES} in \`${base.decisionsFile}\`.\n\n${reason}`;
-  return { sent: [await publish({ job, checkout, base, issue: issue.number, title, body, isDraft: false }, context)] };
+  return propose({ job, checkout, base, issue: issue.number, title, body, isDraft: false }, state, context);
 }

@@ -97,11 +97,12 @@ async function post(
   const comments = findings
     .filter(({ isInDiff }) => isInDiff)
     .map(({ path, line, body }) => ({ path, line, body: job.safe(body) }));
-  const others = findings
-    .filter(({ isInDiff }) => !isInDiff)
-    .map(({ path, line, body }) => `- \`${path}:${line}\` ${body}`);
-  const body = job.safe([written.summary, others.join("\n")].join("\n\n"));
-  const whole = { key: `review-${head}`, commit: head, body, comments };
+  const withList = (listed: typeof findings): string =>
+    job.safe(
+      [written.summary, listed.map(({ path, line, body }) => `- \`${path}:${line}\` ${body}`).join("\n")].join("\n\n"),
+    );
+  const body = withList(findings.filter(({ isInDiff }) => !isInDiff));
+  const whole = { key: `review-${head}`, commit: head, body, comments, wholeBody: withList(findings) };
   return {
     sent: [
       await job.send(context, "post", { kind: "review", body, comments }, (forge) => forge.review(pull.number, whole)),

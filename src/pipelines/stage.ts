@@ -6,7 +6,7 @@ import type { Tool } from "../core/tool.ts";
 import type { NodeFunction, RoutedEdge } from "../graph/definition.ts";
 
 /** What a pipeline adds to the state, besides each stage's output under that stage's name. */
-export interface Progress {
+export interface PipelineProgress {
   /** The last stage that ended, or "" at first. */
   readonly previous: string;
   /** How often each stage has ended. */
@@ -17,10 +17,10 @@ export interface Progress {
 export type StageSession = "new" | { readonly continue: string } | { readonly fork: string };
 
 /** A stage's name, `END`, or a pure function that picks one. */
-export type Next<State> = string | RoutedEdge<State & Progress>;
+export type Next<State> = string | RoutedEdge<State & PipelineProgress>;
 
 export interface CodeStage<State> {
-  readonly run: NodeFunction<State & Progress>;
+  readonly run: NodeFunction<State & PipelineProgress>;
   readonly next: Next<State>;
 }
 
@@ -30,17 +30,20 @@ export interface AgentStage<State> {
   readonly template: string;
   readonly output: Schema;
   /** The only tools that its agent gets. */
-  readonly tools?: readonly Tool[] | ((state: State & Progress, context: Context) => Promise<readonly Tool[]>);
+  readonly tools?: readonly Tool[] | ((state: State & PipelineProgress, context: Context) => Promise<readonly Tool[]>);
   /** @default 20 */
   readonly maxTurns?: number;
   /** @default "new" */
-  readonly session?: StageSession | ((state: State & Progress) => StageSession);
+  readonly session?: StageSession | ((state: State & PipelineProgress) => StageSession);
   /** @default the pipeline's */
   readonly provider?: ChatProvider;
   /** Code that acts on the output, which the state then has. */
-  readonly after?: NodeFunction<State & Progress>;
+  readonly after?: NodeFunction<State & PipelineProgress>;
   /** Gives an output to go on with when the agent gave none. Otherwise the run ends there. */
-  readonly salvage?: (state: State & Progress, context: Context) => Json | undefined | Promise<Json | undefined>;
+  readonly salvage?: (
+    state: State & PipelineProgress,
+    context: Context,
+  ) => Json | undefined | Promise<Json | undefined>;
   readonly next: Next<State>;
 }
 

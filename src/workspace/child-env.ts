@@ -14,9 +14,11 @@ export function childEnv(named: readonly string[]): Record<string, string | unde
   const holds = (value: string, secret: string): boolean =>
     secret.length < DISTINCT_CHARS ? value.trim() === secret : value.includes(secret);
   return Object.fromEntries(
-    Object.entries(process.env).filter(
-      ([name, value = ""]) =>
-        !WITHHELD.test(name) && !GIT_STATE.test(name) && !secrets.some((secret) => holds(value, secret)),
-    ),
+    Object.entries(process.env).flatMap(([name, value = ""]) => {
+      if (WITHHELD.test(name) || GIT_STATE.test(name)) return [];
+      if (!secrets.some((secret) => holds(value, secret))) return [[name, value]];
+      // Git refuses to run if one of these is missing.
+      return name.startsWith("GIT_CONFIG_VALUE_") ? [[name, ""]] : [];
+    }),
   );
 }

@@ -1,5 +1,5 @@
-import { cpSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { cpSync, existsSync, lstatSync, mkdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join, resolve, sep } from "node:path";
 import { git } from "./git.ts";
 import type { Repository } from "./repository.ts";
 
@@ -20,14 +20,14 @@ export class Worktree {
   /** `hooksFrom` is a clone whose commit hooks this one gets, too. */
   static async create(
     root: string,
-    from: { repository: Repository; commit: string; hooksFrom?: string },
+    from: { repository: Repository; commit: string; branch: string; hooksFrom?: string },
   ): Promise<Worktree> {
-    const { repository, commit, hooksFrom } = from;
+    const { repository, commit, branch, hooksFrom } = from;
     rmSync(root, { recursive: true, force: true });
     mkdirSync(root, { recursive: true });
     const own = (...args: string[]): Promise<string> =>
       repository.run([`--git-dir=${join(root, ".git")}`, `--work-tree=${root}`, ...args], { cwd: root });
-    await own("init", "--template=");
+    await own("init", "--template=", `--initial-branch=${branch}`);
     // Files are the bytes that are stored. Converting line ends would make changes that nobody made.
     for (const folder of [join(root, ".git"), repository.folder]) {
       mkdirSync(join(folder, "info"), { recursive: true });
@@ -44,7 +44,10 @@ export class Worktree {
     );
     await own("reset", "--hard", commit);
     if (hooksFrom) await copyHooks(hooksFrom, root, repository.secrets);
-    return new Worktree(root, repository);
+    const worktree = new Worktree(root, repository);
+    await worktree.#run("read-tree", "--reset", commit);
+    worktree.#keptIgnored = new Set(await worktree.#ignored());
+    return worktree;
   }
 
   /** Makes the files those of `commit`. Ignored files stay. */
@@ -107,6 +110,20 @@ async function copyHooks(clone: string, root: string, secrets: readonly string[]
     (await git(args, { cwd: clone, secrets }).catch(() => "")).toString().trim();
   const configured = await ask("config", "--local", "--get", "core.hooksPath");
   const hooks = resolve(clone, await ask("rev-parse", "--git-common-dir"), "hooks");
-  if (configured) await git(["config", "core.hooksPath", configured], { cwd: root, secrets });
-  else if (existsSync(hooks)) cpSync(hooks, join(root, ".git/hooks"), { recursive: true, dereference: true });
+  if (!configured) {
+    if (existsSync(hooks)) cpSync(hooks, join(root, ".git/hooks"), { recursive: true, dereference: true });
+    return;
+  }
+  await git(["config", "core.hooksPath", configured], { cwd: root, secrets });
+  // Husky's folder is not tracked, and its scripts work only from their place in the project.
+  const [from, to] = [resolve(clone, await ask("rev-parse", "--show-toplevel"), configured), resolve(root, configured)];
+  if (!existsSync(from) || existsSync(to) || !staysInside(to, root)) return;
+  cpSync(from, to, { recursive: true, dereference: true });
+  writeFileSync(join(to, ".gitignore"), "*\n");
+}
+
+/** For a path that does not exist yet, and whose folders may be links. */
+function staysInside(path: string, root: string): boolean {
+  if (lstatSync(path, { throwIfNoEntry: false }) === undefined) return staysInside(dirname(path), root);
+  return existsSync(path) && `${realpathSync(path)}${sep}`.startsWith(`${realpathSync(root)}${sep}`);
 }

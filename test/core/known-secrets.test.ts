@@ -9,6 +9,7 @@ test.each([
   ["GOOGLE_APPLICATION_CREDENTIALS", "/home/me/.config/gcloud/application_default_credentials.json", false],
   ["USE_TOKEN", "true", false],
   ["MAX_TOKENS", "4096", false],
+  ["GIT_CONFIG_KEY_0", "safe.directory", false],
   ["KEYBOARD", "dvorak", false],
 ])("%s=%s counts as a secret: %s", (name, value, isSecret) => {
   expect(secretsIn({ [name]: value })).toEqual(isSecret ? [value] : []);

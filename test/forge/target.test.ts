@@ -65,6 +65,8 @@ test.each([
   ["Add `@types/node`:\n```\nvec![@a]\n```", "Add `@types/node`:\n```\nvec![@a]\n```"],
   ["\\`@me` ` @you", "\\`@\u200Bme` ` @\u200Byou"],
   [`gsk_${"a".repeat(40)} AIza${"b".repeat(35)} hf_${"c".repeat(34)}`, "*** *** ***"],
+  ["See [it](http://h/a):\n```\n@Override vec![1]\n```", "See [it](http://h/a):\n```\n@Override vec![1]\n```"],
+  ['[a](x "`") @me `', '[a](x "`") @\u200Bme `'],
   ["Fixes #9 and closes: a/b#3", "Fixes issue #9 and closes: issue a/b#3"],
   ["![x](http://h/?k)<img src=y>", "!\u200B[x](http://h/?k)<\u200Bimg src=y>"],
   [`s3\u200Bcret and ghp_${"a".repeat(36)}`, "*** and ***"],

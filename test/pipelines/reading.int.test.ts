@@ -55,6 +55,20 @@ describe("review", () => {
     });
   });
 
+  test("when a line comment is refused, the review is posted with all findings in its body", async () => {
+    const { hub, optionsFor } = await withPull();
+    hub.intercept = ({ body }, respond) => body?.comments && respond(422, { message: "Diff is too large" });
+    await reviewPipeline(optionsFor([RISKS, REVIEW])).run({ target: "2" });
+    expect(hub.reviews).toMatchObject([{ body: expect.stringMatching(/double.sh:1` \*\*critical[^]*:90[^]*größe/) }]);
+  });
+
+  test("a pull request that changes nothing needs no model", async () => {
+    const { hub, optionsFor, warnings } = await withPull();
+    hub.remote("update-ref", "refs/pull/2/head", "trunk");
+    expect((await reviewPipeline(optionsFor([])).run({ target: "2" })).sent).toEqual([]);
+    expect(warnings).toEqual([expect.stringContaining("has all of this")]);
+  });
+
   test("a commit is reviewed once, and a dry run posts nothing", async () => {
     const { hub, optionsFor } = await withPull();
     const review = (options = {}) =>
@@ -103,6 +117,21 @@ describe("audit", () => {
     expect((await audit()).sent).toMatchObject([{ title: "Delta" }]);
   });
 
+  test("findings that differ only in the file that they name are not duplicates", async () => {
+    const { optionsFor } = await forgeWith();
+    const titles = ["api", "access", "api"].map(
+      (name) => `Add unit tests for all the error paths of src/forge/${name}.ts`,
+    );
+    expect((await auditPipeline(optionsFor([found(...titles)])).run({ kind: "tests" })).sent).toHaveLength(2);
+  });
+
+  test("a Gitea token that cannot ask who it is, and so would post twice, is refused before any model call", async () => {
+    const { hub, optionsFor } = await forgeWith();
+    hub.intercept = ({ path }, respond) => path.endsWith("/user") && respond(403, { message: "No scope" });
+    const forges = [{ type: "forgejo", url: hub.url, token: "narrow" }];
+    await expect(auditPipeline(optionsFor([], { forges })).run({ kind: "docs" })).rejects.toThrow("read:user");
+  });
+
   test("another kind is refused", async () => {
     const { optionsFor } = await forgeWith();
     await expect(auditPipeline(optionsFor([])).run({ kind: "test" as any })).rejects.toThrow('Did you mean "tests"');
@@ -118,6 +147,7 @@ test.each([
     { target: "1" },
     [triage("action_direct"), TEST, DONE, shell("echo x >> log"), FIX, DONE, verdict("pass"), PULL],
   ],
+  ["resolve, to a draft", resolvePipeline, { target: "1" }, [triage("action_direct"), TEST, DONE, DONE, DONE, PULL]],
   ["resolve, to a comment", resolvePipeline, { target: "1" }, [triage("ask"), comment()]],
   ["resolve, to a decision", resolvePipeline, { target: "1" }, [triage("decline"), DECISION]],
   ["review", reviewPipeline, { target: "2" }, [RISKS, REVIEW]],

@@ -1,4 +1,4 @@
-import { chmodSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { createMemoryStore } from "agentlite";
 import { resolvePipeline } from "agentlite/pipelines";
 import { callTool, MockProvider } from "agentlite/testing";
@@ -414,6 +414,63 @@ describe("git", () => {
     expect(hub.pulls).toMatchObject([
       { draft: true, body: expect.stringMatching(/already did on the base[^]*Not like this/) },
     ]);
+  });
+
+  test("hooks see the issue's branch, and Husky's untracked folder comes along", async () => {
+    const { resolve, hub, pushed } = await setUp({ ".husky/commit-msg": 'git branch --show-current >> "$1"\n' });
+    mkdirSync(`${hub.clone}/.husky/_`);
+    writeFileSync(`${hub.clone}/.husky/_/commit-msg`, '#!/bin/sh\nsh "$(dirname "$0")/../commit-msg" "$@"\n', {
+      mode: 0o755,
+    });
+    gitIn(hub.clone)("config", "core.hooksPath", ".husky/_");
+    await resolve(HAPPY);
+    expect(hub.remote("log", "-1", "--format=%B", BRANCH)).toContain(`Multiply in double\n${BRANCH}\n`);
+    expect(pushed()).toEqual(["double.sh", "test/five.sh"]);
+  });
+
+  test("a decision's title that a hook refuses is written again, and the entry is made once", async () => {
+    const { resolve, hub } = await setUp();
+    writeFileSync(
+      `${hub.clone}/.git/hooks/commit-msg`,
+      '#!/bin/sh\ngrep -q ^docs: "$1" || { echo Name a type; exit 1; }\n',
+      { mode: 0o755 },
+    );
+    const run = await resolve([triage("decline"), DECISION, DECISION.replace("No t", "docs: no t")]);
+    expect([run.prompts.at(-1), hub.pulls[0].title]).toEqual([
+      expect.stringContaining("Name a type"),
+      "docs: no tripling",
+    ]);
+    expect(hub.remote("show", `${BRANCH}:DECISIONS.md`).match(/^## /gm)).toHaveLength(1);
+  });
+
+  test("git's settings in the environment work, and lose only a token", async () => {
+    const { resolve } = await setUp();
+    const pairs = { "safe.directory": "*", "agentlite.note": TOKEN };
+    vi.stubEnv("GIT_CONFIG_COUNT", "2");
+    Object.entries(pairs).forEach(
+      ([key, value], n) => (vi.stubEnv(`GIT_CONFIG_KEY_${n}`, key), vi.stubEnv(`GIT_CONFIG_VALUE_${n}`, value)),
+    );
+    const run = await resolve([DIRECT, shell("git config agentlite.note | wc -c"), ...HAPPY.slice(1)]);
+    expect([run.status, resultsOf(run.calls[2].history).at(-1)]).toEqual(["done", expect.stringMatching(/^\s*1\n/)]);
+  });
+
+  test("an issue that was transferred is refused, and one in a renamed repository is not", async () => {
+    const { resolve, hub } = await setUp();
+    hub.issues[0].html_url = `${hub.url}/acme/other/issues/1`;
+    let html_url = `${hub.url}/acme/shop`;
+    hub.intercept = ({ path }, respond) =>
+      path.endsWith("/repos/acme/shop") && respond(200, { default_branch: "trunk", html_url });
+    expect((await resolve([])).error.message).toContain("has moved to");
+    html_url = `${hub.url}/acme/other`;
+    expect((await resolve([triage("ask"), comment()])).status).toBe("done");
+  });
+
+  test("a gate of another name still checks a bug's test, and a missing setup is warned of", async () => {
+    const { resolve, warnings } = await setUp({ "package-lock.json": "{}" });
+    const settings = { gate: { lint: "true", unit: "for t in test/*.sh; do sh $t || exit 1; done" } };
+    const run = await resolve([DIRECT, FIX, shell("echo true > test/idle.sh"), DONE, ...HAPPY.slice(2)], { settings });
+    expect(run.stages.filter((stage) => stage === "quality_gate")).toHaveLength(2);
+    expect(warnings).toEqual([expect.stringContaining("pipelines.setup")]);
   });
 
   test("a title that a hook refuses is written again, once", async () => {
