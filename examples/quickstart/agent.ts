@@ -14,7 +14,7 @@ export const add = tool({
   run: ({ a, b }) => a + b,
 });
 
-export const searchHandbook = tool({
+const searchHandbook = tool({
   name: "search",
   description: "Search the company handbook.",
   input: z.object({ query: z.string() }),

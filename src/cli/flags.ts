@@ -46,7 +46,7 @@ export function withStoreFlags(command: Command): Command {
 export function withModelFlags(command: Command): Command {
   return withBudgetFlags(withStoreFlags(command))
     .option("-m, --model <provider/model>", "such as openai/gpt-5, ollama/qwen3 or local; or a name from the config")
-    .option("--base-url <url>", "the model server's URL, which usually ends in /v1", httpUrl)
+    .option("--base-url <url>", "the model server's URL, usually ending in /v1; it gets the provider's key", httpUrl)
     .option("--config <file>", "default: agentlite.yaml, if there is one");
 }
 
@@ -71,7 +71,9 @@ export function withAgentFlags(command: Command): Command {
     .option("--agent <name>", "an agent from the config")
     .option("--max-iterations <n>", "stop after this many turns (default: 50)", count)
     .option("-y, --yes", "write files and run commands without asking")
-    .addOption(fromModule.conflicts(["model", "baseUrl", "config", "agent", "maxIterations", "yes", "sandbox"]));
+    .addOption(
+      fromModule.conflicts(["model", "baseUrl", "config", "agent", "maxIterations", "yes", "timeout", "sandbox"]),
+    );
 }
 
 export function withTemporalFlags(command: Command): Command {
@@ -107,5 +109,5 @@ function httpUrl(text: string): string {
 }
 
 export function days(text: string): number {
-  return text === "0" ? 0 : amount(text.replace(/d$/, ""));
+  return /^0d?$/.test(text) ? 0 : amount(text.replace(/d$/, ""));
 }

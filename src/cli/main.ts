@@ -88,9 +88,17 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
   withStoreFlags(program.command("runs"))
     .description("list stored runs, newest first")
     .addOption(
-      new Option("--status <status>").choices(["queued", "running", "crashed", "paused", "stopped", "failed", "done"]),
+      new Option("--status <status>", "only those in this state").choices([
+        "queued",
+        "running",
+        "crashed",
+        "paused",
+        "stopped",
+        "failed",
+        "done",
+      ]),
     )
-    .option("--session <name>")
+    .option("--session <name>", "only those of this conversation")
     .option("--limit <n>", "the most to list", count, 20)
     .action(action(async (flags: RunsFlags) => (await import("./runs.ts")).list(flags, io)));
   withStoreFlags(program.command("show"))

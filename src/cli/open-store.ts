@@ -1,5 +1,5 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { resolve } from "node:path";
+import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { ConfigError, errorMessage, StoreError } from "../core/errors.ts";
 import { createMemoryStore, type Store } from "../journal/store.ts";
 import { isPostgresUrl, withoutPassword } from "../stores/rows.ts";
@@ -14,7 +14,7 @@ export async function withStore<T>(
   { creates }: { creates: boolean },
   use: (store: Store) => Promise<T>,
 ): Promise<T> {
-  const store = await open(named, creates);
+  const store = await open(named || undefined, creates);
   try {
     return await use(store);
   } finally {
@@ -35,6 +35,11 @@ async function open(named: string | undefined, creates: boolean): Promise<Store>
     if (named === undefined) return createMemoryStore();
     throw new StoreError("store_not_found", `There is no store at ${named}. Check --store.`);
   }
+  if (existsSync(path) && statSync(path).isDirectory())
+    throw new ConfigError(
+      "invalid_option",
+      `--store takes a file, and ${path} is a folder. Try ${join(path, "runs.db")}.`,
+    );
   if (named === undefined) makeFolder();
   return openSqliteStore(path);
 }

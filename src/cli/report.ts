@@ -8,8 +8,9 @@ import {
   StoreError,
 } from "../core/errors.ts";
 import type { Outcome, RunUsage, StopReason } from "../core/outcome.ts";
-import { describeWait } from "./ask.ts";
+import { plural } from "../core/text.ts";
 import { withoutPassword } from "../stores/rows.ts";
+import { describeWait } from "./ask.ts";
 import type { Flags } from "./flags.ts";
 import { EXIT, type Io, note, printJson } from "./io.ts";
 
@@ -86,7 +87,7 @@ function errorJson(error: unknown): { code: string | undefined; message: string 
 
 export function usageLine({ modelCalls, inputTokens, cachedTokens, outputTokens, costUsd }: RunUsage): string {
   const n = (value: number): string => value.toLocaleString("en");
-  const calls = `${modelCalls} model call${modelCalls === 1 ? "" : "s"}`;
+  const calls = plural(modelCalls, "model call");
   const cached = cachedTokens ? ` (${n(cachedTokens)} cached)` : "";
   return `${calls}, ${n(inputTokens)} tokens in${cached}, ${n(outputTokens)} out${costUsd ? `, $${costUsd.toFixed(4)}` : ""}`;
 }

@@ -25,6 +25,8 @@ export interface ApproveFlags extends Flags {
 interface Found {
   readonly header: Header;
   readonly run: RunDetails;
+  /** The ids of the waits that have an answer, oldest first. */
+  readonly answered: readonly string[];
 }
 
 export async function resume(runId: string, flags: Flags, io: Io): Promise<number> {
@@ -37,7 +39,7 @@ export async function approve(
   io: Io,
 ): Promise<number> {
   const found = await withStore(flags, { creates: false }, async (store) => {
-    const { run, header } = await find(store, runId);
+    const { run, header, answered } = await find(store, runId);
     if (isSubmitted(header) && !flags.temporal) throw onTemporal(runId, "Name the server with --temporal HOST:PORT.");
     const waits = run.waits.filter((wait) => (waitId ? wait.id === waitId : fits(wait, flags)));
     if (!waitId && waits.length === 0 && run.waits.length > 0) {
@@ -45,7 +47,9 @@ export async function approve(
       throw new ConfigError("invalid_decision", `Run ${runId} asks ${how}.`);
     }
     for (const wait of waits) note(io, `${describeWait(wait)} ${flags.answer ?? (flags.deny ? "No." : "Yes.")}`);
-    for (const id of waitId ? [waitId] : waits.map((wait) => wait.id)) {
+    // With nothing open, this must be a repeat of the last answer.
+    const ids = waits.length > 0 ? waits.map((wait) => wait.id) : answered.slice(-1);
+    for (const id of waitId ? [waitId] : ids) {
       if (await store.decide(runId, id, decisionOf(flags))) continue;
       throw new ConfigError(
         "already_decided",
@@ -95,8 +99,8 @@ async function find(store: Store, runId: string): Promise<Found> {
   const run = await store.getRun(runId);
   if (run?.status === "queued") throw onTemporal(runId, "None has taken it yet, so check that one is running.");
   // This throws if there is no such run.
-  const { header } = await readPast(store.backend, runId);
-  return { header, run: run! };
+  const { header, answers } = await readPast(store.backend, runId);
+  return { header, run: run!, answered: [...answers.keys()] };
 }
 
 /** Builds the program as it was, in the folder where it ran, but for the flags that are given now. */
@@ -114,11 +118,13 @@ async function carryOn({ header, run }: Found, given: Flags, io: Io): Promise<nu
     );
   }
   const paths = (["config", "module"] as const).flatMap((name) => (given[name] ? [[name, resolve(given[name])]] : []));
-  // `flagsToStore` wrote the options. Another model does not belong to the old one's server.
-  const before = { ...(header.options as Flags | undefined), ...(given.model && { baseUrl: undefined }) };
+  // `flagsToStore` wrote the options.
+  const stored = header.options as Flags | undefined;
+  const isOtherProvider = given.model !== undefined && given.model.split("/")[0] !== stored?.model?.split("/")[0];
+  const before = { ...stored, ...(isOtherProvider && { baseUrl: undefined }) };
   const here = process.cwd();
   const isElsewhere = header.cwd !== undefined && header.cwd !== here && existsSync(header.cwd);
-  const store = given.store ?? (isElsewhere ? ".agentlite/runs.db" : undefined);
+  const store = given.store || (isElsewhere ? ".agentlite/runs.db" : undefined);
   const flags: Flags = {
     ...before,
     ...given,

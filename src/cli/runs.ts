@@ -1,9 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { ConfigError, errorMessage } from "../core/errors.ts";
+import { sameJson } from "../core/json.ts";
 import { mapStrings } from "../core/secrets.ts";
-import { excerpt } from "../core/text.ts";
+import { excerpt, plural } from "../core/text.ts";
 import { readPast } from "../journal/journal.ts";
-import type { RunSummary } from "../journal/store.ts";
+import type { RunDetails, RunSummary } from "../journal/store.ts";
+import { taskOf } from "../report/describe.ts";
 import { exportRun, formatRecording } from "../testing/recording.ts";
 import { scrubber } from "../testing/scrub.ts";
 import type { Flags } from "./flags.ts";
@@ -23,8 +25,9 @@ export function list(flags: RunsFlags, io: Io): Promise<number> {
     if (flags.json) printJson(io, { status: "done", runId: null, runs });
     else if (runs.length === 0) note(io, "No runs.");
     else {
-      const rows = runs.map((run) => {
-        const input = typeof run.input === "string" ? run.input : JSON.stringify(run.input);
+      const rowOf = async (run: RunDetails): Promise<string[]> => {
+        const task = sameJson(run.input, {}) ? taskOf((await readPast(store.backend, run.id)).header) : run.input;
+        const input = typeof task === "string" ? task : JSON.stringify(task);
         return [
           run.id,
           run.status,
@@ -33,7 +36,8 @@ export function list(flags: RunsFlags, io: Io): Promise<number> {
           run.session ?? "-",
           excerpt(input, 40),
         ];
-      });
+      };
+      const rows = await Promise.all(runs.map(rowOf));
       io.stdout.write(printable(table([["ID", "STATUS", "STARTED", "PROGRAM", "SESSION", "INPUT"], ...rows])));
     }
     return EXIT.done;
@@ -44,7 +48,7 @@ export function prune(flags: Flags & { olderThan: number }, io: Io): Promise<num
   return withStore(flags, { creates: false }, async (store) => {
     const deleted = await store.prune({ olderThanMs: flags.olderThan * 86_400_000 });
     if (flags.json) printJson(io, { status: "done", runId: null, deleted });
-    else io.stdout.write(`Deleted ${deleted.length} run${deleted.length === 1 ? "" : "s"}.\n`);
+    else io.stdout.write(`Deleted ${plural(deleted.length, "run")}.\n`);
     return EXIT.done;
   });
 }

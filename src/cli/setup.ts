@@ -9,6 +9,7 @@ import type { Store } from "../journal/store.ts";
 import { connectMcp, type Mcp } from "../mcp/connect.ts";
 import { LocalProvider } from "../providers/local/provider.ts";
 import { Workspace } from "../workspace/files.ts";
+import { checkSandbox } from "../workspace/sandbox.ts";
 import { workspaceTools } from "../workspace/tools.ts";
 import { commandOptionsOf, type Flags } from "./flags.ts";
 import { type Io, note } from "./io.ts";
@@ -61,6 +62,7 @@ export function providerOf(config: Config, flags: Flags): ChatProvider {
 async function fromConfig(flags: Flags, io: Io): Promise<UserProgram & { mcp: Mcp | undefined }> {
   const config = await (await import("../config/load.ts")).loadConfig(flags.config);
   const provider = providerOf(config, flags);
+  if (flags.sandbox) checkSandbox();
   const settings = config.agent(flags.agent);
   // The embedded model is too small to choose among six tools that it was not asked to use.
   const names = settings.tools ?? (provider instanceof LocalProvider ? [] : undefined);

@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { basename } from "node:path";
 import { decodeText } from "../core/decode-text.ts";
 import { ConfigError } from "../core/errors.ts";
@@ -29,7 +29,7 @@ export async function show(id: string, flags: Flags & { html?: string }, io: Io)
 }
 
 function readRecording(path: string): Report | undefined {
-  const stats = statSync(path, { throwIfNoEntry: false });
+  const stats = existsSync(path) ? statSync(path) : undefined;
   if (!stats?.isFile()) return undefined;
   if (stats.size > MAX_RECORDING_BYTES)
     throw new ConfigError("invalid_recording", `${path} is over 200 MB. Show a smaller recording.`);

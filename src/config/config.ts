@@ -106,7 +106,8 @@ export class Config {
   }
 
   /** Contacts nothing. Models of one provider share its limits on requests. */
-  createProvider(name?: string, { baseUrl, checksKey = true }: ProviderOverrides = {}): ChatProvider {
+  createProvider(name?: string, overrides: ProviderOverrides = {}): ChatProvider {
+    const { baseUrl, checksKey = true } = overrides;
     const model = this.model(name);
     const provider = this.provider(model.provider);
     const limiter =

@@ -81,7 +81,7 @@ type Paused = Extract<Outcome<never>, { status: "paused" }>;
 
 const STOP_MESSAGES: Record<Stopped["reason"], string> = {
   cancelled: "The run was cancelled.",
-  max_iterations: "The model was still working at the limit of model calls. Raise maxIterations to let it go on.",
+  max_iterations: "The model was still working at the limit of turns. Raise maxIterations to let it go on.",
   max_steps: "The graph reached its limit of steps. Check its cycles, or raise maxSteps.",
   max_model_calls: "The budget of model calls is spent. Raise maxModelCalls to go on.",
   max_tokens: "The budget of tokens is spent. Raise the budget's maxTokens to go on.",

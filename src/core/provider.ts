@@ -26,8 +26,8 @@ export interface ModelSettings {
 /** What the agent needs to know about a model, beyond how to call it. */
 export interface ModelFacts {
   /** With it, a conversation is shortened before it overflows, and not only after. */
-  readonly contextTokens?: number;
-  readonly prices?: Prices;
+  readonly contextTokens?: number | undefined;
+  readonly prices?: Prices | undefined;
 }
 
 export type Delta =

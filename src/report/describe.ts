@@ -1,6 +1,7 @@
 import { createTwoFilesPatch } from "diff";
-import { isRecord } from "../core/json.ts";
+import { isRecord, type Json } from "../core/json.ts";
 import { excerpt } from "../core/text.ts";
+import type { Header } from "../journal/entry.ts";
 import { list, record, text } from "../providers/wire-values.ts";
 import type { Item } from "./model.ts";
 
@@ -50,4 +51,10 @@ function diffsIn(value: unknown, depth: number): string[] {
     if (patch) return [patch.slice(patch.indexOf("--- "))];
   }
   return Object.values(value).flatMap((each) => diffsIn(each, depth + 1));
+}
+
+/** What a run was asked to do. That of `agentlite fix` has no input but its command. */
+export function taskOf({ input, options }: Partial<Header>): Json | undefined {
+  const { command } = record(options);
+  return Array.isArray(command) ? command.join(" ") : input;
 }

@@ -1,7 +1,7 @@
 import { addUsage } from "../journal/budget.ts";
 import type { Entry, EntryOf, StepEnd } from "../journal/entry.ts";
 import { enclosing } from "../journal/past.ts";
-import { describe } from "./describe.ts";
+import { describe, taskOf } from "./describe.ts";
 import { viewGraph } from "./graph-view.ts";
 import { formatDuration, type Item, type Status } from "./model.ts";
 
@@ -49,7 +49,7 @@ class Tree {
       case "opened":
       case "nested":
         if (entry.shape) this.#shapes.set(item, entry.shape);
-        return void Object.assign(item, { kind: "run", label: entry.name, input: entry.input });
+        return void Object.assign(item, { kind: "run", label: entry.name, input: taskOf(entry) });
       case "resumed": {
         const why =
           item.status === "running"

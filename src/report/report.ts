@@ -1,6 +1,6 @@
 import { describeStop, StoreError } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
-import type { RunUsage, Wait } from "../core/outcome.ts";
+import type { Decision, RunUsage, Wait } from "../core/outcome.ts";
 import { queuedId } from "../journal/backend.ts";
 import { NO_USAGE } from "../journal/budget.ts";
 import type { Entry, EntryBody } from "../journal/entry.ts";
@@ -43,9 +43,11 @@ export async function reportRun(store: Store, id: string): Promise<Report> {
 export function reportRecording(text: string, path: string): Report {
   const runs = parseRecording(text, path);
   const only = runs.length === 1 ? runs[0] : undefined;
-  const bodies = runs.flatMap(({ kind, name, input, steps }, index): EntryBody[] => {
+  const bodies = runs.flatMap(({ kind, name, input, steps, decisions }, index): EntryBody[] => {
     const key = `run-${index + 1}`;
-    const own = steps.flatMap((step) => entriesOf({ ...step, key: only ? step.key : `${key}/${step.key}` }));
+    const own = steps.flatMap((step) =>
+      entriesOf({ ...step, key: only ? step.key : `${key}/${step.key}` }, decisions?.[step.key]),
+    );
     return only ? own : [{ type: "nested", key, kind, name, input }, ...own];
   });
   const opened: EntryBody = {
@@ -55,16 +57,29 @@ export function reportRecording(text: string, path: string): Report {
     input: only?.input ?? null,
   };
   const entries = [opened, ...bodies].map((body, index): Entry => ({ ...body, seq: index + 1, at: index }));
-  const root = buildTree(entries, runs.at(-1)?.steps.at(-1)?.error ? "failed" : "done");
+  const { steps = [], decisions } = runs.at(-1) ?? {};
+  const last = steps.at(-1);
+  // Nothing came of its last wait: no decision, and no end to a step around it.
+  const isPaused =
+    last?.kind === "wait" &&
+    decisions?.[last.key] === undefined &&
+    !steps.some(({ key }) => last.key.startsWith(`${key}/`));
+  const root = buildTree(
+    isPaused ? entries.slice(0, -1) : entries,
+    isPaused ? "paused" : last?.error ? "failed" : "done",
+  );
   return { id: path, isRecording: true, startedAt: 0, ending: [], history: only?.history ?? [], root };
 }
 
-function entriesOf({ key, kind, name, input, value, error }: RecordedStep): EntryBody[] {
+function entriesOf(
+  { key, kind, name, input, value, error }: RecordedStep,
+  decision: Decision | undefined,
+): EntryBody[] {
   // These were stored from a wait and from a reply.
   if (kind === "wait")
     return [
       { type: "waiting", key, wait: input as Json & Wait },
-      { type: "answered", key, decision: "not recorded" },
+      { type: "answered", key, decision: decision ?? "not recorded" },
     ];
   const spend =
     kind === "model" ? ({ ...NO_USAGE, ...record(record(value).usage), modelCalls: 1 } as RunUsage) : undefined;

@@ -9,7 +9,6 @@ import {
   errorCode,
   errorMessage,
 } from "../core/errors.ts";
-import type { RunEvent } from "../core/event.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { didYouMean, excerpt } from "../core/text.ts";
 import { queuedId } from "../journal/backend.ts";
@@ -20,24 +19,13 @@ import type { Store } from "../journal/store.ts";
 import { reviveError } from "../journal/stored-error.ts";
 import { record, text } from "../providers/wire-values.ts";
 import type { Activities, Driven, Order } from "./protocol.ts";
+import type { Site } from "./site.ts";
 
 /** A cancellation arrives as the answer to a heartbeat. */
 export const HEARTBEAT_MS = 1000;
 /** How long a provider's outage is sat out: with Temporal's backoff, about four minutes. */
 const MAX_OUTAGE_ATTEMPTS = 10;
 const NOT_THE_RUNS_FAULT = /^(run_busy|session_busy|run_taken_over|store_(failed|locked|full|closed))$/;
-
-/** An agent, a team, a graph or a pipeline. */
-export interface Runnable {
-  start(input: never, options: never): { readonly outcome: Promise<Outcome<unknown>> };
-}
-
-export interface Site {
-  readonly store: Store;
-  readonly programs: Readonly<Record<string, Runnable>>;
-  readonly deps?: unknown;
-  readonly onEvent?: (event: RunEvent) => void;
-}
 
 export function createActivities(sdk: typeof Sdk, site: Site): Activities {
   const beating = async <T>(work: (context: Sdk.Context) => Promise<T>): Promise<T> => {

@@ -2,7 +2,7 @@ import { fileURLToPath } from "node:url";
 import { onAbort } from "../core/abort.ts";
 import { ConfigError } from "../core/errors.ts";
 import { checkKeys, checkLimit } from "../core/options.ts";
-import { createActivities, HEARTBEAT_MS, type Site } from "./activities.ts";
+import { createActivities, HEARTBEAT_MS } from "./activities.ts";
 import {
   checkConnection,
   CONNECTION_OPTIONS,
@@ -11,6 +11,7 @@ import {
   temporalFailed,
   type TemporalOptions,
 } from "./connection.ts";
+import type { Site } from "./site.ts";
 
 export interface WorkerOptions extends TemporalOptions, Site {
   /** The most runs that it drives at once. @default 50 */

@@ -27,10 +27,8 @@ const ISOLATION =
 let checkedWith: string | undefined;
 
 /** The command line that runs a command under bubblewrap: only the root can be written, and the home folder is hidden. */
-export function sandboxed(
-  argv: readonly string[],
-  { root, cwd, network, writesGit, ownHome }: SandboxOptions & { root: string; cwd: string },
-): string[] {
+export function sandboxed(argv: readonly string[], options: SandboxOptions & { root: string; cwd: string }): string[] {
+  const { root, cwd, network, writesGit, ownHome } = options;
   const home = realpathSync(homedir());
   const onPath = (process.env.PATH ?? "")
     .split(delimiter)

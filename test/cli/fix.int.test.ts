@@ -108,6 +108,7 @@ test("after kill -9, resume finishes the fix without asking the model again", as
   const { requests } = await interrupted("SIGKILL");
   rmSync("hold");
   const { id } = JSON.parse((await cli(["runs", "--json"])).stdout).runs[0];
+  for (const args of [["runs"], ["show", id]]) expect((await cli(args)).stdout).toContain("grep -q good a.txt");
   expect(await cli(["resume", id])).toMatchObject({ code: 0, stdout: expect.stringContaining("+good") });
   expect([read("a.txt"), requests.length]).toEqual(["good\r\nuncommitted", 1]);
 });

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { openSqliteStore } from "agentlite/sqlite";
 import { replay } from "agentlite/testing";
-import { beforeEach, expect, test } from "vitest";
+import { beforeEach, expect, test, vi } from "vitest";
 import { chdir, tempDir } from "../support/basics.ts";
 import { cli, startCli } from "../support/cli.ts";
 import { modelServer, refuses, says } from "../support/server.ts";
@@ -70,10 +70,17 @@ test("Ctrl-C at an approval leaves a chat that still listens", async () => {
 });
 
 test("a failed run resumes from its id alone, and a session continues across commands", async () => {
-  const { baseUrl, requests } = await modelServer(refuses(400, "Not now."), says("One"), says("Two"));
+  const { baseUrl, requests } = await modelServer(
+    refuses(400, "Not now."),
+    refuses(400, "Nor now."),
+    says("One"),
+    says("Two"),
+  );
   const flags = ["--model", "openai/m", "--base-url", `${baseUrl}?key=hush`, "--session", "s"];
   const { runId } = await json("run", ...flags, "a");
+  expect((await cli(["resume", runId, "--model", "openai/other"])).code).toBe(4);
   expect(await cli(["resume", runId])).toMatchObject({ code: 0, stdout: "One\n" });
+  expect(requests.map(({ body }) => body.model)).toEqual(["m", "other", "m"]);
   await cli(["chat", ...flags], { input: "b\n" });
   expect(requests.at(-1).body.messages).toHaveLength(3);
   expect((await json("runs", "--session", "s")).runs).toHaveLength(2);
@@ -105,6 +112,30 @@ test("an exported run, with its session's history and its approval, replays as a
   expect(paid()).toBe("paid\npaid\n");
 });
 
+test("a denial that comes too late is an error, and a repeated approval is not", async () => {
+  const { runId } = await json("run", ...module, "Pay");
+  const codes: number[] = [];
+  for (const flags of [[], [], ["--deny"]]) codes.push((await cli(["approve", runId, ...flags])).code);
+  expect([codes, paid()]).toEqual([[0, 0, 2], "paid\n"]);
+});
+
+test("an export shows as paused until it has the decision", async () => {
+  const { runId } = await json("run", ...module, "Pay");
+  const shown = async () => (await cli(["export", runId, "--out", "run.jsonl"]), json("show", "run.jsonl"));
+  expect((await shown()).status).toBe("paused");
+  await cli(["approve", runId]);
+  const after = await shown();
+  expect([after.status, JSON.stringify(after)]).toEqual(["done", expect.not.stringContaining("not recorded")]);
+});
+
+test("an empty AGENTLITE_STORE is none, and a sandbox that is missing is a usage error", async () => {
+  vi.stubEnv("AGENTLITE_STORE", "");
+  expect((await cli(["run", ...module, "Pay"])).code).toBe(3);
+  vi.stubEnv("PATH", "");
+  const { code, stderr } = await cli(["run", "--model", "local", "--sandbox", "Hi"]);
+  expect([code, stderr]).toEqual([2, expect.stringContaining("bubblewrap")]);
+});
+
 test("prune deletes only runs that have ended", async () => {
   const { runId } = await json("run", ...module, "Pay");
   await cli(["run", ...module, "Pay"]);
@@ -117,6 +148,8 @@ test.each([
   [["resume", "gone"], /no run "gone"/],
   [["export", "gone"], /no run "gone"/],
   [["runs", "--store", "gone.db"], /no store at gone\.db/],
+  [["runs", "--store", "."], /is a folder/],
+  [["show", "x".repeat(300)], /no run or recording/],
   [["runs", "--status", "busy"], /'busy' is invalid/],
   [["run", "--module", "gone.mjs", "Hi"], /does not exist/],
   [["run", ...module, "--model", "local", "Hi"], /cannot be used with/],

@@ -83,7 +83,7 @@ const base = { model: "m", baseUrl: "http://127.0.0.1:1/v1", retryDelayMs: 0 };
 export const chat = (options) => new OpenAIProvider({ ...base, ...options });
 export const responses = (options) => chat({ api: "responses", ...options });
 export const anthropic = (options) => new AnthropicProvider({ ...base, ...options });
-export const aiSdk = ({ baseUrl = base.baseUrl, fetch, ...options }: any) =>
+const aiSdk = ({ baseUrl = base.baseUrl, fetch, ...options }: any) =>
   new AiSdkProvider({
     model: createOpenAICompatible({ name: "x", baseURL: baseUrl, fetch, supportsStructuredOutputs: true })("m"),
     retryDelayMs: 0,

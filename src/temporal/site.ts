@@ -1,0 +1,16 @@
+import type { RunEvent } from "../core/event.ts";
+import type { Outcome } from "../core/outcome.ts";
+import type { Store } from "../journal/store.ts";
+
+/** An agent, a team, a graph or a pipeline. */
+export interface Runnable {
+  start(input: never, options: never): { readonly outcome: Promise<Outcome<unknown>> };
+}
+
+/** What a worker runs, and with what. */
+export interface Site {
+  readonly store: Store;
+  readonly programs: Readonly<Record<string, Runnable>>;
+  readonly deps?: unknown;
+  readonly onEvent?: (event: RunEvent) => void;
+}
