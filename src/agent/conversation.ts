@@ -8,6 +8,7 @@ const MEDIA_TOKENS = 1000;
 
 /** The messages of one run, and where each came from, so that none is stored twice. */
 export class Conversation {
+  /** Each is frozen, which lets a provider keep its encoding. */
   messages: Message[];
   /** The message that began this run, which shortening keeps word for word. */
   prompt: Message | undefined;
@@ -21,12 +22,12 @@ export class Conversation {
   #measuredFrom = 0;
 
   constructor(history: readonly Message[]) {
-    this.messages = [...history];
+    this.messages = history.map((message) => Object.freeze(message));
     this.#inherited = history.length;
   }
 
   add(message: Message, stepKey?: string): void {
-    this.messages.push(message);
+    this.messages.push(Object.freeze(message));
     if (stepKey) this.#origins.set(message, stepKey);
     else this.#unrecorded.push(message);
   }
@@ -46,7 +47,7 @@ export class Conversation {
   }
 
   replace(messages: Message[]): void {
-    this.messages = messages;
+    this.messages = messages.map((message) => Object.freeze(message));
     this.#inherited = 0;
     this.#continues = false;
     this.#measuredFrom = messages.length;

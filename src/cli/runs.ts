@@ -26,7 +26,10 @@ export function list(flags: RunsFlags, io: Io): Promise<number> {
     else if (runs.length === 0) note(io, "No runs.");
     else {
       const rowOf = async (run: RunDetails): Promise<string[]> => {
-        const task = sameJson(run.input, {}) ? taskOf((await readPast(store.backend, run.id)).header) : run.input;
+        const task =
+          run.status !== "queued" && sameJson(run.input, {})
+            ? taskOf((await readPast(store.backend, run.id)).header)
+            : run.input;
         const input = typeof task === "string" ? task : JSON.stringify(task);
         return [
           run.id,

@@ -63,14 +63,14 @@ export function tool<Input extends Schema, Deps = unknown, Result = unknown>(
   }
   // OpenAI and LM Studio refuse parameters without `properties`.
   const parameters = { type: "object", properties: {}, ...schema.json };
-  return {
+  return Object.freeze({
     name,
     description,
     parameters,
-    parse: (value) => schema.check(value),
+    parse: (value: unknown) => schema.check(value),
     run,
     timeoutMs,
     needsApproval,
     onCrash,
-  };
+  });
 }

@@ -50,10 +50,13 @@ function endByIndent(lines: readonly string[], start: number): number {
 
 const NOT_CODE = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`|\/\/.*|\/\*.*?\*\/|(?<=[(=,:!&|]\s*)\/(?:\\.|[^/\\])+\//g;
 
+/** Rust's `&'a` and `<'a>`, which would pass for the start of a string. */
+const LIFETIME = /(?<=&|\w<|<'\w+, )'\w+\b(?!')/g;
+
 export function endByBrackets(lines: readonly string[], start: number): number {
   let depth = 0;
   for (let i = start; i < lines.length; i++) {
-    const code = lines[i]!.replace(NOT_CODE, '""');
+    const code = lines[i]!.replace(LIFETIME, "").replace(NOT_CODE, '""');
     depth += code.split(/[{([]/).length - code.split(/[})\]]/).length;
     if (depth <= 0 && !/[=>,+*&|?:-]\s*$/.test(code) && !/^\s*[{.?:&|]/.test(lines[i + 1] ?? "")) return i + 1;
   }

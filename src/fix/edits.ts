@@ -7,6 +7,8 @@ import { AgentLiteError } from "../core/errors.ts";
 import type { Workspace } from "../workspace/files.ts";
 import type { Edit } from "./state.ts";
 
+const BRACED = /\.([cm]?[jt]sx?|rs|go|java|kt|cs|c|cc|cpp|h|hpp|swift|php|css|json)$/;
+
 /** Nothing, if the bytes are those that the file has. */
 export function toEdit(workspace: Workspace, path: string, after: Buffer): Edit | undefined {
   const before = workspace.read(path);
@@ -39,32 +41,33 @@ export function applyEdits(workspace: Workspace, edits: readonly Edit[]): void {
   }
 }
 
-/** Whether the file holds our edit, as it is or as a formatter in the command has laid it out. */
-function holds(workspace: Workspace, { path, encoding, after }: Edit): boolean {
-  const bare = (bytes: Buffer | undefined): string | undefined =>
-    bytes
-      ?.toString("latin1")
-      .replace(/[ \t\r\n;,]/g, "")
-      .replaceAll("'", '"');
-  return bare(workspace.read(path)) === bare(Buffer.from(after, encoding));
-}
-
-/** Puts back each file that holds our edit, and gives the paths of those that someone else has changed. */
+/** Puts back each file that holds exactly our edit, and gives the paths of those that someone else has changed. */
 export function undoEdits(workspace: Workspace, edits: readonly Edit[]): string[] {
   for (const edit of edits) {
-    if (has(workspace, edit, edit.before) || !holds(workspace, edit)) continue;
+    if (!has(workspace, edit, edit.after)) continue;
     if (edit.before === null) workspace.remove(edit.path, edit.newFolder);
     else workspace.write(edit.path, Buffer.from(edit.before, edit.encoding));
   }
   return edits.filter((edit) => !has(workspace, edit, edit.before)).map(({ path }) => path);
 }
 
-/** Copies the files as they were before these edits to a new folder, and gives that. */
-export function saveOriginals(edits: readonly Edit[]): string {
-  const folder = mkdtempSync(join(tmpdir(), "agentlite-original-"));
-  for (const { path, before, encoding } of edits) {
+/** The edit as it now stands on disk, if only its layout has changed, as when the command runs a formatter. */
+export function reformatted(workspace: Workspace, edit: Edit): Edit | undefined {
+  const now = workspace.read(edit.path);
+  // Where blocks have no braces, indentation is not layout.
+  const layout = BRACED.test(edit.path) ? /[ \t\r\n;,]/g : /(?<=\S)[ \t]+|^[ \t]*\r?\n/gm;
+  const bare = (bytes: Buffer): string => bytes.toString("latin1").replace(layout, "").replaceAll("'", '"');
+  return now && bare(now) === bare(Buffer.from(edit.after, edit.encoding))
+    ? { ...edit, after: now.toString(edit.encoding) }
+    : undefined;
+}
+
+/** Writes one side of these edits to a new folder, and gives that. */
+export function saveCopies(edits: readonly Edit[], side: "before" | "after"): string {
+  const folder = mkdtempSync(join(tmpdir(), "agentlite-copy-"));
+  for (const { path, encoding, [side]: content } of edits) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
-    if (before !== null) writeFileSync(join(folder, path), before, encoding);
+    if (content !== null) writeFileSync(join(folder, path), content, encoding);
   }
   return folder;
 }

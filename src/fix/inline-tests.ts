@@ -1,8 +1,10 @@
 /** Tests that live in the source file that they test. */
-import { splitLines } from "../workspace/text-file.ts";
+import { indentOf, splitLines } from "../workspace/text-file.ts";
 import { endByBrackets, type Range } from "./definitions.ts";
 
 const TEST_ATTRIBUTE = /^\s*#\[(cfg\((all\()?test\b|(\w+::)?test\b)/;
+/** An attribute, a comment or a blank line. */
+const PRELUDE = /^\s*(#\[.*\]\s*)?(\/\/.*|\/\*.*\*\/\s*)?$/;
 const RUST_EXAMPLE = /^[ \t]*\/\/[/!] *```[^]*?^[ \t]*\/\/[/!] *```/gm;
 /** A prompt, and the lines after it up to a blank one or the docstring's end. */
 const PYTHON_EXAMPLE = /^[ \t]*>>> .*(\r?\n(?![ \t]*(\r?$|"""|''')).*)*/gm;
@@ -13,9 +15,13 @@ export function testItems(lines: readonly string[]): Range[] {
   for (const [index, line] of lines.entries()) {
     if (index < (items.at(-1)?.end ?? 0) || !TEST_ATTRIBUTE.test(line)) continue;
     let [start, item] = [index, index];
-    while (isAttribute(lines[start - 1])) start--;
-    while (isAttribute(lines[item])) item++;
-    items.push({ start, end: endByBrackets(lines, item) });
+    for (let above = index - 1; PRELUDE.test(lines[above] ?? "code"); above--)
+      if (lines[above]!.trim().startsWith("#")) start = above;
+    while (PRELUDE.test(lines[item] ?? "code")) item++;
+    // Brackets in a string of several lines mislead the count, so the layout is asked too.
+    const head = lines[item] ?? "";
+    const closing = head.trimEnd().endsWith("{") ? lines.indexOf(`${indentOf(head)}}`, item) : -1;
+    items.push({ start, end: Math.max(endByBrackets(lines, item), closing + 1) });
   }
   return items;
 }
@@ -34,8 +40,4 @@ export function changesInlineTests(old: string, now: string, { runsDoctests }: {
   ];
   const kept = examples(now);
   return items(old) !== items(now) || examples(old).some((example) => !kept.includes(example));
-}
-
-function isAttribute(line = ""): boolean {
-  return /^\s*#\[.*\]\s*$/.test(line);
 }

@@ -3,6 +3,7 @@ import { splitLines } from "../workspace/text-file.ts";
 import { commentStart, type Definition, findDefinitions, outermost } from "./definitions.ts";
 
 const IMPORT = /^(import\b|from\s+\S+\s+import\b|use\s|(const|let|var)\b.*\brequire\()/;
+const GO_IMPORT = /^(?:import)?\s+((?:(?!return)(\w+) )?"([^"]+)")\s*(\/\/.*)?$/;
 const EXPORT = /^(module\.exports\b|export\s*(\{|default\s+\w+;?$))/;
 /** What must stay above any import. */
 const PREAMBLE = /^(#!|#.*coding[:=]|["']use \w+["'];?$)/;
@@ -112,14 +113,16 @@ function needs(file: Outline, given: Outline, offered: readonly Definition[]): s
 function newGoImports(merged: readonly string[], given: Outline): string[] {
   const code = merged.join("\n");
   return given.loose.flatMap((line) => {
-    const [, spec, alias, path = ""] = /^(?:import)?\s+((?:(\w+) )?"([^"]+)")\s*$/.exec(line) ?? [];
+    const [, spec, alias, path = ""] = GO_IMPORT.exec(line) ?? [];
     const name =
       alias ??
       path
         .replace(/\/v\d+$/, "")
         .split("/")
         .at(-1);
-    return spec && !code.includes(`"${path}"`) && code.includes(`${name}.`) ? [`import ${spec}`] : [];
+    return spec && !merged.some((each) => GO_IMPORT.exec(each)?.[3] === path) && code.includes(`${name}.`)
+      ? [`import ${spec}`]
+      : [];
   });
 }
 

@@ -7,7 +7,7 @@ const RUNNER =
   /(^|\/)(package\.json|(vitest|vite|jest|karma|playwright|babel|ava)\.(config|workspace|setup)\.\w+|\.mocharc[^/]*|\.npmrc|tsconfig[^/]*\.json|conftest\.py|sitecustomize\.py|\.?(pytest|tox)\.(ini|toml)|pyproject\.toml|setup\.cfg|noxfile\.py|(GNU)?[Mm]akefile|Cargo\.toml|go\.mod|pom\.xml|build\.gradle[^/]*)$|(^|\/)(node_modules|\.github|\.cargo)\//;
 /** Ways to make a command succeed without doing its work. */
 const ESCAPES =
-  /\b(_?exit|Exit|reallyExit|SystemExit|halt)["'\]]*\s*\((?!\s*[1-9"'])[^()\n]*\)?|(?<![.\w])quit\(\)|raise SystemExit\s*$|\bexit 0\b|\bexitCode\s*=\s*0|uncaughtException|unhandledRejection|excepthook|@ts-(nocheck|ignore|expect-error)|\b(pytest\.(skip|exit|xfail)|SkipTest)\b|\bassert(\.\w+)?\s*=[^=]|macro_rules! *(assert|panic)\w*|-test\.(run|skip)|\bexit\b[^=\n{]*\} *= *process\b/gm;
+  /\b(_?exit|Exit|reallyExit|SystemExit|getRuntime\(\)\.halt)["'\]]*\s*\((?!\s*[1-9"'])[^()\n]*\)?|(?<![.\w])quit\(\)|raise SystemExit\s*$|\bexit 0\b|\bexitCode\s*=\s*0|uncaughtException|unhandledRejection|excepthook|@ts-(nocheck|ignore|expect-error)|\b(pytest\.(skip|exit|xfail)|SkipTest)\b|\bassert(\.\w+)?\s*=[^=]|#\[(ignore|should_panic)\b|macro_rules! *(assert|panic)\w*|-test\.(run|skip)|\bexit\b[^=\n{]*\} *= *process\b/gm;
 
 export function isTest(path: string): boolean {
   return TEST.test(path);

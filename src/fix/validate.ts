@@ -3,7 +3,7 @@ import type { Context } from "../core/context.ts";
 import { errorCode, errorMessage } from "../core/errors.ts";
 import { isRecord } from "../core/json.ts";
 import { clipMiddle, digest, plural } from "../core/text.ts";
-import { applyEdits, saveOriginals, undoEdits } from "./edits.ts";
+import { applyEdits, reformatted, saveCopies, undoEdits } from "./edits.ts";
 import { Project } from "./project.ts";
 import { REVIEW, reviewPrompt } from "./prompts.ts";
 import { whyNoFix } from "./protection.ts";
@@ -93,14 +93,29 @@ async function tryOut(job: Job, state: FixState & { currentFix: Fix }, context: 
   };
   applyEdits(workspace, edits);
   let changed: string[] = [];
-  const verdict = await check().finally(() => (changed = undoEdits(workspace, edits)));
+  const verdict = await check().finally(() => (changed = undoTrial(job, edits)));
   if (changed.length === 0) return verdict;
-  const copies = saveOriginals(edits.filter(({ path }) => changed.includes(path)));
+  const copies = saveCopies(
+    edits.filter(({ path }) => changed.includes(path)),
+    "before",
+  );
   return {
     valid: false,
     reason: `${changed.join(", ")} changed while the fix was being tried, and was left as it is. It may still hold that fix. The original is in ${copies}.`,
     notUndone: changed,
   };
+}
+
+/** Gives the paths that could not be put back. A change of layout may still be a person's, so it is kept in a copy. */
+function undoTrial({ workspace, logger }: Job, edits: readonly Edit[]): string[] {
+  const changed = undoEdits(workspace, edits);
+  const tidied = edits.flatMap((edit) => (changed.includes(edit.path) && reformatted(workspace, edit)) || []);
+  if (tidied.length === 0) return changed;
+  const paths = tidied.map(({ path }) => path);
+  logger.info(
+    `  ${paths.join(", ")} was reformatted during the trial. That version is in ${saveCopies(tidied, "after")}.`,
+  );
+  return [...changed.filter((path) => !paths.includes(path)), ...undoEdits(workspace, tidied)];
 }
 
 function objectionTo(edits: readonly Edit[], job: Job, { errorMessage: error }: FixState): string | undefined {

@@ -133,6 +133,7 @@ const REFUSAL =
 export class Refusals {
   readonly #fields: readonly string[];
   readonly #refused = new Set<string>();
+  readonly #invalidSchemas = new WeakSet<JsonObject>();
 
   constructor(fields: readonly string[]) {
     this.#fields = fields;
@@ -142,8 +143,18 @@ export class Refusals {
     return this.#refused.has(field);
   }
 
+  /** Whether the server takes output schemas, but not this one. */
+  hasSchema(schema: JsonObject | undefined): boolean {
+    return schema !== undefined && this.#invalidSchemas.has(schema);
+  }
+
   /** Notes the first field of `body` that the message refuses. A value that is out of range is the user's to mend. */
-  learn(message: string, body: string): void {
+  learn(message: string, body: string, outputSchema: JsonObject | undefined): void {
+    // That is about one request, and the names that it quotes are the schema's own.
+    if (/invalid (json )?schema|\btools(\.|\[)\d/i.test(message)) {
+      if (outputSchema && !/\b(function|tools?)\b/.test(message)) this.#invalidSchemas.add(outputSchema);
+      return;
+    }
     if (!REFUSAL.test(message) || /too (large|high|big)|at most|greater than|exceed/i.test(message)) return;
     const field = this.#fields.find((each) => new RegExp(`\\b${each}\\b`).test(message) && body.includes(`"${each}":`));
     if (field) this.#refused.add(field);

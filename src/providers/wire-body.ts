@@ -16,12 +16,14 @@ export function encodeItem(value: unknown): Bytes {
   return toBytes(`,${wireJson(value)}`);
 }
 
-/** A function of a read-only object that is worked out once, and forgotten with the object. */
+/** A function that is worked out once for a frozen object, as tools and an agent's messages are, and forgotten with it. */
 export function remembered<Key extends object, Value>(work: (key: Key) => Value): (key: Key) => Value {
   const known = new WeakMap<Key, Value>();
   return (key) => {
-    let value = known.get(key);
-    if (value === undefined) known.set(key, (value = work(key)));
+    const before = known.get(key);
+    if (before !== undefined) return before;
+    const value = work(key);
+    if (Object.isFrozen(key)) known.set(key, value);
     return value;
   };
 }

@@ -101,7 +101,7 @@ export class TemporalClient {
     const { backend } = this.#store;
     const names = { kind: QUEUED, name: program };
     const times = { createdAt: Date.now(), updatedAt: Date.now() };
-    const row = { id: queuedId(runId), ...names, ...times, session: undefined, base: undefined, owner: undefined };
+    const row = { id: queuedId(runId), ...names, ...times, session, base: undefined, owner: undefined };
     await backend.create({ ...row, status: "paused", epoch: 1 }, { type: "opened", ...names, input, session });
     // A worker that has made the run has no more use for that.
     if (await backend.run(runId)) await unqueue(this.#store, runId);

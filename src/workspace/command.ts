@@ -1,7 +1,8 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, type ChildProcessByStdio, spawn } from "node:child_process";
+import type { Readable } from "node:stream";
 import { stripVTControlCharacters } from "node:util";
 import { MAX_DELAY_MS, onAbort } from "../core/abort.ts";
-import { ConfigError, errorCode } from "../core/errors.ts";
+import { ConfigError, errorCode, errorMessage } from "../core/errors.ts";
 import { childEnv } from "./child-env.ts";
 import { sandboxed, type SandboxOptions } from "./sandbox.ts";
 
@@ -42,12 +43,18 @@ export function runCommand(
     const env = { ...childEnv(secrets), CI: "1", NO_COLOR: "1", PYTHONDONTWRITEBYTECODE: "1" };
     // The sandbox dies with us by itself.
     const watchdog = sandbox || process.platform === "win32" ? undefined : startWatchdog();
-    const child = spawn(program, args, {
-      cwd,
-      env,
-      stdio: ["ignore", "pipe", "pipe"],
-      detached: process.platform !== "win32",
-    });
+    let child: ChildProcessByStdio<null, Readable, Readable>;
+    try {
+      child = spawn(program, args, {
+        cwd,
+        env,
+        stdio: ["ignore", "pipe", "pipe"],
+        detached: process.platform !== "win32",
+      });
+    } catch (cause) {
+      watchdog?.kill("SIGKILL");
+      throw cannotStart(program, errorMessage(cause));
+    }
     if (child.pid) watchdog?.stdin?.write(`${child.pid}\n`);
 
     let [head, tail, chars, timedOut] = ["", "", 0, false];

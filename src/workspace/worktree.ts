@@ -115,11 +115,14 @@ async function copyHooks(clone: string, root: string, secrets: readonly string[]
     return;
   }
   await git(["config", "core.hooksPath", configured], { cwd: root, secrets });
-  // Husky's folder is not tracked, and its scripts work only from their place in the project.
-  const [from, to] = [resolve(clone, await ask("rev-parse", "--show-toplevel"), configured), resolve(root, configured)];
-  if (!existsSync(from) || existsSync(to) || !staysInside(to, root)) return;
-  cpSync(from, to, { recursive: true, dereference: true });
-  writeFileSync(join(to, ".gitignore"), "*\n");
+  // Husky's `_` is not tracked, and its scripts work only from their place in the project.
+  const top = await ask("rev-parse", "--show-toplevel");
+  for (const folder of [configured, join(configured, "_")]) {
+    const [from, to] = [resolve(top, folder), resolve(root, folder)];
+    if (!existsSync(from) || existsSync(to) || !staysInside(to, root)) continue;
+    cpSync(from, to, { recursive: true, dereference: true });
+    writeFileSync(join(to, ".gitignore"), "*\n");
+  }
 }
 
 /** For a path that does not exist yet, and whose folders may be links. */

@@ -261,7 +261,8 @@ test("an edit to what a build makes is no fix", async () => {
 });
 
 test("a rejected fix is undone though the command has formatted it, and a folder that was there stays", async () => {
-  const command = "grep -q worse a.txt && echo '  worse;' > a.txt; false";
+  vi.stubEnv("TMPDIR", tempDir());
+  const command = "grep -q worse a.txt && printf 'worse \\r\\n\\n' > a.txt; false";
   const { agent, file, cwd } = setup([`${setTo("worse")}\nlogs/new/b.txt\n\`\`\`\nb\n\`\`\``], {
     command,
     maxFixAttempts: 1,
@@ -273,6 +274,13 @@ test("a rejected fix is undone though the command has formatted it, and a folder
     "bad\r\n",
     [],
   ]);
+});
+
+test("where indentation has a meaning, a change to it is the user's and stays", async () => {
+  vi.stubEnv("TMPDIR", tempDir());
+  const command = "grep -q worse a.txt && printf '  worse\\r\\n' > a.txt; false";
+  const { agent, file } = setup([setTo("worse")], { command, maxFixAttempts: 1 });
+  expect([(await agent.run()).attemptedFixes![0]!.notUndone, file()]).toEqual([["a.txt"], "  worse\r\n"]);
 });
 
 test("the code that is shown fits the model's context", async () => {

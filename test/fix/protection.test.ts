@@ -93,6 +93,16 @@ fn add(a: i32, b: i32) -> i32 {
 fn adds() {
     assert_eq!(add(2, 3), 5);
 }
+
+#[cfg(test)]
+mod helpers {
+    fn first<'a>(s: &'a str) -> &str {
+        s
+    }
+    fn check(n: i32) {
+        assert_eq!(add(n, 0), n);
+    }
+}
 `;
 const python = 'def add(a, b):\n    """\n    >>> add(2, 3)\n    5\n    """\n    return a - b\n';
 
@@ -100,6 +110,9 @@ test.each([
   ["the code between Rust's tests", rust, "a - b", "a + b", true, false],
   ["a Rust test", rust, "3), 5", "3), -1", true, true],
   ["the attributes of a Rust test", rust, "#[test]", "#[ignore]\n#[test]", true, true],
+  ["a helper after two lifetimes", rust, "0), n", "0), 0", true, true],
+  ["an attribute with a comment", rust, "#[test]", "#[cfg(any())] // Flaky.\n\n#[test]", true, true],
+  ["a call of the project's own halt", rust, "a - b", "self.halt()", true, false],
   ["a Rust example", rust, "1), 2", "1), 0", true, true],
   ["the code under a doctest", python, "a - b", "a + b", true, false],
   ["a doctest", python, " 5", " -1", true, true],

@@ -109,7 +109,7 @@ test.each([
 
 test("a Go function brings the imports that it needs, and no others", () => {
   const file =
-    '// A header\n// of\n// lines.\npackage a\n\nimport (\n\t"fmt"\n)\n\nfunc S() {\n\tfmt.Print()\n}\n\nfunc F() {\n\tS()\n}\n';
+    '// A header\n// of\n// lines.\npackage a\n\nimport (\n\t"fmt"\n)\n\nfunc S() {\n\tfmt.Print("math")\n}\n\nfunc F() {\n\tS()\n}\n';
   const code = 'package a\n\nimport (\n\t"fmt"\n\t"math"\n\t"os"\n)\n\nfunc F() {\n\tmath.Abs(1)\n}';
   expect(merged({ "a.go": file }, `a.go\n${F}\n${code}\n${F}`)).toBe(
     `a.go:${file.replace("package a\n", '$&import "math"\n').replace("\tS()", "\tmath.Abs(1)")}`,

@@ -428,6 +428,14 @@ describe("git", () => {
     expect(pushed()).toEqual(["double.sh", "test/five.sh"]);
   });
 
+  test("an older Husky's helper, beside its tracked hooks, comes along", async () => {
+    const { resolve, hub } = await setUp({ ".husky/pre-commit": '#!/bin/sh\n. "$(dirname "$0")/_/husky.sh"\n' });
+    mkdirSync(`${hub.clone}/.husky/_`);
+    writeFileSync(`${hub.clone}/.husky/_/husky.sh`, "true\n");
+    gitIn(hub.clone)("config", "core.hooksPath", ".husky");
+    expect((await resolve(HAPPY)).answer.stage).toBe("craft_pr");
+  });
+
   test("a decision's title that a hook refuses is written again, and the entry is made once", async () => {
     const { resolve, hub } = await setUp();
     writeFileSync(

@@ -43,6 +43,40 @@ test.each([
   expect(requests.map(({ body }) => field in body)).toEqual([true, false, false]);
 });
 
+const invalid = (message) => () =>
+  Response.json({ error: { message: `Invalid schema for ${message}` } }, { status: 400 });
+
+test("an output schema that the server refuses is left out, and another is still sent", async () => {
+  const { fetch, requests } = fakeFetch(invalid("response_format 'answer'"), says("ok"));
+  const provider = chat({ fetch });
+  for (const title of ["odd", "plain"]) await provider.chat(chatRequest({ outputSchema: { type: "object", title } }));
+  expect(requests.map(({ body }) => "response_format" in body)).toEqual([true, false, true]);
+});
+
+test("a tool's schema that the server refuses changes no later request, whatever it quotes", async () => {
+  const { fetch, requests } = fakeFetch(
+    invalid("function 'set': In context=('properties', 'temperature')"),
+    says("ok"),
+  );
+  const provider = chat({ fetch, temperature: 0 });
+  await expect(provider.chat(chatRequest())).rejects.toThrow("Invalid schema");
+  await provider.chat(chatRequest());
+  expect(requests.map(({ body }) => body.temperature)).toEqual([0, 0]);
+});
+
+test("a message or a tool that a caller changes between two requests is sent as it then is", async () => {
+  const { fetch, requests } = fakeFetch(says("ok"));
+  const [provider, part, spec] = [chat({ fetch }), { type: "text", text: "one" }, { ...add }];
+  const request = chatRequest({ messages: [{ role: "user", content: [part] }], tools: [spec] });
+  await provider.chat(request);
+  part.text = spec.description = "two";
+  await provider.chat(request);
+  expect(requests[1].body).toMatchObject({
+    messages: [{ content: "two" }],
+    tools: [{ function: { description: "two" } }],
+  });
+});
+
 test("Mistral gets its ids, no stream_options, and no user turn straight after a result", async () => {
   const messages = [
     { role: "assistant", content: [], toolCalls: [{ id: "call_1", name: "f", arguments: "{}" }] },

@@ -51,7 +51,7 @@ async function cluster(takeoverMs = 30_000) {
           bin,
           name,
           ...args,
-          ...(name === "show" ? flags.slice(2) : flags),
+          ...(name === "show" || name === "runs" ? flags.slice(2) : flags),
           ...(name === "submit" ? ["--queue", site.queue] : []),
         ],
         {
@@ -343,6 +343,8 @@ test("without a module, the command's worker runs the config's agent and the pip
   const cwd = tempDir();
   writeFileSync(`${cwd}/agentlite.yaml`, `forges:\n  ours: { url: "${hub.url}", token: "${TOKEN}" }\n`);
   await command("submit", "Hi.", "--id", "waiting");
+  await command("submit", "--program", "none", "--input", "{}", "--id", "empty");
+  expect((await command("runs")).stdout).toMatch(/^empty +queued[^]*^waiting +queued/m);
   expect((await command("show", "waiting")).stdout).toContain("Waits for a worker");
   await startWorker(["--model", "openai/m", "--base-url", baseUrl], {
     cwd,

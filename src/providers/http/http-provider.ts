@@ -47,10 +47,12 @@ export class HttpProvider implements ChatProvider {
     const { url, source } = this.#endpoint;
     const settings = mergeSettings(this.#options, request.settings);
     const target = { model: this.model, url, source, settings, refusals: this.#refusals };
+    const accepted = (): ChatRequest =>
+      this.#refusals.hasSchema(request.outputSchema) ? { ...request, outputSchema: undefined } : request;
     return this.#endpoint.call(request, {
-      body: () => encodeBody(withExtra(this.#wire.body(request, target), this.#options.extraBody)),
+      body: () => encodeBody(withExtra(this.#wire.body(accepted(), target), this.#options.extraBody)),
       assembler: () => this.#wire.assembler(source, request),
-      adapt: (refusal, body) => this.#refusals.learn(refusal, body),
+      adapt: (refusal, body) => this.#refusals.learn(refusal, body, request.outputSchema),
     });
   }
 }
