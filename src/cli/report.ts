@@ -51,7 +51,15 @@ export function reportOutcome(outcome: Outcome<unknown>, flags: Flags, io: Io, f
 }
 
 function howToResume(flags: Flags, runId: string): string {
-  return flags.temporal ? `submit it again, with --id ${runId}` : command("resume", flags, runId);
+  if (!flags.temporal) return command("resume", flags, runId);
+  const kept = Object.entries({ queue: flags.queue, "max-tokens": flags.maxTokens, "max-cost": flags.maxCost });
+  return command(
+    "submit",
+    flags,
+    "--id",
+    runId,
+    ...kept.flatMap(([flag, value]) => (value ? [`--${flag}`, `${value}`] : [])),
+  );
 }
 
 /** A command that can be pasted into a shell, whatever an id holds. */

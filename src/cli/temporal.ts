@@ -28,7 +28,9 @@ export function worker(flags: Flags & { concurrency?: number }, io: Io): Promise
   return withSetup(flags, io, async ({ program, programs = {}, deps, store }) => {
     const all = { default: program, ...(flags.module ? programs : await pipelines(flags, io)) };
     const onEvent = (event: RunEvent): void =>
-      event.type === "run_end" && event.depth === 0 ? note(io, `${event.runId}: ${event.status}`) : undefined;
+      event.type === "run_end" && event.depth === 0
+        ? note(io, `${event.runId}: ${event.status}${event.code ? ` (${event.code})` : ""}`)
+        : undefined;
     const onReady = (): void => note(io, `Ready to run: ${Object.keys(all).join(", ")}`, "green");
     const { concurrency } = flags;
     await runWorker({
@@ -48,17 +50,22 @@ export function worker(flags: Flags & { concurrency?: number }, io: Io): Promise
 export async function submit(words: readonly string[], flags: SubmitFlags, io: Io): Promise<number> {
   const typed = words.join(" ").trim();
   const text =
-    flags.input ?? [typed, await readPipedInput(io, { isOptional: typed !== "" })].filter(Boolean).join("\n\n");
+    flags.input ??
+    [typed, await readPipedInput(io, { isOptional: typed !== "" || flags.id !== undefined })]
+      .filter(Boolean)
+      .join("\n\n");
   // It was parsed from JSON, or is text.
   const input = (flags.input === undefined ? text : tryParseJson(text)) as Json | undefined;
   if (input === undefined)
     throw new ConfigError("invalid_option", `--input must be JSON, but is ${excerpt(text, 80)}.`);
-  if (input === "")
-    throw new ConfigError(
-      "invalid_prompt",
-      'There is no prompt. Write agentlite submit "your question", or pass --input JSON.',
-    );
-  return withClient(flags, async (client) => {
+  const noPrompt = new ConfigError(
+    "invalid_prompt",
+    'There is no prompt. Write agentlite submit "your question", or pass --input JSON.',
+  );
+  if (input === "" && flags.id === undefined) throw noPrompt;
+  return withClient(flags, async (client, store) => {
+    // A run that is resumed has its input.
+    if (input === "" && !(await store.getRun(flags.id!))) throw noPrompt;
     const runId = await client.submit(flags.program, input, {
       runId: flags.id,
       session: flags.session,
@@ -84,11 +91,11 @@ export function cancel(runId: string, flags: Flags, io: Io): Promise<number> {
   });
 }
 
-export function withClient<T>(flags: Flags, use: (client: TemporalClient) => Promise<T>): Promise<T> {
+export function withClient<T>(flags: Flags, use: (client: TemporalClient, store: Store) => Promise<T>): Promise<T> {
   checkNamed(flags);
   return withStore(flags, { creates: true }, async (store) => {
     const client = await connectTemporal(connectionOf(flags, store));
-    return use(client).finally(() => client.close());
+    return use(client, store).finally(() => client.close());
   });
 }
 

@@ -95,7 +95,7 @@ export class Store {
   }
 
   /**
-   * Deletes runs that ended longer ago than `olderThanMs`, and returns their ids. It keeps paused and crashed runs,
+   * Deletes runs that ended longer ago than `olderThanMs`, and returns their ids. It keeps paused, crashed and queued runs,
    * and any that a session or a kept run needs for its history.
    */
   async prune({ olderThanMs }: { olderThanMs: number }): Promise<string[]> {
@@ -105,6 +105,7 @@ export class Store {
     // Newest first, so a run goes before the one that it refers to.
     for (const { id, status, epoch, updatedAt } of await this.backend.runs({})) {
       if (status === "running" || status === "paused" || updatedAt > before) continue;
+      if (await this.backend.run(queuedId(id))) continue;
       if (await this.backend.deleteRun({ runId: id, epoch })) deleted.push(id);
     }
     return deleted;

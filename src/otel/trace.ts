@@ -45,27 +45,31 @@ export function traceRuns(options: TraceOptions = {}): (event: RunEvent) => void
   return (event) => tracing.on(event);
 }
 
+type Histograms = Readonly<Record<"duration" | "tokens", Api.Histogram>>;
+
 class Tracing {
   readonly #api: typeof Api;
   readonly #tracer: Api.Tracer;
-  readonly #duration: Api.Histogram;
-  readonly #tokens: Api.Histogram;
+  readonly #meters: Pick<Api.MeterProvider, "getMeter">;
+  #histograms: Histograms | undefined;
   readonly #hasContent: boolean;
   readonly #traces = new Map<string, Trace>();
 
   constructor(api: typeof Api, { content = false, tracerProvider, meterProvider }: TraceOptions) {
-    const meter = (meterProvider ?? api.metrics).getMeter("agentlite");
     this.#api = api;
     this.#tracer = (tracerProvider ?? api.trace).getTracer("agentlite");
-    this.#duration = meter.createHistogram("gen_ai.client.operation.duration", {
-      unit: "s",
-      advice: { explicitBucketBoundaries: SECONDS },
-    });
-    this.#tokens = meter.createHistogram("gen_ai.client.token.usage", {
-      unit: "{token}",
-      advice: { explicitBucketBoundaries: TOKENS },
-    });
+    this.#meters = meterProvider ?? api.metrics;
     this.#hasContent = content;
+  }
+
+  /** Made at their first use: unlike a tracer, a meter that is had before the SDK starts stays mute. */
+  get #metrics(): Histograms {
+    const create = (name: string, unit: string, explicitBucketBoundaries: number[]): Api.Histogram =>
+      this.#meters.getMeter("agentlite").createHistogram(name, { unit, advice: { explicitBucketBoundaries } });
+    return (this.#histograms ??= {
+      duration: create("gen_ai.client.operation.duration", "s", SECONDS),
+      tokens: create("gen_ai.client.token.usage", "{token}", TOKENS),
+    });
   }
 
   on(event: RunEvent): void {
@@ -111,8 +115,8 @@ class Tracing {
       case "usage": {
         const { inputTokens, outputTokens, cachedTokens } = event.usage;
         const { span, attributes = { "gen_ai.operation.name": "chat" } } = trace.open.get(chat) ?? {};
-        this.#tokens.record(inputTokens, { ...attributes, "gen_ai.token.type": "input" });
-        this.#tokens.record(outputTokens, { ...attributes, "gen_ai.token.type": "output" });
+        this.#metrics.tokens.record(inputTokens, { ...attributes, "gen_ai.token.type": "input" });
+        this.#metrics.tokens.record(outputTokens, { ...attributes, "gen_ai.token.type": "output" });
         return void span?.setAttributes({
           "gen_ai.usage.input_tokens": inputTokens,
           "gen_ai.usage.output_tokens": outputTokens,
@@ -175,7 +179,7 @@ class Tracing {
     if (error) span.setAttributes(failure).setStatus({ code: this.#api.SpanStatusCode.ERROR });
     span.end();
     if (attributes?.["gen_ai.operation.name"])
-      this.#duration.record((performance.now() - startMs!) / 1000, { ...attributes, ...failure });
+      this.#metrics.duration.record((performance.now() - startMs!) / 1000, { ...attributes, ...failure });
   }
 
   #nearest({ open, spawners }: Trace, path: string): Api.Span | undefined {

@@ -14,6 +14,7 @@ import { builtInTemplate } from "./template.ts";
 const USUAL_LABELS = { docs: "documentation", tests: "tests", refactor: "refactor" };
 /** Two titles are one finding if they share this part of their words, and do not name different files. */
 const SIMILAR = 0.75;
+const MAX_FILES = 100;
 
 export interface AuditInput {
   readonly kind: keyof typeof USUAL_LABELS;
@@ -26,6 +27,8 @@ interface State extends ForgeState {
   readonly labels: readonly string[];
   readonly maxIssues: number;
   readonly openTitles: readonly string[];
+  /** Those nearest the root. */
+  readonly files: readonly string[];
   readonly audit: Form<"audit">;
 }
 
@@ -74,7 +77,9 @@ async function prepare(job: Job, { kind }: State, context: Context): Promise<Par
     .filter(({ isOpen }) => isOpen)
     .slice(0, 100)
     .map(({ title }) => title);
-  return { base, labels, maxIssues, openTitles };
+  const depthOf = (path: string): number => path.split("/").length;
+  const files = (await repository.paths(base.commit)).toSorted((a, b) => depthOf(a) - depthOf(b)).slice(0, MAX_FILES);
+  return { base, labels, maxIssues, openTitles, files };
 }
 
 async function file(job: Job, state: State, context: Context): Promise<Partial<State>> {

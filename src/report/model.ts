@@ -76,3 +76,8 @@ export function formatUsage(usage: RunUsage | undefined): string {
   const cost = usage.costUsd ? `, $${usage.costUsd.toFixed(4)}` : "";
   return `${usage.inputTokens.toLocaleString("en")} in, ${usage.outputTokens.toLocaleString("en")} out${cost}`;
 }
+
+/** How often a step was started over. To go on after a pause is not that. */
+export function restarts({ attempts = [] }: Item): number {
+  return attempts.slice(0, -1).filter(({ status }) => status !== "paused").length;
+}

@@ -1,11 +1,11 @@
-import { formatDuration, formatUsage, type Item, type Report } from "./model.ts";
+import { formatDuration, formatUsage, type Item, type Report, restarts } from "./model.ts";
 
 /** The run as a tree. It holds a model's text as it is, so make it printable first. */
 export function toText({ id, root, isRecording, ending }: Report): string {
   const facts = (item: Item): string[] => [
     isRecording || item.kind === "resume" || item.kind === "note" ? "" : formatDuration(item.end - item.start),
     formatUsage(item.usage),
-    item.attempts ? `${item.attempts.length} attempts` : "",
+    restarts(item) > 0 ? `${restarts(item) + 1} attempts` : "",
     item.retries ? `retried ${item.retries.length}×` : "",
   ];
   const line = (parts: readonly string[]): string => parts.filter(Boolean).join("  ").replaceAll("\n", " ");

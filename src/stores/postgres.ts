@@ -23,6 +23,11 @@ export async function openPostgresStore(url: string, options: PostgresOptions = 
   if (typeof url !== "string" || !isPostgresUrl(url)) {
     throw new ConfigError("invalid_option", "A PostgreSQL store needs a URL such as postgres://user@host/database.");
   }
+  // A socket's URL may have no host, which `pg` allows.
+  if (!URL.canParse(url.replace("@/", "@localhost/"))) {
+    const next = "If its password holds #, / or ?, write those as %23, %2F and %3F.";
+    throw new ConfigError("invalid_option", `${withoutPassword(url)} is not a valid URL. ${next}`);
+  }
   const { default: pg } = await import("pg").catch((cause: unknown) => {
     throw missingPeer(cause, { feature: "The PostgreSQL store", install: "pg" });
   });

@@ -12,6 +12,7 @@ import {
 import type { Outcome } from "../core/outcome.ts";
 import { didYouMean, excerpt } from "../core/text.ts";
 import { queuedId } from "../journal/backend.ts";
+import { NO_USAGE } from "../journal/budget.ts";
 import { failedToStart } from "../journal/drive.ts";
 import { readPast } from "../journal/journal.ts";
 import type { Past } from "../journal/past.ts";
@@ -25,7 +26,7 @@ import type { Site } from "./site.ts";
 export const HEARTBEAT_MS = 1000;
 /** How long a provider's outage is sat out: with Temporal's backoff, about four minutes. */
 const MAX_OUTAGE_ATTEMPTS = 10;
-const NOT_THE_RUNS_FAULT = /^(run_busy|session_busy|run_taken_over|store_(failed|locked|full|closed))$/;
+const NOT_THE_RUNS_FAULT = /^(run_busy|session_busy|folder_busy|run_taken_over|store_(failed|locked|full|closed))$/;
 
 export function createActivities(sdk: typeof Sdk, site: Site): Activities {
   const beating = async <T>(work: (context: Sdk.Context) => Promise<T>): Promise<T> => {
@@ -36,6 +37,7 @@ export function createActivities(sdk: typeof Sdk, site: Site): Activities {
   return {
     agentliteDrive: (order) =>
       beating(async ({ cancellationSignal: signal, info: { attempt } }) => {
+        if (await isDone(site.store, order.runId)) return { status: "done" };
         // A later attempt means that Temporal has given up on the last worker, which may still look alive to the store.
         const outcome = await drive(site, order, { signal, takesOver: attempt > 1 });
         // If it is this worker that is going, and not the run, Temporal hands the run to another.
@@ -43,6 +45,8 @@ export function createActivities(sdk: typeof Sdk, site: Site): Activities {
         const code = outcome.status === "failed" ? (errorCode(outcome.error) ?? "failed") : "";
         const mayPass = outcome.status === "failed" && attempt < MAX_OUTAGE_ATTEMPTS && isOutage(outcome.error);
         if (mayPass || NOT_THE_RUNS_FAULT.test(code)) throw sdk.ApplicationFailure.retryable(code, code);
+        if (outcome.status === "failed" && !(await site.store.backend.run(order.runId)))
+          tellOfRefusal(site, order, code);
         await unqueue(site.store, order.runId);
         return report(site.store, outcome);
       }),
@@ -53,6 +57,18 @@ export function createActivities(sdk: typeof Sdk, site: Site): Activities {
         await unqueue(site.store, order.runId);
       }),
   };
+}
+
+async function isDone(store: Store, runId: string): Promise<boolean> {
+  // If the store is down, driving the run finds that out.
+  const row = await Promise.resolve(store.backend.run(runId)).catch(() => undefined);
+  if (row?.status === "done") await unqueue(store, runId);
+  return row?.status === "done";
+}
+
+/** A run that could not even begin has made no event, and is in no store. */
+function tellOfRefusal({ onEvent }: Site, { runId, program: source }: Order, code: string): void {
+  onEvent?.({ type: "run_end", status: "failed", code, usage: NO_USAGE, runId, path: "", source, depth: 0 });
 }
 
 async function drive(site: Site, { runId, program, budget }: Order, how: AgentRunOptions): Promise<Outcome<unknown>> {

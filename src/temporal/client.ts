@@ -1,7 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type * as Sdk from "@temporalio/client";
 import { sleep } from "../core/abort.ts";
-import { AgentLiteError, ConfigError, StoreError } from "../core/errors.ts";
+import { AgentLiteError, ConfigError, errorCode, StoreError } from "../core/errors.ts";
 import { type Json, whyNotJson } from "../core/json.ts";
 import { checkKeys, checkLimit } from "../core/options.ts";
 import type { Decision, Outcome, Wait } from "../core/outcome.ts";
@@ -102,11 +102,20 @@ export class TemporalClient {
     const names = { kind: QUEUED, name: program };
     const times = { createdAt: Date.now(), updatedAt: Date.now() };
     const row = { id: queuedId(runId), ...names, ...times, session, base: undefined, owner: undefined };
-    await backend.create({ ...row, status: "paused", epoch: 1 }, { type: "opened", ...names, input, session });
-    // A worker that has made the run has no more use for that.
-    if (await backend.run(runId)) await unqueue(this.#store, runId);
-    else if (session !== undefined) await this.#endPause(session);
-    await this.#start({ runId, program, budget, takeoverMs });
+    const isFirst = await backend.create(
+      { ...row, status: "paused", epoch: 1 },
+      { type: "opened", ...names, input, session },
+    );
+    // A run that exists has its input. If it is to be resumed, that row still keeps it from being pruned meanwhile.
+    const { status } = (await backend.run(runId)) ?? {};
+    if (status && status !== "failed" && status !== "stopped") await unqueue(this.#store, runId);
+    try {
+      if (!status && session !== undefined) await this.#endPause(session);
+      await this.#start({ runId, program, budget, takeoverMs });
+    } catch (error) {
+      if (isFirst) await unqueue(this.#store, runId);
+      throw error;
+    }
     return runId;
   }
 
@@ -121,13 +130,19 @@ export class TemporalClient {
     const entries: Entry[] = [];
     try {
       for (let closed: Awaited<typeof closing> | undefined; ; ) {
-        for (const entry of await backend.entries(runId, entries.length)) {
+        // The run outlasts an outage of the store, and so does following it.
+        const news = await Promise.resolve(backend.entries(runId, entries.length)).catch((error: unknown) => {
+          if (closed || errorCode(error) !== "store_failed") throw error;
+          return [];
+        });
+        for (const entry of news) {
           entries.push(entry);
           if (entry.type === "started") onStep?.({ key: entry.key, kind: entry.kind, name: entry.name });
         }
         if (closed) return await this.#outcome(runId, closed.error);
         const waits = openWaits(entries);
-        if (waits) return { status: "paused", waits, runId, usage: new Past(runId, entries).usage.get("") ?? NO_USAGE };
+        if (waits && !(await this.#cancelled(runId)))
+          return { status: "paused", waits, runId, usage: new Past(runId, entries).usage.get("") ?? NO_USAGE };
         closed = await Promise.race([
           closing,
           sleep(POLL_MS, AbortSignal.any([signal, following.signal])).then(() => undefined),
@@ -153,8 +168,15 @@ export class TemporalClient {
   /** Its tools' signals abort within about two seconds. A run that has ended stays as it is. */
   async cancel(runId: string): Promise<void> {
     const { backend } = this.#store;
-    if (!(await backend.run(queuedId(runId))) && !(await backend.run(runId))) await readPast(backend, runId);
-    await this.#call(this.#client.workflow.getHandle(runId).cancel(), this.#sdk.WorkflowNotFoundError);
+    if (await this.#askToCancel(runId)) return;
+    const isQueued = await backend.deleteRun({ runId: queuedId(runId), epoch: 1 });
+    const row = await backend.run(runId);
+    if (row?.status === "running" || row?.status === "paused") {
+      const next = "Check the namespace, or stop the process that runs it.";
+      throw new ConfigError("invalid_option", `Run ${runId} is not on this Temporal. ${next}`);
+    }
+    // This throws, as there is no such run.
+    if (!row && !isQueued) await readPast(backend, runId);
   }
 
   async close(): Promise<void> {
@@ -177,12 +199,24 @@ export class TemporalClient {
       this.#call(workflow.start(WORKFLOW, options), WorkflowExecutionAlreadyStartedError);
     if (await start()) return;
 
-    const other = await this.#call(workflow.getHandle(workflowId).describe(), WorkflowNotFoundError);
-    if (!other?.raw.workflowExtendedInfo?.cancelRequested) return;
+    const other = await this.#cancelled(workflowId);
+    if (!other) return;
     // That one is on its way out, which takes a worker, and there may be none.
     await this.#closing(workflowId, AbortSignal.timeout(WIND_DOWN_MS));
     await this.#call(workflow.getHandle(workflowId, other.runId).terminate("Submitted again"), WorkflowNotFoundError);
     await start();
+  }
+
+  /** Says whether it has a workflow. */
+  async #askToCancel(runId: string): Promise<boolean> {
+    const asked = this.#client.workflow.getHandle(runId).cancel();
+    return (await this.#call(asked, this.#sdk.WorkflowNotFoundError)) !== undefined;
+  }
+
+  /** The run's workflow, if that was asked to cancel. */
+  async #cancelled(runId: string): Promise<Sdk.WorkflowExecutionDescription | undefined> {
+    const found = await this.#call(this.#client.workflow.getHandle(runId).describe(), this.#sdk.WorkflowNotFoundError);
+    return found?.raw.workflowExtendedInfo?.cancelRequested ? found : undefined;
   }
 
   /** Never rejects. */
@@ -202,6 +236,7 @@ export class TemporalClient {
       throw temporalFailed(this.#options.address, error);
     const run = await this.#store.getRun(runId);
     const common = { runId, usage: run?.usage ?? NO_USAGE };
+    if (run?.status === "done") return { status: "done", answer: run.answer ?? null, ...common };
     const cause = error instanceof Error ? error.cause : undefined;
     if (cause instanceof ApplicationFailure && cause.type !== run?.reason) {
       const stored =
@@ -212,7 +247,6 @@ export class TemporalClient {
         ...common,
       };
     }
-    if (run?.status === "done") return { status: "done", answer: run.answer ?? null, ...common };
     if (error instanceof WorkflowFailedError)
       return { status: "stopped", reason: run?.reason ?? "cancelled", ...common };
     const why = error
@@ -225,7 +259,7 @@ export class TemporalClient {
   async #endPause(session: string): Promise<void> {
     const head = await this.#store.backend.session(session);
     const isPaused = head && head.seq === undefined && (await this.#store.backend.run(head.runId))?.status === "paused";
-    if (isPaused) await this.cancel(head.runId);
+    if (isPaused) await this.#askToCancel(head.runId);
   }
 
   async #call<T>(request: Promise<T>, harmless: new (...args: never[]) => Error): Promise<T | undefined> {

@@ -148,6 +148,7 @@ test.each([
   [["resume", "gone"], /no run "gone"/],
   [["export", "gone"], /no run "gone"/],
   [["runs", "--store", "gone.db"], /no store at gone\.db/],
+  [["runs", "--store", "postgres://me:a#b@127.0.0.1:1/db"], /me@127.*%23/],
   [["runs", "--store", "."], /is a folder/],
   [["show", "x".repeat(300)], /no run or recording/],
   [["runs", "--status", "busy"], /'busy' is invalid/],

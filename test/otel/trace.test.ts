@@ -1,3 +1,4 @@
+import { metrics as globalMetrics } from "@opentelemetry/api";
 import { MeterProvider, MetricReader } from "@opentelemetry/sdk-metrics";
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import * as conventions from "@opentelemetry/semantic-conventions/incubating";
@@ -6,7 +7,7 @@ import { END, Graph } from "agentlite/graph";
 import { traceRuns } from "agentlite/otel";
 import { Team } from "agentlite/supervisor";
 import { callTool, MockProvider } from "agentlite/testing";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { calls, simple } from "../support/basics.ts";
 
 class Reader extends MetricReader {
@@ -150,4 +151,12 @@ test("a team's child is under the agent that spawned it", async () => {
   };
   await new Team({ name: "top", provider: spawning("middle", "a1"), agents }).run("Go.", { onEvent });
   expect(paths()).toContain("invoke_agent top > invoke_agent middle > invoke_agent leaf > chat mock");
+});
+
+test("metrics arrive though the SDK starts after the listener was made", async () => {
+  const [onEvent, reader] = [traceRuns(), new Reader()];
+  globalMetrics.setGlobalMeterProvider(new MeterProvider({ readers: [reader] }));
+  onTestFinished(() => globalMetrics.disable());
+  await lead().run("Go.", { onEvent });
+  expect((await reader.collect()).resourceMetrics.scopeMetrics[0]!.metrics).toHaveLength(2);
 });

@@ -92,7 +92,7 @@ describe("audit", () => {
     const { hub, optionsFor } = await forgeWith();
     const run = await traced(auditPipeline, optionsFor([found()]), { kind });
     expect([run.stages, run.answer.sent, hub.writes]).toEqual([["audit"], [], []]);
-    expect(run.prompts[0]).toMatch(new RegExp(`${words}[^]*double 5 gives 7`));
+    expect(run.prompts[0]).toMatch(new RegExp(`${words}[^]*double 5 gives 7[^]*double.sh\ntest/two.sh`));
     expect(run.calls[0].tools.map(({ name }) => name)).toEqual(["read", "glob", "grep"]);
   });
 

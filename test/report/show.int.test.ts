@@ -30,7 +30,7 @@ test("the tree has turns, calls, children, spend, tries, resumes and what the ru
     │  │  └─ left  {"left":1}
     │  └─ right
     │     └─ right  {"right":2}
-    ├─ act  2,000 in, 100 out, $0.0030  4 attempts  {"said":"</script><img src=x onerror=\\"document.title='owned'\\">\\u001b]0;owned\\u0007<!--"}
+    ├─ act  2,000 in, 100 out, $0.0030  3 attempts  {"said":"</script><img src=x onerror=\\"document.title='owned'\\">\\u001b]0;owned\\u0007<!--"}
     │  └─ clerk  2,000 in, 100 out, $0.0030  Refund order 17
     │     ├─ turn-1  1,000 in, 50 out, $0.0015
     │     │  ├─ model  1,000 in, 50 out, $0.0015  retried 1×  → edit

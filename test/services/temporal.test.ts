@@ -2,7 +2,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { Worker } from "@temporalio/worker";
-import { Agent, APIStatusError, OpenAIProvider } from "agentlite";
+import { Agent, APIStatusError, OpenAIProvider, StoreError } from "agentlite";
+import { AutoDebugAgent } from "agentlite/fix";
 import { END, Graph } from "agentlite/graph";
 import { resolvePipeline } from "agentlite/pipelines";
 import { openPostgresStore } from "agentlite/postgres";
@@ -188,10 +189,7 @@ test("a paused run holds no worker, and goes on at a decision or at its deadline
   expect(await client.follow(first)).toMatchObject({ answer: { said: "Yes." } });
   await client.follow(third);
   await client.cancel(third);
-  await vi.waitFor(
-    async () => expect(await client.follow(third)).toMatchObject({ status: "stopped", reason: "cancelled" }),
-    PATIENT,
-  );
+  expect(await client.follow(third)).toMatchObject({ status: "stopped", reason: "cancelled" });
 });
 
 test("a run that is submitted again straight after its cancellation goes on, with or without a worker then", async () => {
@@ -209,6 +207,40 @@ test("a run that is submitted again straight after its cancellation goes on, wit
   expect((await store.listRuns()).map(({ status }) => status)).toEqual(["running", "done"]);
   await client.cancel("late");
   expect(await client.follow(await client.submit("a", "Go.", { runId: "late" }))).toMatchObject({ answer: "Late." });
+});
+
+test("a run that waits to be resumed is not pruned, and following it outlasts the store's outage", async () => {
+  const { client, work, store } = await cluster();
+  const agent = new Agent({ provider: new MockProvider([new Error("No."), "Done."]) });
+  const stop = work({ agent });
+  expect((await client.follow(await client.submit("agent", "Go.", { runId: "again" }))).status).toBe("failed");
+  await stop();
+  await client.submit("agent", "Go.", { runId: "again" });
+  expect(await store.prune({ olderThanMs: 0 })).toEqual([]);
+  vi.spyOn(store.backend, "entries").mockRejectedValueOnce(new StoreError("store_failed", "Down."));
+  const outcome = client.follow("again");
+  work({ agent });
+  expect([await outcome, await store.prune({ olderThanMs: 0 })]).toMatchObject([{ answer: "Done." }, ["again"]]);
+});
+
+test("a submission that Temporal refuses leaves nothing, and a run that is not Temporal's is not cancelled", async () => {
+  const { client, store, address } = await cluster();
+  const lost = await connectTemporal({ address, store, namespace: "none" });
+  await expect(lost.submit("a", "Go.").finally(() => lost.close())).rejects.toMatchObject({ code: "temporal_failed" });
+  expect(await store.listRuns()).toEqual([]);
+  const agent = new Agent({
+    provider: new MockProvider([calls("pay")]),
+    tools: [simple("pay", () => 1, { needsApproval: true })],
+  });
+  await agent.start("Pay.", { store, runId: "local" }).outcome;
+  await expect(client.cancel("local")).rejects.toThrow("not on this Temporal");
+});
+
+test("two fixes in one folder take turns", async () => {
+  const { client, work } = await cluster();
+  work({ fix: new AutoDebugAgent({ provider: new MockProvider([]), cwd: tempDir(), command: "sleep 1" }) });
+  const ids = await Promise.all([1, 2].map(() => client.submit("fix", {})));
+  for (const runId of ids) expect(await client.follow(runId)).toMatchObject({ answer: { result: { success: true } } });
 });
 
 test("a new message ends its session's paused run", async () => {
@@ -329,7 +361,14 @@ test("the command submits, follows, approves and cancels", async () => {
   expect(JSON.parse(stdout)).toMatchObject({ status: "done", answer: { n: 5 } });
   expect((await command("submit", "1", "--program", "careful", "--id", "two", "--follow")).code).toBe(3);
   expect((await command("cancel", "two")).code).toBe(0);
-  await vi.waitFor(async () => expect((await command("follow", "two")).code).toBe(130), PATIENT);
+  expect(await command("follow", "two")).toMatchObject({
+    code: 130,
+    stderr: expect.stringContaining("agentlite submit --id two"),
+  });
+  expect((await command("submit", "--id", "two", "--follow")).code).toBe(3);
+  expect((await command("submit", "--id", "three")).stderr).toContain("no prompt");
+  await command("submit", "1", "--program", "carefull", "--id", "four");
+  await worker.shows("four: failed (unknown_program)");
   expect((await command("cancel", "three")).code).toBe(2);
   worker.child.kill("SIGTERM");
   expect((await worker.done).code).toBe(0);

@@ -1,4 +1,4 @@
-import { formatDuration, formatUsage, type Report } from "../model.ts";
+import { formatDuration, formatUsage, type Report, restarts } from "../model.ts";
 import { drawDetails } from "./details.ts";
 import { button, h } from "./dom.ts";
 import { drawGraph } from "./graph.ts";
@@ -43,7 +43,7 @@ function textOf(row: Row): string {
 function filter(): void {
   const query = search.value.trim().toLowerCase();
   const isProblem = ({ item }: Row): boolean =>
-    item.kind !== "group" && (item.status !== "done" || Boolean(item.attempts ?? item.retries));
+    item.kind !== "group" && (item.status !== "done" || restarts(item) > 0 || item.retries !== undefined);
   const isOn = query !== "" || onlyProblems.checked;
   matches = isOn
     ? timeline.rows.filter(

@@ -1,4 +1,4 @@
-import { formatDuration, type Item, type Report } from "../model.ts";
+import { formatDuration, type Item, type Report, restarts } from "../model.ts";
 import { h } from "./dom.ts";
 
 const ROW_PX = 26;
@@ -113,7 +113,7 @@ export class Timeline {
     const isOpen = !this.#closed.has(row);
     const arrow = h("span", "arrow", item.children.length > 0 && (isOpen ? "▾" : "▸"));
     arrow.onclick = (event) => (event.stopPropagation(), this.#toggle(row));
-    const repeats = (item.attempts?.length ?? 1) - 1 + (item.retries?.length ?? 0);
+    const repeats = restarts(item) + (item.retries?.length ?? 0);
     const status = item.status !== "done" && h("span", `badge ${item.status}`, item.status);
     const name = h(
       "div",
