@@ -129,10 +129,13 @@ export class Graph<State extends object, Deps = unknown> {
       steps: 0,
       apply: (state, update) => this.#apply(state, update),
       runNode: async (name, state, scope) => {
+        scope.emit({ type: "node_start", node: name });
         const update =
           (await abandonable(this.nodes[name]!(state, createContext(scope, deps)), scope.signal)) ?? undefined;
-        if (update === undefined || (typeof update === "object" && !Array.isArray(update))) return update;
-        throw invalid(`Node "${name}" must return an object of the fields that change, or nothing.`);
+        if (update !== undefined && (typeof update !== "object" || Array.isArray(update)))
+          throw invalid(`Node "${name}" must return an object of the fields that change, or nothing.`);
+        scope.emit({ type: "node_end", node: name });
+        return update;
       },
       next: (name, state): Target => {
         const edge = this.edges[name]!;

@@ -82,19 +82,16 @@ export async function walk<State>(scope: Scope, course: Course<State>, start: St
   return { state, updates, next: [...arrived] };
 }
 
-async function visit<State>(
+function visit<State>(
   scope: Scope,
   course: Course<State>,
   { node, state, count }: { node: string; state: State; count: number },
 ): Promise<Partial<State> | undefined> {
   const key = `${escapeKey(node)}:${count}`;
   if (++course.steps > course.maxSteps && !scope.has(key)) throw scope.stop("max_steps");
-  return step(scope, { key, kind: "node", name: node, onCrash: "rerun" }, async (inner) => {
-    inner.emit({ type: "node_start", node });
-    const update = await course.runNode(node, state, inner);
-    inner.emit({ type: "node_end", node });
-    return update;
-  });
+  return step(scope, { key, kind: "node", name: node, onCrash: "rerun" }, (inner) =>
+    course.runNode(node, state, inner),
+  );
 }
 
 /**

@@ -143,8 +143,10 @@ export class Scope {
   checkLive(key: string): void {
     const { frame, signal, env } = this;
     if (frame.halt) throw unwind(frame.halt);
-    if (signal.aborted) frame.interrupted = true;
-    signal.throwIfAborted();
+    if (signal.aborted) {
+      frame.interrupted = true;
+      throw signal.reason;
+    }
     if (frame.closed) {
       throw new ConfigError("step_too_late", `Step "${key}" began after the code around it had returned. Await it.`);
     }
