@@ -3,7 +3,7 @@ import { Journal } from "../journal/journal.ts";
 import type { Store } from "../journal/store.ts";
 import { record } from "../providers/wire-values.ts";
 import type { Workspace } from "../workspace/files.ts";
-import { undoEdits } from "./edits.ts";
+import { saveCopies, undoEdits } from "./edits.ts";
 import type { FixState, Job } from "./state.ts";
 
 export const GRAPH_NAME = "fix";
@@ -27,10 +27,11 @@ export async function recoverFiles(
       const edits =
         isWriting && generated?.type === "finished" ? ((generated.value as FixState).currentFix?.edits ?? []) : [];
       const left = undoEdits(workspace, edits);
-      for (const { path } of edits) {
+      for (const edit of edits) {
+        const { path } = edit;
         logger.info(
           left.includes(path)
-            ? `${path} has changed since run ${row.id} was killed, so it is left as it is`
+            ? `${path} has changed since run ${row.id} was killed, so it is left as it is. The original is in ${saveCopies([edit], "before")}`
             : `Restored ${path}, as run ${row.id} was killed`,
         );
       }

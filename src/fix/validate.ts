@@ -40,7 +40,7 @@ export async function validateFix(job: Job, state: FixState, context: Context): 
       : await judge(job, { ...state, currentFix: fix }, context);
   } catch (error) {
     context.signal.throwIfAborted();
-    verdict = { valid: false, reason: `Validation failed: ${errorMessage(error)}` };
+    verdict = failedValidation(error);
   }
   const { valid, notUndone, reason = valid ? "It is valid." : "It is not valid." } = verdict;
   if (valid) return { fixValidated: true, verdict: reason };
@@ -92,18 +92,25 @@ async function tryOut(job: Job, state: FixState & { currentFix: Fix }, context: 
     };
   };
   applyEdits(workspace, edits);
-  let changed: string[] = [];
-  const verdict = await check().finally(() => (changed = undoTrial(job, edits)));
-  if (changed.length === 0) return verdict;
+  const verdict = await check().catch(failedValidation);
+  const changed = undoTrial(job, edits);
+  const notice = changed.length > 0 ? keepOriginals(edits, changed) : undefined;
+  // A cancelled step has no result to say this in.
+  if (notice && context.signal.aborted) job.logger.info(notice);
+  context.signal.throwIfAborted();
+  return notice ? { valid: false, reason: notice, notUndone: changed } : verdict;
+}
+
+function keepOriginals(edits: readonly Edit[], changed: readonly string[]): string {
   const copies = saveCopies(
     edits.filter(({ path }) => changed.includes(path)),
     "before",
   );
-  return {
-    valid: false,
-    reason: `${changed.join(", ")} changed while the fix was being tried, and was left as it is. It may still hold that fix. The original is in ${copies}.`,
-    notUndone: changed,
-  };
+  return `${changed.join(", ")} changed while the fix was being tried, and was left as it is. It may still hold that fix. The original is in ${copies}.`;
+}
+
+function failedValidation(error: unknown): Verdict {
+  return { valid: false, reason: `Validation failed: ${errorMessage(error)}` };
 }
 
 /** Gives the paths that could not be put back. A change of layout may still be a person's, so it is kept in a copy. */

@@ -71,6 +71,17 @@ test("after kill -9 the next fix restores the file, and only once", async () => 
   expect(read("a.txt")).toContain("good");
 });
 
+test("a file that was edited after kill -9 stays, and its original is kept", async () => {
+  vi.stubEnv("TMPDIR", tempDir());
+  const { fix } = await interrupted("SIGKILL");
+  writeFileSync("a.txt", "good, and mine");
+  const { stderr } = await cli([...fix, "--", "true"]);
+  expect([read("a.txt"), read(`${/The original is in (\S+)/.exec(stderr)![1]}/a.txt`)]).toEqual([
+    "good, and mine",
+    "bad\r\nuncommitted",
+  ]);
+});
+
 test("after kill -9 a fix from another folder of the repository restores it too", async () => {
   const { fix } = await interrupted("SIGKILL", { ".git/HEAD": "", "deep/b.txt": "" });
   chdir("deep");

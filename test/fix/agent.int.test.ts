@@ -283,6 +283,21 @@ test("where indentation has a meaning, a change to it is the user's and stays", 
   expect([(await agent.run()).attemptedFixes![0]!.notUndone, file()]).toEqual([["a.txt"], "  worse\r\n"]);
 });
 
+test.each(["throws", "is cancelled"])("a file that changes in a trial that %s has its original kept", async (end) => {
+  vi.stubEnv("TMPDIR", tempDir());
+  const [controller, lines] = [new AbortController(), [] as string[]];
+  const validator = () => {
+    writeFileSync(`${cwd}/a.txt`, "good, and mine");
+    if (end === "is cancelled") controller.abort();
+    throw new Error("Boom.");
+  };
+  const logger = { info: (line) => lines.push(line) };
+  const { agent, file, cwd } = setup([setTo("good")], { validator, logger, maxFixAttempts: 1 });
+  await agent.start({}, { signal: controller.signal }).outcome;
+  const copies = /The original is in (\S+)\./.exec(lines.join("\n"))![1];
+  expect([file(), readFileSync(`${copies}/a.txt`, "utf8")]).toEqual(["good, and mine", "bad\r\n"]);
+});
+
 test("the code that is shown fits the model's context", async () => {
   const cwd = tempDir({ "a.js": `${"// filler\n".repeat(2000)}function bad() {\n  boom();\n}\nbad();\n` });
   const provider = new MockProvider([], { contextTokens: 2000 });
