@@ -46,7 +46,8 @@ export function createActivities(sdk: typeof Sdk, site: Site): Activities {
         const mayPass = outcome.status === "failed" && attempt < MAX_OUTAGE_ATTEMPTS && isOutage(outcome.error);
         if (mayPass || NOT_THE_RUNS_FAULT.test(code)) throw sdk.ApplicationFailure.retryable(code, code);
         if (outcome.status === "failed" && !(await site.store.backend.run(order.runId)))
-          tellOfRefusal(site, order, code);
+          // A listener's error has no run left to fail.
+          tellOfRefusal(site, order, code).catch(() => {});
         await unqueue(site.store, order.runId);
         return report(site.store, outcome);
       }),
@@ -67,17 +68,18 @@ async function isDone(store: Store, runId: string): Promise<boolean> {
 }
 
 /** A run that could not even begin has made no event, and is in no store. */
-function tellOfRefusal({ onEvent }: Site, { runId, program: source }: Order, code: string): void {
-  onEvent?.({ type: "run_end", status: "failed", code, usage: NO_USAGE, runId, path: "", source, depth: 0 });
+async function tellOfRefusal({ onEvent }: Site, { runId, program: source }: Order, code: string): Promise<void> {
+  return onEvent?.({ type: "run_end", status: "failed", code, usage: NO_USAGE, runId, path: "", source, depth: 0 });
 }
 
 async function drive(site: Site, { runId, program, budget }: Order, how: AgentRunOptions): Promise<Outcome<unknown>> {
   const { store, programs, deps, onEvent } = site;
   try {
     const isNew = !(await store.backend.run(runId));
-    const { input, session, options: setup } = (await readPast(store.backend, isNew ? queuedId(runId) : runId)).header;
-    // A run stays with the program that began it.
-    const name = text(record(setup).submitted) || program;
+    const { header } = await readPast(store.backend, isNew ? queuedId(runId) : runId);
+    const { input, session } = header;
+    // A run stays with the program that it was first submitted to.
+    const name = isNew ? header.name : text(record(header.options).submitted) || program;
     if (!Object.hasOwn(programs, name)) {
       const hint = didYouMean(name, Object.keys(programs)) || ` It has ${Object.keys(programs).join(", ")}.`;
       throw new ConfigError("unknown_program", `The worker has no program "${excerpt(name, 80)}".${hint}`);

@@ -1,7 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type * as Sdk from "@temporalio/client";
 import { sleep } from "../core/abort.ts";
-import { AgentLiteError, ConfigError, errorCode, StoreError } from "../core/errors.ts";
+import { AgentLiteError, ConfigError, errorCode, errorMessage, StoreError } from "../core/errors.ts";
 import { type Json, whyNotJson } from "../core/json.ts";
 import { checkKeys, checkLimit } from "../core/options.ts";
 import type { Decision, Outcome, Wait } from "../core/outcome.ts";
@@ -17,6 +17,7 @@ import {
   checkConnection,
   CONNECTION_OPTIONS,
   DEFAULT_QUEUE,
+  isUnanswered,
   missingSdk,
   temporalFailed,
   type TemporalOptions,
@@ -113,6 +114,11 @@ export class TemporalClient {
       if (!status && session !== undefined) await this.#endPause(session);
       await this.#start({ runId, program, budget, takeoverMs });
     } catch (error) {
+      // The workflow may have started all the same, and then needs its input.
+      if (isUnanswered(error)) {
+        const next = `Run ${runId} may have been queued: submit it again with that id, or cancel it.`;
+        throw new AgentLiteError("temporal_failed", `${errorMessage(error)} ${next}`, { cause: error });
+      }
       if (isFirst) await unqueue(this.#store, runId);
       throw error;
     }

@@ -52,3 +52,11 @@ export function temporalFailed(address: string, cause: unknown): Error {
     { cause },
   );
 }
+
+/** gRPC's CANCELLED, DEADLINE_EXCEEDED and UNAVAILABLE. */
+const NO_ANSWER: readonly unknown[] = [1, 4, 14];
+
+/** Whether a call failed without Temporal's word on it, so that it may have taken effect. */
+export function isUnanswered(error: unknown): boolean {
+  return error instanceof Error && (("code" in error && NO_ANSWER.includes(error.code)) || isUnanswered(error.cause));
+}

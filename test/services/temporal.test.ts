@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
+import { ServiceError, WorkflowClient } from "@temporalio/client";
 import { Worker } from "@temporalio/worker";
 import { Agent, APIStatusError, OpenAIProvider, StoreError } from "agentlite";
 import { AutoDebugAgent } from "agentlite/fix";
@@ -196,7 +197,7 @@ test("a run that is submitted again straight after its cancellation goes on, wit
   const { client, work, store } = await cluster();
   await client.submit("a", "Go.", { runId: "early" });
   await client.cancel("early");
-  await client.submit("a", "Go.", { runId: "early" });
+  await client.submit("another", "Go.", { runId: "early" });
   const started = gate();
   const provider = new MockProvider(["Early.", ({ signal }) => (started.open(), untilAborted(signal)), "Late."]);
   work({ a: new Agent({ provider }) });
@@ -234,6 +235,27 @@ test("a submission that Temporal refuses leaves nothing, and a run that is not T
   });
   await agent.start("Pay.", { store, runId: "local" }).outcome;
   await expect(client.cancel("local")).rejects.toThrow("not on this Temporal");
+});
+
+test("a submission whose answer is lost still runs", async () => {
+  const { client, work } = await cluster();
+  const { start } = WorkflowClient.prototype as any;
+  vi.spyOn(WorkflowClient.prototype, "start").mockImplementationOnce(async function (...args) {
+    await start.apply(this, args);
+    throw new ServiceError("Failed to start Workflow", { cause: Object.assign(new Error("Too late"), { code: 4 }) });
+  });
+  await expect(client.submit("a", "Go.", { runId: "unsure" })).rejects.toThrow("unsure may have been queued");
+  work({ a: new Agent({ provider: new MockProvider(["Done."]) }) });
+  expect(await client.follow("unsure")).toMatchObject({ answer: "Done." });
+});
+
+test("a listener that throws does not hide why a run could not begin", async () => {
+  const { client, work } = await cluster();
+  const onEvent = () => {
+    throw new Error("The log is full.");
+  };
+  work({ a: new Agent({ provider: new MockProvider([]) }) }, { onEvent });
+  expect(await client.follow(await client.submit("b", "Go."))).toMatchObject({ error: { code: "unknown_program" } });
 });
 
 test("two fixes in one folder take turns", async () => {
