@@ -9,6 +9,7 @@ const MAX_OUTPUT_CHARS = 4000;
 export const MAX_DIFF_CHARS = 400_000;
 const WORKFLOWS =
   /^\.(github|gitea|forgejo)\/(workflows|actions)(\/|$)|^\.(github|gitea|forgejo)$|^\.(circleci|woodpecker)\/|^\.(gitlab-ci|woodpecker|drone|travis)\.ya?ml$/i;
+const TESTING = /test|\bspec|unit/i;
 const PRE_COMMIT = `hook=$(git rev-parse --git-path hooks/pre-commit); test -x "$hook" || exit 0
 git add --all && "$hook"; status=$?; git reset --quiet; exit $status`;
 
@@ -79,15 +80,15 @@ export async function runGate({ checkout, base, isBug, earlier }: GateInput, con
   const changedTests = changes.filter(({ path }) => isTest(path));
   const tests = changedTests.filter(({ status }) => status !== "deleted").map(({ path }) => path);
   const evidence = async (): Promise<Evidence> => {
-    const test =
-      checks.find(({ name }) => /^tests?$/.test(name)) ??
-      checks.find(({ name, command }) => /test|\bspec|unit/i.test(`${name} ${command}`));
+    const named = checks.find(({ name }) => /^tests?$/.test(name)) ?? checks.find(({ name }) => TESTING.test(name));
+    const test = named ?? checks.findLast(({ command }) => TESTING.test(command));
     // Rust's unit tests are in the files that they test, so they cannot be run without the change.
     if (tests.length === 0) return /^\+\s*#\[(\w+::)?test\b/m.test(diff) ? "not_checked" : "no_test";
     if (!test?.passes) return "not_checked";
     const onlyTests = await repository.mix(start, { source: head, paths: tests });
-    if ((await run("tests", onlyTests, commands.slice(0, checks.indexOf(test) + 1))).at(-1)?.passes)
-      return "passes_without";
+    const results = await run("tests", onlyTests, commands.slice(0, checks.indexOf(test) + 1));
+    // A command that only mentions tests may be a linter.
+    if (results.at(-1)?.passes) return named ? "passes_without" : "not_checked";
     return (await failsOnBase(test.name)) ? "base_fails" : "fails_without";
   };
   const found = isBug ? await evidence() : "not_a_bug";

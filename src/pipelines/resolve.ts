@@ -237,22 +237,23 @@ async function recordDecision(
   const [title, reason] = [job.safeTitle(written.title), job.safe(written.reason)];
   const add = (before = "# Decisions"): string =>
     `${before.trimEnd()}\n\n## ${date}: ${title} (#${issue.number})\n\n${reason}\n`;
-  // After a refusal, the entry is there already.
-  if (!state.refusal)
-    await context.step(
-      "record",
-      async (inner) => {
-        const { isError, output } = await checkout.change(inner, () =>
-          changeFile(new Workspace(checkout.worktree.root), base.decisionsFile, add),
+  const write = async (): Promise<void> => {
+    // The entry takes the place of one that a hook has refused.
+    await checkout.worktree.restore(checkout.start);
+    changeFile(new Workspace(checkout.worktree.root), base.decisionsFile, add);
+  };
+  await context.step(
+    "record",
+    async (inner) => {
+      const { isError, output } = await checkout.change(inner, write);
+      if (isError || !(await checkout.hasChanges()))
+        throw new AgentLiteError(
+          "invalid_config",
+          `${base.decisionsFile} cannot be written, or is ignored. ${String(output)} Check pipelines.decisions_file.`,
         );
-        if (isError || !(await checkout.hasChanges()))
-          throw new AgentLiteError(
-            "invalid_config",
-            `${base.decisionsFile} cannot be written, or is ignored. ${String(output)} Check pipelines.decisions_file.`,
-          );
-      },
-      RERUN,
-    );
+    },
+    RERUN,
+  );
   const body = `${DECLINES} in \`${base.decisionsFile}\`.\n\n${reason}`;
   return propose({ job, checkout, base, issue: issue.number, title, body, isDraft: false }, state, context);
 }

@@ -448,7 +448,9 @@ describe("git", () => {
       expect.stringContaining("Name a type"),
       "docs: no tripling",
     ]);
-    expect(hub.remote("show", `${BRANCH}:DECISIONS.md`).match(/^## /gm)).toHaveLength(1);
+    expect(hub.remote("show", `${BRANCH}:DECISIONS.md`).match(/^## .*/gm)).toEqual([
+      expect.stringContaining("docs: no tripling"),
+    ]);
   });
 
   test("git's settings in the environment work, and lose only a token", async () => {
@@ -473,9 +475,15 @@ describe("git", () => {
     expect((await resolve([triage("ask"), comment()])).status).toBe("done");
   });
 
+  test("a linter that only mentions the tests does not fail a bug's fix", async () => {
+    const { resolve, hub } = await setUp();
+    await resolve(HAPPY, { settings: { gate: { lint: "ls test" } } });
+    expect(hub.pulls[0].body).toContain("was not checked");
+  });
+
   test("a gate of another name still checks a bug's test, and a missing setup is warned of", async () => {
     const { resolve, warnings } = await setUp({ "package-lock.json": "{}" });
-    const settings = { gate: { lint: "true", unit: "for t in test/*.sh; do sh $t || exit 1; done" } };
+    const settings = { gate: { lint: "ls test", unit: "for t in test/*.sh; do sh $t || exit 1; done" } };
     const run = await resolve([DIRECT, FIX, shell("echo true > test/idle.sh"), DONE, ...HAPPY.slice(2)], { settings });
     expect(run.stages.filter((stage) => stage === "quality_gate")).toHaveLength(2);
     expect(warnings).toEqual([expect.stringContaining("pipelines.setup")]);
