@@ -9,12 +9,19 @@ export function maskKnownKeys(text: string): string {
 }
 
 const SECRET_NAME = /((?<!^GIT_CONFIG_)KEY|TOKEN|SECRET|CREDENTIALS?)(_|\d|$)|PASSW(OR)?D/i;
+/** Its value is a list of secrets, or a count, as that of MAX_TOKENS is. */
+const PLURAL_NAME = /(KEY|TOKEN|SECRET)S(_|$)/i;
+const MIN_LISTED_CHARS = 12;
 /** A switch or a path. A long value in base64 may begin with a slash too. */
 const HARMLESS = /^(\d|true|false)?$|^\/(?![A-Za-z\d+/=]{31,}$)/;
 
 /** The values of the variables whose names say that they are secret. */
 export function secretsIn(env: Readonly<Record<string, string | undefined>>): string[] {
-  return Object.entries(env).flatMap(([name, value = ""]) =>
-    SECRET_NAME.test(name) && !HARMLESS.test(value.trim()) ? [value.trim()] : [],
-  );
+  return Object.entries(env).flatMap(([name, padded = ""]) => {
+    const value = padded.trim();
+    if (HARMLESS.test(value)) return [];
+    if (SECRET_NAME.test(name)) return [value];
+    if (!PLURAL_NAME.test(name) || /^\d+$/.test(value)) return [];
+    return [...new Set([value, ...value.split(/[\s,;]+/).filter(({ length }) => length >= MIN_LISTED_CHARS)])];
+  });
 }

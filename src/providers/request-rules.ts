@@ -152,7 +152,8 @@ export class Refusals {
   learn(message: string, body: string, outputSchema: JsonObject | undefined): void {
     // That is about one request, and the names that it quotes are the schema's own.
     if (/invalid (json )?schema|\btools(\.|\[)\d/i.test(message)) {
-      if (outputSchema && !/\b(function|tools?)\b/.test(message)) this.#invalidSchemas.add(outputSchema);
+      if (outputSchema && !/schema for (function|tool)\b|\btools(\.|\[)\d/i.test(message))
+        this.#invalidSchemas.add(outputSchema);
       return;
     }
     if (!REFUSAL.test(message) || /too (large|high|big)|at most|greater than|exceed/i.test(message)) return;

@@ -15,6 +15,11 @@ test.each([
   expect(secretsIn({ [name]: value })).toEqual(isSecret ? [value] : []);
 });
 
+test("a list of keys is a secret, and so is each of them", () => {
+  const keys = ["first-0123456789", "second-0123456789"];
+  expect(secretsIn({ API_KEYS: keys.join(", ") })).toEqual([keys.join(", "), ...keys]);
+});
+
 test.each(["sk-", "ghp_", "github_pat_", "npm_", "hf_", "gsk_", "AIza"])(
   "a key that begins with %s is masked",
   (start) => {

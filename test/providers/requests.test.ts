@@ -47,7 +47,10 @@ const invalid = (message) => () =>
   Response.json({ error: { message: `Invalid schema for ${message}` } }, { status: 400 });
 
 test("an output schema that the server refuses is left out, and another is still sent", async () => {
-  const { fetch, requests } = fakeFetch(invalid("response_format 'answer'"), says("ok"));
+  const { fetch, requests } = fakeFetch(
+    invalid("response_format 'answer': In context=('properties', 'tool')"),
+    says("ok"),
+  );
   const provider = chat({ fetch });
   for (const title of ["odd", "plain"]) await provider.chat(chatRequest({ outputSchema: { type: "object", title } }));
   expect(requests.map(({ body }) => "response_format" in body)).toEqual([true, false, true]);
