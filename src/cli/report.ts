@@ -52,23 +52,19 @@ export function reportOutcome(outcome: Outcome<unknown>, flags: Flags, io: Io, f
 
 function howToResume(flags: Flags, runId: string): string {
   if (!flags.temporal) return command("resume", flags, runId);
-  const kept = Object.entries({ queue: flags.queue, "max-tokens": flags.maxTokens, "max-cost": flags.maxCost });
-  return command(
-    "submit",
-    flags,
-    "--id",
-    runId,
-    ...kept.flatMap(([flag, value]) => (value ? [`--${flag}`, `${value}`] : [])),
-  );
+  const kept = asFlags({ queue: flags.queue, "max-tokens": flags.maxTokens, "max-cost": flags.maxCost });
+  return command("submit", flags, "--id", runId, ...kept);
+}
+
+function asFlags(values: Readonly<Record<string, string | number | undefined>>): string[] {
+  return Object.entries(values).flatMap(([flag, value]) => (value ? [`--${flag}`, `${value}`] : []));
 }
 
 /** A command that can be pasted into a shell, whatever an id holds. */
 function command(name: string, { store, temporal, namespace }: Flags, ...args: string[]): string {
   const quote = (word: string): string => (/^[\w./:%-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-  const places = Object.entries({ store: store && withoutPassword(store), temporal, namespace });
-  return ["agentlite", name, ...args, ...places.flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []))]
-    .map(quote)
-    .join(" ");
+  const places = asFlags({ store: store && withoutPassword(store), temporal, namespace });
+  return ["agentlite", name, ...args, ...places].map(quote).join(" ");
 }
 
 /** Says what went wrong, without a stack trace, and gives the exit code. */

@@ -150,10 +150,10 @@ export class Refusals {
 
   /** Notes the first field of `body` that the message refuses. A value that is out of range is the user's to mend. */
   learn(message: string, body: string, outputSchema: JsonObject | undefined): void {
-    // That is about one request, and the names that it quotes are the schema's own.
-    if (/invalid (json )?schema|\btools(\.|\[)\d/i.test(message)) {
-      if (outputSchema && !/schema for (function|tool)\b|\btools(\.|\[)\d/i.test(message))
-        this.#invalidSchemas.add(outputSchema);
+    // A refused schema is about one request, and the names that the message quotes are the schema's own.
+    if (/\btools(\.|\[)\d/i.test(message)) return;
+    if (/invalid (json )?schema/i.test(message)) {
+      if (outputSchema && !/schema for (function|tool)\b/i.test(message)) this.#invalidSchemas.add(outputSchema);
       return;
     }
     if (!REFUSAL.test(message) || /too (large|high|big)|at most|greater than|exceed/i.test(message)) return;

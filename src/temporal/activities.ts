@@ -135,8 +135,9 @@ export function storedFailure({ ending }: Past, code: string): Error | undefined
     : undefined;
 }
 
-export async function unqueue({ backend }: Store, runId: string): Promise<void> {
-  await backend.deleteRun({ runId: queuedId(runId), epoch: 1 });
+/** Says whether the run was queued. */
+export async function unqueue({ backend }: Store, runId: string): Promise<boolean> {
+  return backend.deleteRun({ runId: queuedId(runId), epoch: 1 });
 }
 
 function isOutage(error: Error): boolean {

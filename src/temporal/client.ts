@@ -175,7 +175,7 @@ export class TemporalClient {
   async cancel(runId: string): Promise<void> {
     const { backend } = this.#store;
     if (await this.#askToCancel(runId)) return;
-    const isQueued = await backend.deleteRun({ runId: queuedId(runId), epoch: 1 });
+    const isQueued = await unqueue(this.#store, runId);
     const row = await backend.run(runId);
     if (row?.status === "running" || row?.status === "paused") {
       const next = "Check the namespace, or stop the process that runs it.";
