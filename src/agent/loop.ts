@@ -107,7 +107,7 @@ function wentOn({ next }: { readonly next: Scope }): boolean {
 async function checkAnswer<Deps>(checking: Checking<Deps>, text: string): Promise<Answer | undefined> {
   const { turn, next, state, refusals } = checking;
   const { agent, conversation } = state;
-  const allowsRounding = wasAcceptedRounded(turn, next);
+  const allowsRounding = wasAcceptedRounded(turn);
   const answer = await abandonable(readAnswer(text, agent.output, { allowsRounding }), turn.signal);
   const wasRefused = wentOn(checking) && !turn.has("until");
   if (answer.ok && !wasRefused) {
@@ -144,10 +144,9 @@ async function checkGoal<Deps>(
   return false;
 }
 
-/** Format 1 accepted a number with too many digits, so its journals and recordings have no turn that corrects one. */
-function wasAcceptedRounded(turn: Scope, next: Scope): boolean {
-  const { journal, intercept } = turn.env.run;
-  if (intercept?.recorded) return intercept.recorded(next.keyOf("model")) === undefined;
+/** Format 1 accepted a number with too many digits, so its journals have no turn that corrects one. */
+function wasAcceptedRounded(turn: Scope): boolean {
+  const { journal } = turn.env.run;
   return journal?.past.header.format === undefined && turn.hasFinished("model");
 }
 

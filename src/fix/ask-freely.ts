@@ -14,7 +14,7 @@ import { errorCode, errorResult, excerpt, userMessage } from "../core/internal.t
 import { fileTools, type Staged } from "../workspace/internal.ts";
 import { digestOf, stagedEdits } from "./edits.ts";
 import { fixPrompt, NOTHING_TO_RUN, rejectionPrompt, systemPrompt, trialPrompt } from "./prompts.ts";
-import { type Fix, type FixState, followsFirstRelease, FRESH_TEMPERATURE, type Job, RERUN } from "./state.ts";
+import { type Fix, type FixState, FRESH_TEMPERATURE, type Job, RERUN } from "./state.ts";
 import { failedValidation, runTrial } from "./trial.ts";
 import { REPEAT } from "./validate.ts";
 
@@ -99,8 +99,7 @@ function openingOf({ provider, isSmallModel }: Job, state: FixState): Message[] 
   const rejected = attemptedFixes?.at(-1);
   const hasRoom = JSON.stringify(conversation).length < Math.min(contextTokens * 2, MAX_KEPT_CHARS);
   if (rejected && conversation.length > 0 && hasRoom) return [...conversation, userMessage(rejectionPrompt(rejected))];
-  const maxErrorChars = followsFirstRelease(state) ? 12_000 : 5000;
-  return [userMessage(fixPrompt(state, isSmallModel ? 1500 : Math.min(maxErrorChars, contextTokens / 2)))];
+  return [userMessage(fixPrompt(state, isSmallModel ? 1500 : Math.min(5000, contextTokens / 2)))];
 }
 
 async function handle(

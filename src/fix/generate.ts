@@ -5,7 +5,7 @@ import { askForFunction, suspectFor } from "./ask-for-function.ts";
 import { askFreely } from "./ask-freely.ts";
 import { stagedEdits, toDiff } from "./edits.ts";
 import { applyBlocks, applyToSuspect, newReplacements, parseBlocks, proseOf } from "./reply-edits.ts";
-import { type Fix, type FixState, followsFirstRelease, type Job, RERUN, type Suspect } from "./state.ts";
+import { type Fix, type FixState, type Job, RERUN, type Suspect } from "./state.ts";
 
 const NO_DESCRIPTION = "A fix without a description.";
 
@@ -30,7 +30,6 @@ export async function generateFix(job: Job, state: FixState, context: Context): 
 
   const { replies, conversation, trial } = await askFreely(job, state, { staged, context });
   const fix = await stage({ reply: replies.at(-1)!, hasFailedTrial: trial?.valid === false });
-  if (followsFirstRelease(state)) return { currentFix: fix };
   const said = replies.map((reply) => proseOf(extractText(reply))).findLast(Boolean);
   const explanation = said && clipMiddle(said, 2000);
   const description = fix.description === NO_DESCRIPTION && said ? excerpt(said, 300) : fix.description;

@@ -80,14 +80,6 @@ export interface Findings {
   readonly command?: string | null;
 }
 
-/**
- * Findings without `command` were made by the release of store format 1, or by the caller. Such a run goes on with that
- * release's steps, prompts and results, so that its recordings replay.
- */
-export function followsFirstRelease({ findings }: FixState): boolean {
-  return findings?.command === undefined;
-}
-
 export interface FixResult {
   readonly success: boolean;
   /** The command failed before the fix and passes with it, or a validator accepted it. */

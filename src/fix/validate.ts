@@ -2,7 +2,7 @@ import { Agent, type Context } from "../index.ts";
 import { digest } from "../core/internal.ts";
 import { digestOf, toDiff } from "./edits.ts";
 import { REVIEW, reviewPrompt } from "./prompts.ts";
-import { type Fix, type FixState, followsFirstRelease, type Job, type Judgement } from "./state.ts";
+import { type Fix, type FixState, type Job, type Judgement } from "./state.ts";
 import { failedValidation, runTrial, toVerdict } from "./trial.ts";
 
 export const REPEAT = "It is a fix that was already rejected.";
@@ -38,7 +38,7 @@ export async function validateFix(job: Job, state: FixState, context: Context): 
   const { valid, notUndone, reason = valid ? "It is valid." : "It is not valid." } = verdict;
   if (valid) return { fixValidated: true, verdict: reason };
   job.logger.info(`  Rejected: ${reason.split("\n")[0]!.replace(/:$/, ".")}`);
-  const diff = edits?.length && !followsFirstRelease(state) ? toDiff(edits) : undefined;
+  const diff = edits?.length ? toDiff(edits) : undefined;
   const details = { ...(diff && { diff }), ...(explanation && { explanation }), ...(notUndone && { notUndone }) };
   return {
     fixValidated: false,

@@ -147,9 +147,7 @@ async function visit<State>(
     }
     return returned;
   });
-  // The replay of an earlier release's recording may go on with the recorded update, and not with the node's own.
-  const wasReplaced = scope.env.run.intercept?.recorded !== undefined && visited?.update !== update;
-  return visited && !wasReplaced ? visited : goOn(update);
+  return visited ?? goOn(update);
 }
 
 /**

@@ -14,7 +14,7 @@ const INSTALLS = /\b(npm|pnpm|yarn|uv|pip3?|go|cargo) /;
 
 /** The branch that a run starts from, and what it says of how to work. A change under way cannot alter these. */
 export interface Base {
-  /** Absent in the runs and recordings of the first release. */
+  /** The version of this shape, which runs and recordings store. */
   readonly format?: 2;
   readonly branch: string;
   readonly commit: string;
@@ -33,11 +33,6 @@ export interface Base {
   readonly skills?: readonly Skill[];
   readonly decisionsFile: string;
   readonly decisions: string;
-}
-
-/** Such a run keeps to that release's steps and requests, so that it can be resumed and replayed. */
-export function isFromFirstRelease(base: Base): boolean {
-  return base.format === undefined;
 }
 
 export async function readBase(

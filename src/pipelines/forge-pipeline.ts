@@ -10,7 +10,7 @@ import {
 } from "../forge/internal.ts";
 import { runIdFor, Runnable } from "../journal/internal.ts";
 import { skillsExtension } from "../skills/internal.ts";
-import { type Base, isFromFirstRelease } from "./base.ts";
+import type { Base } from "./base.ts";
 import { Checkout, type RoundStart } from "./checkout.ts";
 import { type ForgePipelineOptions, Job, type SentPost } from "./job.ts";
 import { Pipeline, type PipelineDefinition } from "./pipeline.ts";
@@ -135,7 +135,8 @@ function define<Input, State extends ForgeState>(
       const { model, max_turns: maxTurns } = stages[stage] ?? {};
       const template = base.templates[stage];
       return {
-        ...(isFromFirstRelease(base) ? { settings: undefined } : { wrapsUp: true, keepsPrefix: true }),
+        wrapsUp: true,
+        keepsPrefix: true,
         ...(template && { template }),
         ...(maxTurns && { maxTurns }),
         ...(model && { provider: models[model] }),

@@ -1,7 +1,7 @@
 import { ConfigError, type Context } from "../index.ts";
 import { clipMiddle } from "../core/internal.ts";
 import { isTest, onlyFailures } from "../fix/internal.ts";
-import { type Base, isFromFirstRelease } from "./base.ts";
+import type { Base } from "./base.ts";
 import type { Checkout } from "./checkout.ts";
 import { RERUN } from "./stage.ts";
 
@@ -115,7 +115,7 @@ export async function runGate(input: GateInput, context: Context): Promise<GateR
   const evidence = async (): Promise<Evidence> => {
     const named = checks.find(({ name }) => /^tests?$/.test(name)) ?? checks.find(({ name }) => TESTING.test(name));
     const test = named ?? checks.findLast(({ command }) => TESTING.test(command));
-    const isOldTestEnough = tests.length === 0 && named?.passes && !isFromFirstRelease(base);
+    const isOldTestEnough = tests.length === 0 && named?.passes;
     if (isOldTestEnough && (await failsOnBase(named.name))) return "mends_base";
     // Rust's unit tests are in the files that they test, so they cannot be run without the change.
     if (tests.length === 0) return /^\+\s*#\[(\w+::)?test\b/m.test(diff) ? "not_checked" : "no_test";

@@ -3,7 +3,6 @@ import { AgentLiteError, type Context, type Message } from "../index.ts";
 import { errorCode, errorMessage } from "../core/internal.ts";
 import { closeBlocks, fenced } from "../forge/internal.ts";
 import { changeFile, Workspace } from "../workspace/internal.ts";
-import { isFromFirstRelease } from "./base.ts";
 import { HOOK } from "./gate.ts";
 import { branchFor, type Proposal, publish, pushWork } from "./publish.ts";
 import type { State, Workshop } from "./resolve-state.ts";
@@ -47,12 +46,11 @@ export async function postComment(
 ): Promise<Partial<State>> {
   const { job } = workshop;
   const { issue, comment, commentKey: key, previous } = state;
-  const isNew = !isFromFirstRelease(state.base);
-  if (isNew && isUnchecked(state, conversation)) {
+  if (isUnchecked(state, conversation)) {
     job.logger.warn(`The model opened no file, so this was not posted: ${job.safe(comment.body)}`);
     return { sent: [], ending: "claim_unchecked" };
   }
-  const kept = isNew && previous === "evaluation" ? await keepChange(workshop, state, context) : "";
+  const kept = previous === "evaluation" ? await keepChange(workshop, state, context) : "";
   const body = [closeBlocks(job.safe(comment.body)), kept, BY_A_MODEL].filter(Boolean).join("\n\n");
   const post = await job.send(context, "post", { kind: "comment", body }, (forge) =>
     forge.comment(issue.number, { key, body }),

@@ -1,6 +1,5 @@
 /** What the stages of `resolve` and `revise` share. */
 import type { Context, Tool } from "../index.ts";
-import { type Base, isFromFirstRelease } from "./base.ts";
 import type { Checkout } from "./checkout.ts";
 import type { ForgeState, OpenCheckout } from "./forge-pipeline.ts";
 import type { Form } from "./forms.ts";
@@ -99,7 +98,7 @@ export class Workshop {
     this.job.isSmallModel && state.files.length > 0 ? [] : this.readTools(state, context);
 
   readonly allTools = async (state: State, context: Context): Promise<Tool[]> =>
-    (await this.ready(state, context)).allTools({ hasShell: this.#hasShell(state.base) });
+    (await this.ready(state, context)).allTools({ hasShell: this.#hasShell });
 
   /** With the files in its prompt, a small model that could read would do that in place of an edit. */
   readonly revisingTools = async (state: State, context: Context): Promise<Tool[]> => {
@@ -110,9 +109,7 @@ export class Workshop {
 
   readonly frozenTools = async (state: State, context: Context): Promise<Tool[]> => {
     const checkout = await this.checkout(state, context);
-    return isFromFirstRelease(state.base)
-      ? checkout.readTools()
-      : checkout.frozenTools({ hasShell: this.#hasShell(state.base) });
+    return checkout.frozenTools({ hasShell: this.#hasShell });
   };
 
   /** What every stage that changes files has. Left to itself, a small model only says that it has changed them. */
@@ -126,7 +123,7 @@ export class Workshop {
   }
 
   /** A small model does better with fewer tools, and the gate runs the tests for it. */
-  #hasShell(base: Base): boolean {
-    return !this.job.isSmallModel || isFromFirstRelease(base);
+  get #hasShell(): boolean {
+    return !this.job.isSmallModel;
   }
 }

@@ -9,7 +9,6 @@ import {
   storeError,
 } from "../journal/internal.ts";
 import { difference } from "./difference.ts";
-import { rewordedSteps, withoutOwnChanges } from "./own-changes.ts";
 import type { RecordedRun, RecordedStep } from "./recording.ts";
 import type { Scrubber } from "./scrub.ts";
 import { playModel } from "./stand-in.ts";
@@ -30,12 +29,10 @@ export class Player {
   readonly #unplayed = new Map<string, RecordedStep[]>();
   /** The steps with a model call or a question inside, whose bodies have to run for that to be reached. */
   readonly #around = new Set<string>();
-  readonly #isReworded: (key: string) => boolean;
 
   constructor(run: RecordedRun | undefined, options: PlayerOptions) {
     this.#options = options;
     this.#run = run;
-    this.#isReworded = rewordedSteps(run?.steps ?? []);
     for (const step of run?.steps ?? []) {
       this.#unplayed.set(step.key, [...(this.#unplayed.get(step.key) ?? []), step]);
       if (step.kind === "model" || step.kind === "wait") for (const path of enclosing(step.key)) this.#around.add(path);
@@ -59,7 +56,7 @@ export class Player {
     this.#compare(
       scope,
       ["request_changed", `Step ${key} makes a different request`],
-      [request(recorded), request(withoutOwnChanges(step, recorded))],
+      [request(recorded), request(step)],
     );
 
     if (step.kind === "wait") {
@@ -96,9 +93,8 @@ export class Player {
       checkResult({ error: storeError(error).message });
       throw error;
     }
-    const isReworded = this.#isReworded(key) && !recorded.error;
-    checkResult({ value: isReworded ? recorded.value : value });
-    return isReworded ? played.value : value;
+    checkResult({ value });
+    return value;
   }
 
   /** The first difference, or else the first recorded step that the run never reached. */

@@ -226,15 +226,10 @@ test.each([
   expect(hub.remote("diff", "--name-only", "trunk", "agentlite/issue-1")).toBe("double.sh\ntest/five.sh");
 });
 
-// `fix` no longer gives a temperature to this model.
-const GEMINI = "gemini-3-pro";
-
 test.each([
   ["an agent", { main: BUY }, () => ({})],
   ["a graph", { main: BUY }, () => GRAPH],
   ["a team", { main: LEAD, buyer: BUY }, () => ({ program: "team" })],
-  ["a fix", { main: [swap("* 3"), swap("* 2")] }, () => fixing().settings],
-  ["a fix by Gemini", { [GEMINI]: [swap("* 2")] }, () => ({ ...fixing().settings, model: GEMINI })],
 ])("the release's recording of %s replays with no model call and no effect", async (_, replies, settings) => {
   const { act, effects, requests } = await deployment(replies, settings());
   const answer = await act(release, "replay");
@@ -244,42 +239,13 @@ test.each([
   expect([effects(), requests.length]).toEqual([recorded, Object.values(replies).flat().length]);
 });
 
-const BY_TOOL = [
-  callTool("grep", { pattern: "absent", limit: 3 }),
-  callTool("read", { path: "double.sh" }),
-  callTool("edit", { path: "double.sh", old_text: "+ 2", new_text: "* 2" }),
-  "Mended.",
-];
+test("a recording whose requests were worded by the release parses, and says that it must be made again", async () => {
+  const { act, start } = await deployment(
+    { main: ["Read."] },
+    { ...fixing().settings, program: "coder", input: "Go." },
+  );
+  await act(release, "replay");
 
-test.each(["coder", "fix"])(
-  "the release's recording of a %s with file tools replays, with live tools too",
-  async (program) => {
-    const { settings, code } = fixing();
-    const { act, asked } = await deployment(
-      { main: BY_TOOL },
-      { ...settings, program, ...(program === "coder" && { input: "Go." }) },
-    );
-    const before = code();
-    const answer = await act(release, "replay");
-    writeFileSync(`${settings.project}/double.sh`, before);
-
-    expect([await act(today, "replay"), code()]).toEqual([answer, before]);
-    expect([await act(today, "replay", { tools: "live" }), code(), asked().length]).toEqual([
-      answer,
-      "echo $(($1 * 2))\n",
-      4,
-    ]);
-  },
-);
-
-test("the release's recording of resolve replays with live tools and no model call", async () => {
-  const { hub, settings } = await resolving();
-  const { act, asked } = await deployment({ main: HAPPY }, settings);
-  const answer = await act(release, "replay");
-  // A node's own code runs in a replay, and the first one reads the forge.
-  hub.pulls.length = 0;
-  hub.remote("update-ref", "-d", "refs/heads/agentlite/issue-1");
-
-  // The later ones read the worktree, so the edits must really be made.
-  expect([await act(today, "replay", { tools: "live" }), asked().length]).toEqual([answer, HAPPY.length]);
+  const { stderr } = await start(today, "replay").done;
+  expect(stderr).toMatch(/makes a different request[^]*run again with AGENTLITE_RECORD=1/);
 });
