@@ -53,15 +53,15 @@ export { toolError, toolOk, type ToolResult } from "./core/tool-result.ts";
 export { type ToolLimits, Toolset } from "./core/toolset.ts";
 export type { Prices, Rates, Usage } from "./core/usage.ts";
 export { Budget, type BudgetLimits } from "./journal/budget.ts";
-export type { RunOptions } from "./journal/program.ts";
-export type { ForkOptions } from "./journal/fork.ts";
+export type { RunOptions } from "./runs/program.ts";
+export type { ForkOptions } from "./runs/fork.ts";
 export type { FollowRunOptions, RecordedError, RunRecord, RunRecordBody } from "./journal/records.ts";
 export type { SendOptions } from "./journal/signals.ts";
-export type { TranscriptMessage } from "./journal/transcript.ts";
-export type { Run } from "./journal/run.ts";
-export type { Runnable } from "./journal/runnable.ts";
+export type { TranscriptMessage } from "./sessions/transcript.ts";
+export type { Run } from "./runs/run.ts";
+export type { Runnable } from "./runs/runnable.ts";
 export type { UsageFilter, UsageSum } from "./journal/backend.ts";
-export type { Erased, EraseTarget } from "./journal/erase.ts";
+export type { Erased, EraseTarget } from "./runs/erase.ts";
 export {
   createMemoryStore,
   type ListOptions,
@@ -69,7 +69,7 @@ export {
   type RunDetails,
   type RunSummary,
   type Store,
-} from "./journal/store.ts";
+} from "./runs/store.ts";
 export { OpenAIProvider, type OpenAIProviderOptions } from "./providers/openai/provider.ts";
 export { type AiSdkModel, AiSdkProvider, type AiSdkProviderOptions } from "./providers/ai-sdk/provider.ts";
 export { AnthropicProvider, type AnthropicProviderOptions } from "./providers/anthropic/provider.ts";

@@ -7,9 +7,9 @@ import { NO_USAGE } from "../journal/budget.ts";
 import { isDriven, LEASE_MS, newDriver, releaseDriver } from "../journal/driver.ts";
 import type { Header } from "../journal/entry.ts";
 import { readHeader, readPast, runNotFound } from "../journal/journal.ts";
-import { isReleased } from "../journal/release.ts";
-import { checkSameMessage, enqueue, nextMove, unqueue } from "../journal/session-queue.ts";
-import type { Store } from "../journal/store.ts";
+import { isReleased } from "../runs/release.ts";
+import { checkSameMessage, enqueue, nextMove, unqueue } from "../sessions/mailbox.ts";
+import type { Store } from "../runs/store.ts";
 import { reviveError } from "../journal/stored-error.ts";
 
 const FIRST_POLL_MS = 10;

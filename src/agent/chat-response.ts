@@ -4,7 +4,7 @@ import { jsonOrText } from "../core/json.ts";
 import { extractText } from "../core/message.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { thrownMessage } from "../core/toolset.ts";
-import type { Run } from "../journal/run.ts";
+import type { Run } from "../runs/run.ts";
 
 export interface ChatResponseOptions extends ResponseInit {
   /** What the browser is told of a failure, or of what a tool threw. By default it learns nothing, as errors can name hosts and files. */

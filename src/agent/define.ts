@@ -3,7 +3,7 @@ import { checkKeys, checkLimit } from "../core/options.ts";
 import { compileSchema, type Schema } from "../core/schema.ts";
 import { checkSettings } from "../core/settings.ts";
 import { Toolset } from "../core/toolset.ts";
-import { checkFormerNames } from "../journal/run-options.ts";
+import { checkFormerNames } from "../runs/run-options.ts";
 import { checkExtensions, withKeys } from "./hooks.ts";
 import type { AgentOptions, Handoff } from "./options.ts";
 import type { Definition } from "./loop-state.ts";

@@ -5,7 +5,7 @@ import type { Backend } from "../journal/backend.ts";
 import type { News } from "../journal/entry.ts";
 import type { Halt } from "../journal/frame.ts";
 import type { Scope } from "../journal/scope.ts";
-import { markJoined, messageOf, type QueuedMessage, queuedMessages } from "../journal/session-queue.ts";
+import { markJoined, messageOf, type QueuedMessage, queuedMessages } from "../sessions/mailbox.ts";
 import { step } from "../journal/step.ts";
 import { toError } from "../journal/stored-error.ts";
 import { redactMessage, refusalOfInput } from "./hooks.ts";

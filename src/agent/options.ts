@@ -5,8 +5,8 @@ import type { Infer, Schema } from "../core/schema.ts";
 import type { ModelSettings } from "../core/settings.ts";
 import type { Tool } from "../core/tool.ts";
 import type { ToolLimits, Toolset } from "../core/toolset.ts";
-import type { RunOptions } from "../journal/program.ts";
-import type { Store } from "../journal/store.ts";
+import type { RunOptions } from "../runs/program.ts";
+import type { Store } from "../runs/store.ts";
 import type { Extension } from "./extension.ts";
 import type { GoalContext } from "./loop-state.ts";
 

@@ -2,7 +2,7 @@ import { ConfigError } from "../core/errors.ts";
 import { sameJson } from "../core/json.ts";
 import type { Message } from "../core/message.ts";
 import type { Header, HistoryRef } from "../journal/entry.ts";
-import type { Store } from "../journal/store.ts";
+import type { Store } from "../runs/store.ts";
 import type { Conversation } from "./conversation.ts";
 
 /** An agent's own conversation, which one run at a time may use. */

@@ -1,6 +1,6 @@
 import type { RunEvent } from "../core/event.ts";
 import { sameJson } from "../core/json.ts";
-import type { Run } from "../journal/run.ts";
+import type { Run } from "../runs/run.ts";
 
 /** A value of which any part may still be missing or unfinished. */
 export type PartialOutput<T> = T extends readonly (infer Item)[]

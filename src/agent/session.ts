@@ -3,12 +3,12 @@ import type { SessionMove } from "../journal/backend.ts";
 import { isApproval } from "../journal/decision.ts";
 import { isDriven } from "../journal/driver.ts";
 import type { Header } from "../journal/entry.ts";
-import { pinSession } from "../journal/history.ts";
+import { pinSession } from "../sessions/history.ts";
 import { otherOwner, readPast } from "../journal/journal.ts";
-import { sessionBusy } from "../journal/open-run.ts";
+import { sessionBusy } from "../runs/open-run.ts";
 import type { Past } from "../journal/past.ts";
-import { flushAppended } from "../journal/session-queue.ts";
-import type { Store } from "../journal/store.ts";
+import { flushAppended } from "../sessions/mailbox.ts";
+import type { Store } from "../runs/store.ts";
 import { DENIED_BY_NEW_MESSAGE } from "./prompts.ts";
 
 export interface SessionRequest {

@@ -1,7 +1,7 @@
 /** `agentlite fork`: tries a run again from one step, as a new run that belongs to the command. */
 import { ConfigError, type Json } from "../index.ts";
 import { excerpt, record, tryParseJson } from "../core/internal.ts";
-import { type Header, readPast } from "../journal/internal.ts";
+import { type Header, readPast } from "../runs/internal.ts";
 import type { Flags } from "./flags.ts";
 import { type Io, note } from "./io.ts";
 import { loadModule, programsOf } from "./load-module.ts";

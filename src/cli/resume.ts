@@ -1,6 +1,6 @@
 import { ConfigError, type Decision, type RunDetails, type Store, type Wait } from "../index.ts";
 import { needsPerson } from "../core/internal.ts";
-import { type Header, readPast } from "../journal/internal.ts";
+import { type Header, readPast } from "../runs/internal.ts";
 import { describeWait } from "./ask.ts";
 import type { Flags } from "./flags.ts";
 import { EXIT, type Io, note, printJson } from "./io.ts";

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { ConfigError, type EraseTarget, type RunDetails, type RunSummary } from "../index.ts";
 import { errorMessage, excerpt, mapStrings, plural, sameJson } from "../core/internal.ts";
-import { readHeader } from "../journal/internal.ts";
+import { readHeader } from "../runs/internal.ts";
 import { taskOf } from "../report/internal.ts";
 import { exportRun, formatRecording, scrubber } from "../testing/internal.ts";
 import type { Flags } from "./flags.ts";

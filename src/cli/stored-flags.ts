@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { isRecord } from "../core/internal.ts";
-import type { Header } from "../journal/internal.ts";
+import type { Header } from "../runs/internal.ts";
 import type { Flags } from "./flags.ts";
 
 /** Whether this command started the run, and so can build its program. */

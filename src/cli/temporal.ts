@@ -1,7 +1,7 @@
 import { ConfigError, type Json, type RunEvent, type Store } from "../index.ts";
 import { loadConfig } from "../config/index.ts";
 import { excerpt, tryParseJson } from "../core/internal.ts";
-import { readPast } from "../journal/internal.ts";
+import { readPast } from "../runs/internal.ts";
 import {
   connectTemporal,
   type Runnable,

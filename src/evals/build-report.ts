@@ -1,7 +1,7 @@
 /** Adds trials up, and says in words what limits the figures. */
 import type { Json } from "../index.ts";
 import { plural } from "../core/internal.ts";
-import { addUsage, NO_USAGE } from "../journal/internal.ts";
+import { addUsage, NO_USAGE } from "../runs/internal.ts";
 import type { Case } from "./case.ts";
 import type { EvalReport, ScoreSummary, Trial, TrialStatus } from "./report.ts";
 import { hashOf } from "./series.ts";

@@ -10,7 +10,7 @@ import {
   type RunOptions,
 } from "../index.ts";
 import { checkKeys } from "../core/internal.ts";
-import { NO_USAGE } from "../journal/internal.ts";
+import { NO_USAGE } from "../runs/internal.ts";
 import { type Agreement, agreementOf } from "./agreement.ts";
 import { judgeInstructions } from "./prompts.ts";
 import { type Answered, applyScorer, type Scorer } from "./scorer.ts";

@@ -5,7 +5,7 @@
 import type { Json, JsonObject, Store } from "../index.ts";
 import { record } from "../core/internal.ts";
 import { END, Graph } from "../graph/index.ts";
-import { readHeader } from "../journal/internal.ts";
+import { readHeader } from "../runs/internal.ts";
 import { parseReport } from "./parse-report.ts";
 import type { Estimate, EvalReport } from "./report.ts";
 import { hashOf, type Series } from "./series.ts";

@@ -1,7 +1,7 @@
 /** Reads from a trial's records what its agent did. */
 import { extractText, parseMessage, type RecordedError, type RunRecord, type RunUsage } from "../index.ts";
 import { jsonOrText, parseReply } from "../core/internal.ts";
-import { addUsage, NO_USAGE } from "../journal/internal.ts";
+import { addUsage, NO_USAGE } from "../runs/internal.ts";
 import { isOutage } from "./outage.ts";
 import type { CalledTool } from "./scorer.ts";
 import { USER_STEPS } from "./trial-program.ts";

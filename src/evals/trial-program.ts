@@ -2,7 +2,7 @@
 import { Agent, ConfigError, type Context, type Json, type Message, parseMessage, type Prompt } from "../index.ts";
 import { errorCode, errorMessage, whyNotJson } from "../core/internal.ts";
 import { END, Graph } from "../graph/index.ts";
-import { answerOf } from "../journal/internal.ts";
+import { answerOf } from "../runs/internal.ts";
 import type { Case } from "./case.ts";
 import type { EvalOptions } from "./options.ts";
 import { isOutage } from "./outage.ts";

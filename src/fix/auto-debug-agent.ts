@@ -3,7 +3,7 @@ import type { Config } from "../config/index.ts";
 import { readConfig } from "../config/internal.ts";
 import { checkKeys, checkLimit, checkModelOptions, isRecord } from "../core/internal.ts";
 import { append, END, Graph, type NodeFunction } from "../graph/index.ts";
-import { Runnable } from "../journal/internal.ts";
+import { Runnable } from "../runs/internal.ts";
 import { traitsOf } from "../providers/internal.ts";
 import { type Command, type CommandOptions, findRoot, Workspace } from "../workspace/internal.ts";
 import { analyzeError } from "./analyze.ts";

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ConfigError } from "../index.ts";
 import { digest } from "../core/internal.ts";
-import { isDriven, newDriver, releaseDriver } from "../journal/internal.ts";
+import { isDriven, newDriver, releaseDriver } from "../runs/internal.ts";
 
 /** Long enough to outwait a process that was killed while it looked at the holder. */
 const RETRIES = { retries: 150, factor: 1, minTimeout: 50 };

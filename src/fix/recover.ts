@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import type { RunRecord, Store } from "../index.ts";
 import { record } from "../core/internal.ts";
-import { cancelCrashedRun } from "../journal/internal.ts";
+import { cancelCrashedRun } from "../runs/internal.ts";
 import type { Workspace } from "../workspace/internal.ts";
 import { saveCopies, undoEdits } from "./edits.ts";
 import type { Edit, FixState, Job } from "./state.ts";

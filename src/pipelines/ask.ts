@@ -10,7 +10,7 @@ import {
 } from "../index.ts";
 import { outputInstruction } from "../agent/internal.ts";
 import { compileSchema, errorCode } from "../core/internal.ts";
-import { answerOf } from "../journal/internal.ts";
+import { answerOf } from "../runs/internal.ts";
 import type { Sessions, SessionPart } from "./sessions.ts";
 import { type AgentStage, type PipelineLogger, type PipelineProgress, RERUN } from "./stage.ts";
 import { builtInTemplate, render } from "./template.ts";

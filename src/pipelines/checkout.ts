@@ -2,7 +2,7 @@ import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { AgentLiteError, type Context, type Tool, toolError, toolOk } from "../index.ts";
 import { errorMessage, record, text, ToolResult } from "../core/internal.ts";
-import { earlierStepResults } from "../journal/internal.ts";
+import { earlierStepResults } from "../runs/internal.ts";
 import { type SandboxOptions, workspaceTools } from "../workspace/index.ts";
 import {
   type Command,

@@ -8,7 +8,7 @@ import {
   whereabouts,
   type Whereabouts,
 } from "../forge/internal.ts";
-import { runIdFor, Runnable } from "../journal/internal.ts";
+import { runIdFor, Runnable } from "../runs/internal.ts";
 import { skillsExtension } from "../skills/internal.ts";
 import type { Base } from "./base.ts";
 import { Checkout, type RoundStart } from "./checkout.ts";

@@ -13,7 +13,7 @@ import {
   repositoryUrl,
   secretsOfForges,
 } from "../forge/internal.ts";
-import { keepOutOfJournal } from "../journal/internal.ts";
+import { keepOutOfJournal } from "../runs/internal.ts";
 import { Repository } from "../workspace/internal.ts";
 import { DEFAULT_LOGGER, type PipelineLogger, RERUN } from "./stage.ts";
 

@@ -1,7 +1,7 @@
 import { type ChatProvider, ConfigError, type Context, type Outcome, type RunOptions } from "../index.ts";
 import { checkKeys, checkLimit, isRecord } from "../core/internal.ts";
 import { append, Graph, type NodeFunction } from "../graph/index.ts";
-import { Runnable } from "../journal/internal.ts";
+import { Runnable } from "../runs/internal.ts";
 import { ask } from "./ask.ts";
 import { Sessions, type SessionPart } from "./sessions.ts";
 import { type AgentStage, DEFAULT_LOGGER, type PipelineLogger, type PipelineProgress, type Stage } from "./stage.ts";

@@ -1,6 +1,6 @@
 import { type AgentRun, type Context, type Message, parseMessage } from "../index.ts";
 import { type AddedMessages, addedMessages } from "../agent/internal.ts";
-import { earlierStepResults } from "../journal/internal.ts";
+import { earlierStepResults } from "../runs/internal.ts";
 
 /** Where one agent run stands among a pipeline's conversations. */
 interface Place {

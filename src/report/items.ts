@@ -1,7 +1,7 @@
 import type { Message, RunRecord } from "../index.ts";
 import { describeStop } from "../core/internal.ts";
 import type { Shape } from "../graph/internal.ts";
-import { addUsage, enclosing } from "../journal/internal.ts";
+import { addUsage, enclosing } from "../runs/internal.ts";
 import { describe } from "./describe.ts";
 import { viewGraph } from "./graph-view.ts";
 import { formatDuration, type Item, type Status } from "./model.ts";

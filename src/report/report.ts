@@ -8,7 +8,7 @@ import {
   type WaitRequest,
 } from "../index.ts";
 import { describeStop, record } from "../core/internal.ts";
-import { NO_USAGE } from "../journal/internal.ts";
+import { NO_USAGE } from "../runs/internal.ts";
 import { parseRecording, type RecordedRun, type RecordedStep } from "../testing/internal.ts";
 import { buildReport } from "./build.ts";
 import { buildTree } from "./items.ts";

@@ -1,7 +1,7 @@
 /** Follows runs for their readers. A reader holds only its place, so a slow one costs nothing more. */
 import type { RunRecord, StopReason, Store } from "../index.ts";
 import { describeStop, onAbort, sleep } from "../core/internal.ts";
-import { NO_USAGE } from "../journal/internal.ts";
+import { NO_USAGE } from "../runs/internal.ts";
 import { shuttingDown } from "./http-error.ts";
 import { type LiveRuns, Watch } from "./live-runs.ts";
 import { RunView } from "./run-view.ts";

@@ -1,7 +1,7 @@
 /** The calls of `run` and `resume` that this process has under way. No request owns one. */
 import type { RunEvent, Store } from "../index.ts";
 import { errorCode, errorMessage } from "../core/internal.ts";
-import { released } from "../journal/internal.ts";
+import { released } from "../runs/internal.ts";
 import type { LiveRuns } from "./live-runs.ts";
 import type { LogLine } from "./options.ts";
 

@@ -11,7 +11,7 @@ import {
   type Wait,
 } from "../index.ts";
 import { describeStop, isRecord, parseContent, parseReply } from "../core/internal.ts";
-import { addUsage, NO_USAGE } from "../journal/internal.ts";
+import { addUsage, NO_USAGE } from "../runs/internal.ts";
 import { CallList } from "./call-list.ts";
 import type { Draft } from "./live-runs.ts";
 import { ShownText } from "./shown-text.ts";

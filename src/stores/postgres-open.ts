@@ -1,7 +1,7 @@
 import { ConfigError } from "../core/errors.ts";
 import { checkKeys, checkLimit } from "../core/options.ts";
 import { missingPeer } from "../core/peer.ts";
-import { Store } from "../journal/store.ts";
+import { Store } from "../runs/store.ts";
 import { PostgresBackend } from "./postgres-backend.ts";
 import { PostgresConnection } from "./postgres-connection.ts";
 import type { migrate } from "./postgres-schema.ts";

@@ -1,4 +1,4 @@
-import type { Store } from "../journal/store.ts";
+import type { Store } from "../runs/store.ts";
 import { openPostgres, type PostgresOptions } from "./postgres-open.ts";
 import { migrate } from "./postgres-schema.ts";
 

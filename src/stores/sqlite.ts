@@ -2,7 +2,7 @@ import { closeSync, existsSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ConfigError, errorCode } from "../core/errors.ts";
-import { Store } from "../journal/store.ts";
+import { Store } from "../runs/store.ts";
 import { SqliteBackend } from "./sqlite-backend.ts";
 import { explain, SqliteConnection } from "./sqlite-connection.ts";
 import { attachFile, closeFile, type Database, loadDriver } from "./sqlite-driver.ts";

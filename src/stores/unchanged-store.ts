@@ -2,7 +2,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Store } from "../journal/store.ts";
+import type { Store } from "../runs/store.ts";
 import { isPostgresUrl } from "./rows.ts";
 import { openSqliteStore } from "./sqlite.ts";
 import { explain } from "./sqlite-connection.ts";

@@ -9,7 +9,7 @@ import {
   Toolset,
 } from "../index.ts";
 import { checkLimit, didYouMean, ExtendedToolset } from "../core/internal.ts";
-import { createContext, type Scope } from "../journal/internal.ts";
+import { createContext, type Scope } from "../runs/internal.ts";
 import { TeamRun, scopeAround } from "./team-run.ts";
 import { identity } from "./prompts.ts";
 import { type Child, ROOT, Supervisor, type SupervisorLimits } from "./supervisor.ts";

@@ -1,6 +1,6 @@
 import { type Context, type JsonObject, type Tool, tool, toolError } from "../index.ts";
 import { cannotAct, errorCode, errorMessage, list, text } from "../core/internal.ts";
-import { type Scope, scopeOf } from "../journal/internal.ts";
+import { type Scope, scopeOf } from "../runs/internal.ts";
 import type { TeamRun } from "./team-run.ts";
 import { NO_REPLY, QUESTION_FIRST, WRAP_UP } from "./prompts.ts";
 import { refusal, unknown } from "./refusal.ts";

@@ -32,7 +32,7 @@ import {
   readPast,
   reviveError,
   unqueue,
-} from "../journal/internal.ts";
+} from "../runs/internal.ts";
 import { type Activities, type Driven, type Order, WAKE } from "./protocol.ts";
 import type { WorkerSetup } from "./worker-setup.ts";
 

@@ -39,7 +39,7 @@ import {
   readPast,
   runIdFor,
   unqueue,
-} from "../journal/internal.ts";
+} from "../runs/internal.ts";
 import { storedFailure } from "./activities.ts";
 import {
   checkConnection,

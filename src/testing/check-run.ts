@@ -13,7 +13,7 @@ import {
   queuedId,
   Store,
   toError,
-} from "../journal/internal.ts";
+} from "../runs/internal.ts";
 import { DryRun } from "./dry-run.ts";
 
 const TIMEOUT_MS = 30_000;

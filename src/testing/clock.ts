@@ -1,6 +1,6 @@
 import { createMemoryStore } from "../index.ts";
 import { checkLimit } from "../core/internal.ts";
-import { type Clock, REAL_CLOCK, Store } from "../journal/internal.ts";
+import { type Clock, REAL_CLOCK, Store } from "../runs/internal.ts";
 
 /** Real time, ahead by however far it has been moved. A timer that waits in place moves it, and takes no time. */
 export class MovableClock implements Clock {

@@ -8,7 +8,7 @@ import {
   type Wait,
 } from "../index.ts";
 import { errorCode, errorMessage, excerpt, needsPerson, sameJson } from "../core/internal.ts";
-import { answerOf, type Interceptor, MemoryBackend, Store } from "../journal/internal.ts";
+import { answerOf, type Interceptor, MemoryBackend, Store } from "../runs/internal.ts";
 import { MovableClock } from "./clock.ts";
 import { seededRandom } from "./random.ts";
 import { type RecordedStep, recordedSteps } from "./recording.ts";

@@ -1,7 +1,7 @@
 /** Tells whether today's code would have made a stored run's requests, with no model call and no effect of a step. */
 import type { Store } from "../index.ts";
 import { hideSecrets } from "../core/internal.ts";
-import { MemoryBackend, Store as EngineStore } from "../journal/internal.ts";
+import { MemoryBackend, Store as EngineStore } from "../runs/internal.ts";
 import { skippingClock } from "./clock.ts";
 import { Player } from "./player.ts";
 import { exportRun } from "./recording.ts";

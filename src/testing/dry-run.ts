@@ -7,7 +7,7 @@ import {
   type Past,
   type ReplayWatcher,
   type Scope,
-} from "../journal/internal.ts";
+} from "../runs/internal.ts";
 
 /** What need not be reached: an extension may have been removed, and a team does not start a child that has ended. */
 const OPTIONAL = /(^|\/)use:|(^|\/)child-[^/]+\/agent-1$/;

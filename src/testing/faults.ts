@@ -9,7 +9,7 @@ import {
   type Tool,
 } from "../index.ts";
 import { errorMessage, parseReply } from "../core/internal.ts";
-import { Store } from "../journal/internal.ts";
+import { Store } from "../runs/internal.ts";
 import { withRetries } from "../providers/internal.ts";
 import { seededRandom } from "./random.ts";
 import { watchWrites } from "./watch-writes.ts";

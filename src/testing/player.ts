@@ -7,7 +7,7 @@ import {
   reviveError,
   type Scope,
   storeError,
-} from "../journal/internal.ts";
+} from "../runs/internal.ts";
 import { difference } from "./difference.ts";
 import type { RecordedRun, RecordedStep } from "./recording.ts";
 import type { Scrubber } from "./scrub.ts";

@@ -1,6 +1,6 @@
 import { type Message, ReplayError, type RunOptions } from "../index.ts";
 import { decodeText, mapStrings } from "../core/internal.ts";
-import { MemoryBackend, Store } from "../journal/internal.ts";
+import { MemoryBackend, Store } from "../runs/internal.ts";
 import { skippingClock } from "./clock.ts";
 import { Player } from "./player.ts";
 import { formatRecording, parseRecording, recordRun } from "./recording.ts";

@@ -1,5 +1,5 @@
 import { parseReply } from "../core/internal.ts";
-import { reviveError, type Scope } from "../journal/internal.ts";
+import { reviveError, type Scope } from "../runs/internal.ts";
 import type { RecordedStep } from "./recording.ts";
 
 /** Runs a model step with its recorded reply in the provider's place, so that events and spend happen as they did. */

@@ -1,5 +1,5 @@
 import type { Context, Decision, Wait } from "../index.ts";
-import { createContext, Failures, Meter, Scope } from "../journal/internal.ts";
+import { createContext, Failures, Meter, Scope } from "../runs/internal.ts";
 import { skippingClock } from "./clock.ts";
 
 export interface TestContextOptions<Deps> {

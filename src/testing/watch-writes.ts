@@ -1,4 +1,4 @@
-import type { Backend } from "../journal/internal.ts";
+import type { Backend } from "../runs/internal.ts";
 
 const WRITES = new Set<unknown>(["create", "claim", "append", "answer"]);
 

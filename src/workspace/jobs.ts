@@ -1,6 +1,6 @@
 /** The commands that a model can come back to. They belong to one run, and die with it. */
 import type { Context } from "../core/context.ts";
-import { scopeOf, toError, whenRunEnds } from "../journal/internal.ts";
+import { scopeOf, toError, whenRunEnds } from "../runs/internal.ts";
 import type { Exit, RunningCommand } from "./command.ts";
 
 const MAX_RUNNING = 8;

@@ -2,7 +2,7 @@ import { createMemoryStore } from "agentlite";
 import { checkRuns } from "agentlite/testing";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Store } from "../../src/journal/store.ts";
+import { Store } from "../../src/runs/store.ts";
 import { watchWrites } from "../../src/testing/watch-writes.ts";
 import { startProgram } from "./build-program.ts";
 import { applyChange, changes } from "./random-change.ts";

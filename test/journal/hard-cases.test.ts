@@ -2,7 +2,7 @@ import { Agent, APIStatusError, Budget, createMemoryStore, RunPausedError, tool 
 import { END, Graph } from "agentlite/graph";
 import { callTool, MockProvider } from "agentlite/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { Store } from "../../src/journal/store.ts";
+import { Store } from "../../src/runs/store.ts";
 import { calls, collect, gate, lines, resultsOf, simple, untilAborted } from "../support/basics.ts";
 import { dyingBefore, journalOf } from "../support/crash.ts";
 

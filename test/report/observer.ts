@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import type { RunEvent } from "agentlite";
 import type { MockCall } from "agentlite/testing";
 import type { Interceptor, Scope } from "../../src/journal/scope.ts";
-import { Store } from "../../src/journal/store.ts";
+import { Store } from "../../src/runs/store.ts";
 import { watchWrites } from "../../src/testing/watch-writes.ts";
 
 /** Watches a run from inside its processes, and so knows what happened without reading the journal. */

@@ -2,7 +2,7 @@ import { Agent, extractText } from "agentlite";
 import { guard, redact } from "agentlite/extensions";
 import { MockProvider, testClock } from "agentlite/testing";
 import { expect, test, vi } from "vitest";
-import { Store } from "../../src/journal/store.ts";
+import { Store } from "../../src/runs/store.ts";
 import { watchWrites } from "../../src/testing/watch-writes.ts";
 import { calls, gate, lines, resultsOf, simple, untilAborted } from "../support/basics.ts";
 

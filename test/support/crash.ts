@@ -1,4 +1,4 @@
-import { Store } from "../../src/journal/store.ts";
+import { Store } from "../../src/runs/store.ts";
 import { watchWrites } from "../../src/testing/watch-writes.ts";
 
 /** The store as a process sees it that dies just before the write with this label, such as `finished turn-1/tool-1`. */

@@ -5,8 +5,8 @@ import { Team } from "agentlite/supervisor";
 import { callTool, checkRuns, MockProvider } from "agentlite/testing";
 import { beforeEach, expect, test } from "vitest";
 import { z } from "zod";
-import { enqueue } from "../../src/journal/session-queue.ts";
-import { Store } from "../../src/journal/store.ts";
+import { enqueue } from "../../src/sessions/mailbox.ts";
+import { Store } from "../../src/runs/store.ts";
 import { watchWrites } from "../../src/testing/watch-writes.ts";
 import { gate, simple } from "../support/basics.ts";
 

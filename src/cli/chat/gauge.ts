@@ -1,6 +1,6 @@
 /** What a conversation has cost in this process, and how full the model's context is. */
 import type { RunEvent, RunUsage } from "../../index.ts";
-import { addUsage, NO_USAGE } from "../../journal/internal.ts";
+import { addUsage, NO_USAGE } from "../../runs/internal.ts";
 import { dollars, usageLine } from "../report.ts";
 
 export class Gauge {

@@ -1,6 +1,6 @@
 /** What the studio shows of many runs, and of one as it grows. */
 import type { Message, RunDetails, RunRecord, RunSummary } from "../../index.ts";
-import type { Activity } from "../../journal/internal.ts";
+import type { Activity } from "../../runs/internal.ts";
 import type { App } from "../app.ts";
 import { filterOf, runIdOf, seqOf } from "../run-filter.ts";
 import { ourMetadata } from "../runner.ts";

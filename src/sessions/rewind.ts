@@ -1,11 +1,11 @@
 /** Points a session back at the place before one of its messages. */
 import { StoreError } from "../core/errors.ts";
 import { sameJson } from "../core/json.ts";
-import { type Backend, baseOf } from "./backend.ts";
-import type { HistoryRef, News } from "./entry.ts";
+import { type Backend, baseOf } from "../journal/backend.ts";
+import type { HistoryRef, News } from "../journal/entry.ts";
 import { loadHistory, pinSession } from "./history.ts";
-import { readHeader, readPast } from "./journal.ts";
-import { sessionBusy } from "./open-run.ts";
+import { readHeader, readPast } from "../journal/journal.ts";
+import { sessionBusy } from "../runs/open-run.ts";
 
 export async function rewindSession(backend: Backend, name: string, messageId: string): Promise<void> {
   const row = await backend.run(messageId);

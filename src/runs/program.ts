@@ -1,10 +1,10 @@
 import type { RunEvent } from "../core/event.ts";
 import type { Json, JsonObject } from "../core/json.ts";
 import type { Decision, Wait } from "../core/outcome.ts";
-import type { SessionMove } from "./backend.ts";
-import type { Budget, BudgetLimits } from "./budget.ts";
-import type { Header, Transcript } from "./entry.ts";
-import type { Scope } from "./scope.ts";
+import type { SessionMove } from "../journal/backend.ts";
+import type { Budget, BudgetLimits } from "../journal/budget.ts";
+import type { Header, Transcript } from "../journal/entry.ts";
+import type { Scope } from "../journal/scope.ts";
 import type { ChatProvider } from "../core/provider.ts";
 import type { Store } from "./store.ts";
 

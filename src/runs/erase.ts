@@ -12,10 +12,10 @@ import {
   runIdOf,
   type RunRow,
   type SessionHead,
-} from "./backend.ts";
-import type { Header, HistoryRef } from "./entry.ts";
-import { loadHistory } from "./history.ts";
-import { readHeader } from "./journal.ts";
+} from "../journal/backend.ts";
+import type { Header, HistoryRef } from "../journal/entry.ts";
+import { loadHistory } from "../sessions/history.ts";
+import { readHeader } from "../journal/journal.ts";
 
 export type EraseTarget = { readonly owner: string } | { readonly session: string } | { readonly runId: string };
 

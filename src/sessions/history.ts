@@ -2,10 +2,10 @@ import { StoreError } from "../core/errors.ts";
 import { isRecord } from "../core/json.ts";
 import type { Message } from "../core/message.ts";
 import { parseMessage } from "../core/parse-message.ts";
-import { type Backend, baseOf, type SessionHead } from "./backend.ts";
-import type { EntryBody, Header, HistoryRef, Transcript } from "./entry.ts";
-import { readPast } from "./journal.ts";
-import type { Past } from "./past.ts";
+import { type Backend, baseOf, type SessionHead } from "../journal/backend.ts";
+import type { EntryBody, Header, HistoryRef, Transcript } from "../journal/entry.ts";
+import { readPast } from "../journal/journal.ts";
+import type { Past } from "../journal/past.ts";
 
 /** Follows a reference back through the runs that each added to the conversation. */
 export async function loadHistory(backend: Backend, history: Header["history"]): Promise<Message[]> {

@@ -4,12 +4,12 @@ import { sameJson } from "../core/json.ts";
 import type { Message } from "../core/message.ts";
 import { parseMessage } from "../core/parse-message.ts";
 import { noteKeysInEnvironment } from "../core/secrets.ts";
-import { type Backend, QUEUED, queuedId, runIdOf, type RunRow, type SessionMove } from "./backend.ts";
-import { isDriven } from "./driver.ts";
-import type { Header } from "./entry.ts";
+import { type Backend, QUEUED, queuedId, runIdOf, type RunRow, type SessionMove } from "../journal/backend.ts";
+import { isDriven } from "../journal/driver.ts";
+import type { Header } from "../journal/entry.ts";
 import { pinSession } from "./history.ts";
-import { handOnSignals, Journal, otherOwner, readHeader } from "./journal.ts";
-import { Masking } from "./masking.ts";
+import { handOnSignals, Journal, otherOwner, readHeader } from "../journal/journal.ts";
+import { Masking } from "../journal/masking.ts";
 
 /** The kind of a run that only says which other run took its message. */
 export const JOINED = "joined";

@@ -1,5 +1,5 @@
-import { type Backend, QUEUED, queuedId, type RunRow } from "./backend.ts";
-import { isDriven } from "./driver.ts";
+import { type Backend, QUEUED, queuedId, type RunRow } from "../journal/backend.ts";
+import { isDriven } from "../journal/driver.ts";
 
 /** Deletes the runs that were last active before the time `before` and that nothing needs, and returns their ids. */
 export async function pruneRuns(backend: Backend, before: number): Promise<string[]> {

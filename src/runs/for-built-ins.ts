@@ -1,11 +1,11 @@
 /** What the built-in programs need of the journal and users do not get. Each function says why it cannot be public. */
 import type { Context } from "../core/context.ts";
 import type { Json } from "../core/json.ts";
-import { addCleanUp } from "./clean-ups.ts";
-import { scopeOf } from "./context.ts";
-import { Journal } from "./journal.ts";
-import { Masking } from "./masking.ts";
-import { type RunRecord, toRecord } from "./records.ts";
+import { addCleanUp } from "../journal/clean-ups.ts";
+import { scopeOf } from "../journal/context.ts";
+import { Journal } from "../journal/journal.ts";
+import { Masking } from "../journal/masking.ts";
+import { type RunRecord, toRecord } from "../journal/records.ts";
 import type { Store } from "./store.ts";
 
 /**

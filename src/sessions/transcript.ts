@@ -2,11 +2,11 @@
 import { isRecord } from "../core/json.ts";
 import type { ContentPart, Message } from "../core/message.ts";
 import { parseMessage } from "../core/parse-message.ts";
-import { type Backend, baseOf, type SessionHead } from "./backend.ts";
-import type { Entry, HistoryRef, News } from "./entry.ts";
+import { type Backend, baseOf, type SessionHead } from "../journal/backend.ts";
+import type { Entry, HistoryRef, News } from "../journal/entry.ts";
 import { loadHistory } from "./history.ts";
-import { Past } from "./past.ts";
-import { APPENDED, messageOf, queuedMessages } from "./session-queue.ts";
+import { Past } from "../journal/past.ts";
+import { APPENDED, messageOf, queuedMessages } from "./mailbox.ts";
 
 export interface TranscriptMessage {
   /** It stays the same for as long as the message is stored. */

@@ -1,7 +1,7 @@
 import { ConfigError } from "../core/errors.ts";
 import { isRecord, whyNotJson } from "../core/json.ts";
 import { checkKeys, checkName } from "../core/options.ts";
-import { Budget, checkLimits } from "./budget.ts";
+import { Budget, checkLimits } from "../journal/budget.ts";
 import type { Program, RunOptions } from "./program.ts";
 
 /** The command and the workers start agents and graphs alike, so a graph takes the options of an agent's run too. */

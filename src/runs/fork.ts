@@ -5,14 +5,14 @@ import { checkKeys, checkName } from "../core/options.ts";
 import { parseReply } from "../core/parse-message.ts";
 import { didYouMean } from "../core/text.ts";
 import { toToolMessage } from "../core/tool-result.ts";
-import { withoutUnusedApprovals } from "./ask-first.ts";
-import type { Backend } from "./backend.ts";
-import type { Entry, EntryBody, EntryOf } from "./entry.ts";
-import { Journal, runNotFound } from "./journal.ts";
-import { Masking } from "./masking.ts";
-import { storedMetadata } from "./metadata.ts";
-import { enclosing, Past } from "./past.ts";
-import { newRunId } from "./run-id.ts";
+import { withoutUnusedApprovals } from "../journal/ask-first.ts";
+import type { Backend } from "../journal/backend.ts";
+import type { Entry, EntryBody, EntryOf } from "../journal/entry.ts";
+import { Journal, runNotFound } from "../journal/journal.ts";
+import { Masking } from "../journal/masking.ts";
+import { storedMetadata } from "../journal/metadata.ts";
+import { enclosing, Past } from "../journal/past.ts";
+import { newRunId } from "../journal/run-id.ts";
 import { checkRunOptions } from "./run-options.ts";
 
 export interface ForkOptions {

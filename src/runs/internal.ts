@@ -1,33 +1,33 @@
 /** Internal, and free to change: what the built-in programs need of the engine, each for the reason above it. */
 // The test kit wraps a backend to make it crash. A worker reads the rows of queued runs, and the studio plots activity.
-export { type Activity, type Backend, queuedId } from "./backend.ts";
+export { type Activity, type Backend, queuedId } from "../journal/backend.ts";
 // Readers add up spend as the engine does.
-export { addUsage, Meter, NO_LIMIT, NO_USAGE } from "./budget.ts";
+export { addUsage, Meter, NO_LIMIT, NO_USAGE } from "../journal/budget.ts";
 // The test kit has clocks of its own.
-export { type Clock, REAL_CLOCK } from "./clock.ts";
+export { type Clock, REAL_CLOCK } from "../journal/clock.ts";
 // A team's children outlive the call that spawned them, so they need a scope and not a context.
-export { createContext, scopeOf } from "./context.ts";
+export { createContext, scopeOf } from "../journal/context.ts";
 // The server checks all of the answers in a request before it gives one.
-export { checkDecision } from "./decision.ts";
+export { checkDecision } from "../journal/decision.ts";
 // A wrapper gives the same outcomes as the run inside it.
 export { answerOf, failedToStart, runIdFor } from "./drive.ts";
 // The lock on a folder asks whether a process lives, as a claim on a run does.
-export { isDriven, newDriver, releaseDriver } from "./driver.ts";
+export { isDriven, newDriver, releaseDriver } from "../journal/driver.ts";
 // A worker and `resume` build a run again from its header.
-export type { Entry, Header } from "./entry.ts";
+export type { Entry, Header } from "../journal/entry.ts";
 // `testContext` builds a scope without a run.
-export { Failures } from "./failures.ts";
+export { Failures } from "../journal/failures.ts";
 export { cancelCrashedRun, earlierStepResults, keepOutOfJournal, whenRunEnds } from "./for-built-ins.ts";
 // A team gathers the pauses of its children.
-export { Frame, type Halt } from "./frame.ts";
+export { Frame, type Halt } from "../journal/frame.ts";
 // A check copies a run with the conversation that it began from.
-export { loadHistory } from "./history.ts";
+export { loadHistory } from "../sessions/history.ts";
 // A worker and `resume` need the answers and limits that a run has so far.
-export { readHeader, readPast } from "./journal.ts";
+export { readHeader, readPast } from "../journal/journal.ts";
 // A worker puts its own keys back into a queued run's input.
-export { keyMissing, Masking } from "./masking.ts";
-export { MemoryBackend } from "./memory-backend.ts";
-export { enclosing, Past } from "./past.ts";
+export { keyMissing, Masking } from "../journal/masking.ts";
+export { MemoryBackend } from "../journal/memory-backend.ts";
+export { enclosing, Past } from "../journal/past.ts";
 // A server that shuts down leaves its runs for the next.
 export { released } from "./release.ts";
 // `submit` checks its options before any worker sees them.
@@ -35,10 +35,10 @@ export { checkRunOptions } from "./run-options.ts";
 // Pipelines and fixes are run as graphs are.
 export { Runnable } from "./runnable.ts";
 // The test kit stands between a step and its body.
-export { type Intercepted, type Interceptor, type ReplayWatcher, Scope } from "./scope.ts";
+export { type Intercepted, type Interceptor, type ReplayWatcher, Scope } from "../journal/scope.ts";
 // On Temporal, a workflow and not a process waits for a session's queue.
-export { enqueue, JOINED, nextMove, unqueue } from "./session-queue.ts";
+export { enqueue, JOINED, nextMove, unqueue } from "../sessions/mailbox.ts";
 // The test kit makes stores with its own backend and clock.
 export { Store } from "./store.ts";
 // Errors are stored in recordings and in a team's moves as they are in a run.
-export { reviveError, storeError, toError } from "./stored-error.ts";
+export { reviveError, storeError, toError } from "../journal/stored-error.ts";

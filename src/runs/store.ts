@@ -15,27 +15,27 @@ import {
   USAGE_GROUPS,
   type UsageFilter,
   type UsageSum,
-} from "./backend.ts";
-import { NO_USAGE } from "./budget.ts";
-import { type Clock, REAL_CLOCK } from "./clock.ts";
-import { decide } from "./decision.ts";
-import { isDriven } from "./driver.ts";
-import type { RunStatus } from "./entry.ts";
+} from "../journal/backend.ts";
+import { NO_USAGE } from "../journal/budget.ts";
+import { type Clock, REAL_CLOCK } from "../journal/clock.ts";
+import { decide } from "../journal/decision.ts";
+import { isDriven } from "../journal/driver.ts";
+import type { RunStatus } from "../journal/entry.ts";
 import { erase, type Erased, type EraseTarget } from "./erase.ts";
 import { type ForkOptions, forkRun } from "./fork.ts";
-import { loadHistory, loadSession, loadStartingHistory, pinSession } from "./history.ts";
-import { readHeader, readPast, runNotFound } from "./journal.ts";
-import { Masking } from "./masking.ts";
-import { MemoryBackend } from "./memory-backend.ts";
-import { metadataOf } from "./metadata.ts";
+import { loadHistory, loadSession, loadStartingHistory, pinSession } from "../sessions/history.ts";
+import { readHeader, readPast, runNotFound } from "../journal/journal.ts";
+import { Masking } from "../journal/masking.ts";
+import { MemoryBackend } from "../journal/memory-backend.ts";
+import { metadataOf } from "../journal/metadata.ts";
 import { pruneRuns } from "./prune.ts";
-import { followRun, type FollowRunOptions, readRecords, type RunRecord } from "./records.ts";
-import { rewindSession } from "./rewind.ts";
-import { newRunId } from "./run-id.ts";
-import type { Interceptor } from "./scope.ts";
-import { enqueue, flushAppended } from "./session-queue.ts";
-import { send, type SendOptions } from "./signals.ts";
-import { readTranscript, type TranscriptMessage } from "./transcript.ts";
+import { followRun, type FollowRunOptions, readRecords, type RunRecord } from "../journal/records.ts";
+import { rewindSession } from "../sessions/rewind.ts";
+import { newRunId } from "../journal/run-id.ts";
+import type { Interceptor } from "../journal/scope.ts";
+import { enqueue, flushAppended } from "../sessions/mailbox.ts";
+import { send, type SendOptions } from "../journal/signals.ts";
+import { readTranscript, type TranscriptMessage } from "../sessions/transcript.ts";
 
 export interface ListOptions {
   readonly owner?: string;
