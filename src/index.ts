@@ -73,4 +73,4 @@ export {
 export { OpenAIProvider, type OpenAIProviderOptions } from "./providers/openai/provider.ts";
 export { type AiSdkModel, AiSdkProvider, type AiSdkProviderOptions } from "./providers/ai-sdk/provider.ts";
 export { AnthropicProvider, type AnthropicProviderOptions } from "./providers/anthropic/provider.ts";
-export type { RunStatus, StepKind } from "./journal/entry.ts";
+export type { CallFacts, KeptCall, RunStatus, StepKind } from "./journal/entry.ts";

@@ -2,17 +2,16 @@ import { abandonable } from "../core/abort.ts";
 import { ConfigError, ReplayError } from "../core/errors.ts";
 import { isRecord, type Json } from "../core/json.ts";
 import type { Message } from "../core/message.ts";
+import type { Outcome } from "../core/outcome.ts";
 import { parseContent, parseReply } from "../core/parse-message.ts";
 import { secretsOf } from "../core/secrets.ts";
 import { mergeSettings, type ModelSettings } from "../core/settings.ts";
-import type { BudgetLimits } from "../journal/budget.ts";
-import { drive } from "../runs/drive.ts";
 import type { Header } from "../journal/entry.ts";
-import { loadHistory } from "../sessions/history.ts";
-import type { Program, RunOptions, StoredEnding } from "../runs/program.ts";
+import { loadHistory, transcriptAt } from "../sessions/history.ts";
+import type { Program, StoredEnding } from "../runs/program.ts";
 import type { Scope } from "../journal/scope.ts";
 import type { Store } from "../runs/store.ts";
-import { agentAt } from "../sessions/mailbox.ts";
+import { TURN_STEP, turnName } from "../journal/keys.ts";
 import { step } from "../journal/step.ts";
 import type { Extension } from "./extension.ts";
 import { inCharge, reachableAgents } from "./handoffs.ts";
@@ -25,7 +24,6 @@ import type { Answer } from "./read-answer.ts";
 import type { Prompt } from "./options.ts";
 import type { OwnHistory } from "./own-history.ts";
 import { outputInstruction } from "./prompts.ts";
-import { takeSession } from "./session.ts";
 import { type Definition, hasBegun, hookCaller, type LoopState, type Speaker } from "./loop-state.ts";
 
 /** One call of `run` or `generate`. */
@@ -34,12 +32,11 @@ export interface Invocation<Deps> {
   readonly kind: string;
   readonly name: string;
   readonly agent: Definition<Deps>;
-  /** An earlier run of the session is being ended, so no model is asked and no system prompt is needed. */
-  readonly isEnding?: boolean;
-  readonly wasQueued?: boolean;
+  readonly whenBusy: Header["whenBusy"];
+  /** Drives another run of the session, with none of this call's options. */
+  readonly adopt: (runId: string) => Promise<Outcome<unknown>>;
   /** Those of this run, over the agent's. */
   readonly settings: ModelSettings | undefined;
-  readonly passingLimits?: BudgetLimits;
   readonly input: Json;
   /** The input before it was redacted. */
   readonly givenInput?: Json;
@@ -57,47 +54,29 @@ export class AgentProgram<Deps> implements Program<unknown> {
   readonly givenInput: Json | undefined;
   readonly secrets: readonly string[];
   readonly formerNames: readonly string[] | undefined;
-  readonly passingLimits: BudgetLimits | undefined;
+  readonly takesSession = true;
+  readonly adopt: Invocation<Deps>["adopt"];
   conversation: Conversation | undefined;
   readonly #call: Invocation<Deps>;
   readonly #own: OwnHistory | undefined;
   #answer: Answer | undefined;
+  #inbox: Inbox<Deps> | undefined;
 
   constructor(call: Invocation<Deps>) {
-    const { kind, name, input, session, history, settings } = call;
+    const { kind, name, input, session, history, settings, whenBusy } = call;
     this.#call = call;
     this.#own = "adopt" in history ? history : undefined;
-    this.header = { kind, name, input, session, settings, usesOwnHistory: this.#own !== undefined };
+    this.header = { kind, name, input, session, settings, whenBusy, usesOwnHistory: this.#own !== undefined };
     this.givenInput = call.givenInput;
     this.secrets = reachableAgents(call.agent).flatMap(({ provider }) => secretsOf(provider));
     this.formerNames = call.agent.formerNames;
-    this.passingLimits = call.passingLimits;
+    this.adopt = call.adopt;
   }
 
-  async pin(store: Store, { owner, signal }: RunOptions): ReturnType<NonNullable<Program<unknown>["pin"]>> {
+  async pin(store: Store): Promise<Pick<Header, "history" | "agent">> {
     const { session, history } = this.#call;
-    if (session === undefined) {
-      return "pin" in history ? { history: await history.pin(store), agent: history.agent } : { history };
-    }
-    const earlier = ({ kind, input }: Header, changes: Partial<Invocation<Deps>>): AgentProgram<Deps> =>
-      new AgentProgram({ ...this.#call, kind, input, isEnding: true, onText: undefined, ...changes });
-    const taken = await takeSession(store, {
-      name: session,
-      owner,
-      wasQueued: this.#call.wasQueued ?? false,
-      async actOnAnswers(runId, header) {
-        const program = earlier(header, { passingLimits: { maxModelCalls: 0 } });
-        const outcome = await drive(program, { store, runId, signal });
-        signal?.throwIfAborted();
-        // Such as that another agent began the run. To go on would lose what a person has approved.
-        if (outcome.status === "failed") throw outcome.error;
-      },
-      // Under an aborted signal the old run replays what it finished, starts nothing, and stores its conversation.
-      end: (runId, header) =>
-        drive(earlier(header, { name: header.name }), { store, runId, signal: AbortSignal.abort() }),
-    });
-    const handsOff = this.#call.agent.handoffs().length > 0;
-    return handsOff ? { ...taken, agent: await agentAt(store.backend, taken.history) } : taken;
+    if (session !== undefined) return {};
+    return "pin" in history ? { history: await history.pin(store), agent: history.agent } : { history };
   }
 
   async body(scope: Scope): Promise<unknown> {
@@ -132,7 +111,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
     const name = conversation.agent;
     const isNamed = (each: Definition<Deps>): boolean => each.name === name || !!each.formerNames?.includes(name!);
     const opener = name === undefined ? first : (reachableAgents(first).find(isNamed) ?? first);
-    const { provider } = scope.env.run;
+    const { provider, journal } = scope.env.run;
     const definitionFor = (speaker: Definition<Deps>): Definition<Deps> => {
       const definition = inCharge(first, speaker, extensions);
       return provider ? { ...definition, provider } : definition;
@@ -142,7 +121,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
     const { input } = stored ?? this.#call;
     if (input !== null) {
       const prompt: Message = { role: "user", content: parseContent(input) };
-      if (agent.extensions.length > 0 || scope.has("turn-1/input"))
+      if (agent.extensions.length > 0 || scope.child(turnName(1)).has(TURN_STEP.input))
         await checkPrompt(scope, hookCaller({ agent, deps }), prompt);
       conversation.prompt = prompt;
       conversation.add(prompt);
@@ -159,22 +138,24 @@ export class AgentProgram<Deps> implements Program<unknown> {
       earlier,
       recorded: {},
     };
-    if (kind === "agent")
-      return runLoop(
-        scope,
-        state,
-        store && session !== undefined ? new Inbox(store.backend, session, state) : undefined,
-      );
-    const reply = await askModel(scope.child("turn-1"), state, { mustFinish: false, isFirst: true });
+    if (kind === "agent") {
+      const isInSession = store && journal && session !== undefined;
+      this.#inbox = isInSession ? new Inbox({ backend: store.backend, journal, session }, state) : undefined;
+      return runLoop(scope, state, this.#inbox);
+    }
+    const reply = await askModel(scope.child(turnName(1)), state, { mustFinish: false, isFirst: true });
     // A message is plain JSON.
     return { json: reply as unknown as Json, value: structuredClone(reply) };
   }
 
   closing(): ReturnType<NonNullable<Program<unknown>["closing"]>> {
+    const { conversation } = this;
+    const waiting = this.#inbox && [...this.#inbox.waitingKeys, ...(conversation?.waiting ?? [])];
     return {
       answer: this.#answer?.json,
-      transcript: this.conversation?.transcript(),
-      cutText: this.conversation?.cutText,
+      transcript: conversation && { ...conversation.transcript(), waiting },
+      cutText: conversation?.cutText,
+      waitsForSession: this.#inbox?.waitsForSession,
     };
   }
 
@@ -186,7 +167,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
     const { kind, agent, store } = this.#call;
     if (store && this.#own?.isContinuedBy(runId, header)) {
       const conversation = new Conversation(await loadHistory(store.backend, { runId, seq }));
-      conversation.agent = await agentAt(store.backend, { runId, seq });
+      conversation.agent = (await transcriptAt(store.backend, { runId, seq }))?.agent;
       this.#own.adopt(runId, conversation);
       this.onStored(runId, seq);
     }
@@ -206,8 +187,8 @@ export class AgentProgram<Deps> implements Program<unknown> {
   }
 
   async #systemPrompt({ signal }: Scope, agent: Definition<Deps>): Promise<string | undefined> {
-    const { deps, isEnding } = this.#call;
-    const systemPrompt = isEnding ? undefined : agent.systemPrompt;
+    const { deps } = this.#call;
+    const { systemPrompt } = agent;
     const text = typeof systemPrompt === "function" ? await abandonable(systemPrompt(deps), signal) : systemPrompt;
     if (!agent.output || agent.isOutputInPrompt) return text;
     return [text, outputInstruction(agent.output.json)].filter(Boolean).join("\n\n");
@@ -216,10 +197,12 @@ export class AgentProgram<Deps> implements Program<unknown> {
 
 /** A refused prompt stays out of the conversation, so that no later turn shows it to the model. */
 async function checkPrompt<Deps>(scope: Scope, caller: HookCaller<Deps>, prompt: Message): Promise<void> {
-  const turn = scope.child("turn-1");
+  const turn = scope.child(turnName(1));
   const isDue = hasHook(caller.extensions, "input") && !hasBegun(turn);
-  if (!isDue && !turn.has("input")) return;
-  const detail = await step(turn, { key: "input", onCrash: "rerun" }, (inner) => refusalOfInput(inner, caller, prompt));
+  if (!isDue && !turn.has(TURN_STEP.input)) return;
+  const detail = await step(turn, { key: TURN_STEP.input, onCrash: "rerun" }, (inner) =>
+    refusalOfInput(inner, caller, prompt),
+  );
   if (detail !== undefined) throw scope.stop("input_refused", { detail });
 }
 

@@ -5,32 +5,28 @@ import type { Json } from "../core/json.ts";
 import type { AssistantMessage, Message, MessageInput } from "../core/message.ts";
 import { checkKeys, checkName } from "../core/options.ts";
 import type { Outcome } from "../core/outcome.ts";
-import { parseContent, parseMessage } from "../core/parse-message.ts";
+import { parseMessage } from "../core/parse-message.ts";
 import type { ChatProvider } from "../core/provider.ts";
 import type { Schema } from "../core/schema.ts";
 import { checkSettings, SETTINGS } from "../core/settings.ts";
 import { type Tool, tool } from "../core/tool.ts";
 import type { Toolset } from "../core/toolset.ts";
-import { mergeLimits } from "../journal/budget.ts";
 import { scopeOf } from "../journal/context.ts";
-import { answerOf, drive, failedToStart, runIdFor, storedHeader } from "../runs/drive.ts";
-import type { Header } from "../journal/entry.ts";
-import { metadataOf, storedMetadata } from "../journal/metadata.ts";
+import { answerOf, drive, failedToStart, storedHeader } from "../runs/drive.ts";
+import { QUEUED } from "../journal/labels.ts";
 import type { LastArgument } from "../runs/program.ts";
 import { Queue } from "../core/queue.ts";
 import { cancellable, type Run, startRun } from "../runs/run.ts";
-import { checkRunOptions } from "../runs/run-options.ts";
 import { createMemoryStore, type Store } from "../runs/store.ts";
 import { AgentProgram, promptToInput } from "./agent-program.ts";
-import { runWhenFree } from "./busy-session.ts";
 import { define, DEFINITIONS } from "./define.ts";
 import { linkConversation } from "./added-messages.ts";
-import { reachableAgents } from "./handoffs.ts";
-import { hasHook, redactMessage, redactParts, redactText } from "./hooks.ts";
+import { hasHook, redactMessage } from "./hooks.ts";
 import type { Definition } from "./loop-state.ts";
 import type { AgentOptions, AgentRunOptions, AnswerOf, Prompt } from "./options.ts";
 import { OwnHistory } from "./own-history.ts";
 import { type PartialOutput, partialOutputs } from "./partial-output.ts";
+import { allExtensions, redactInput } from "./redact-input.ts";
 
 /** A run that is under way. Iterate over it for its events, or await its `outcome`. */
 export interface AgentRun<Answer> extends Run<Answer> {
@@ -47,7 +43,6 @@ interface Launch<Deps> {
   readonly input: () => Json;
   /** The input comes from the store, so it has been redacted. */
   readonly isStored?: boolean;
-  readonly wasQueued?: boolean;
   readonly onText?: (text: string) => void;
   readonly onProgram?: (program: AgentProgram<Deps>) => void;
 }
@@ -86,7 +81,7 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
   }
 
   addMessage(message: MessageInput): void {
-    const redacted = redactMessage(this.#allExtensions(), parseMessage(message));
+    const redacted = redactMessage(allExtensions(this.#definition), parseMessage(message));
     this.#history.edit((messages) => messages.push(redacted));
   }
 
@@ -161,11 +156,6 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
     });
   }
 
-  /** Whichever agent is in charge of the conversation, nothing is stored that one of them would redact. */
-  #allExtensions(): Definition<Deps>["extensions"] {
-    return reachableAgents(this.#definition).flatMap((agent) => agent.extensions);
-  }
-
   #start(
     options: AgentRunOptions<Deps>,
     launch: (
@@ -192,19 +182,15 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
     onProgram?: Launch<Deps>["onProgram"],
   ): Promise<Outcome<Answer>> {
     const header = await storedHeader(options.store ?? this.#options.store ?? this.#sessions, options.runId);
-    const { input, session, joined } = header;
+    const { input, session, joined, kind } = header;
+    // A message that has steered another run has that one's outcome.
+    if (joined && joined.refused === undefined) return this.#resume({ ...options, runId: joined.hostId }, onProgram);
     // A run that was given its history has that in the store, and has nothing to do with the agent's own.
-    const history = session === undefined && !this.#history.mayBelongTo(header) ? [] : options.history;
-    const whenBusy = joined ? "steer" : header.whenBusy === "append" ? undefined : header.whenBusy;
-    const launch = { kind: "agent", input: () => input, isStored: true, onProgram } as const;
-    // A message that is still queued begins its run with what it was sent with.
-    const sent = whenBusy && {
-      owner: header.owner,
-      budget: header.budget,
-      settings: header.settings,
-      metadata: metadataOf(header),
-    };
-    return this.#launch(launch, { ...sent, ...options, session, history, whenBusy });
+    const queuedHistory = kind === QUEUED && Array.isArray(header.history) ? header.history : [];
+    const isApart = session === undefined && (kind === QUEUED || !this.#history.mayBelongTo(header));
+    const history = isApart ? queuedHistory : options.history;
+    const launch = { kind: "agent", input: () => input, isStored: !header.isUnredacted, onProgram } as const;
+    return this.#launch(launch, { intent: "resume", ...options, session, history, whenBusy: undefined });
   }
 
   async #launch<Answer>(launch: Launch<Deps>, options: AgentRunOptions<Deps>): Promise<Outcome<Answer>> {
@@ -218,14 +204,10 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
     let program: AgentProgram<Deps>;
     try {
       checkOptions({ ...options, session: ownSession }, isNested);
-      const extensions = this.#allExtensions();
+      const extensions = allExtensions(this.#definition);
       const givenInput = launch.input();
       const redacts = !launch.isStored && hasHook(extensions, "redact");
       const input = redacts ? redactInput(extensions, givenInput) : givenInput;
-      if (whenBusy !== "reject" && store) {
-        const header = { kind: launch.kind, name: this.name, input, session, owner: options.owner, whenBusy };
-        return await this.#queue({ ...launch, input: () => input }, { ...options, store }, header);
-      }
       program = new AgentProgram({
         kind: launch.kind,
         name: this.name,
@@ -237,7 +219,9 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
         deps: options.deps as Deps,
         store,
         session: ownSession,
-        wasQueued: launch.wasQueued,
+        whenBusy: whenBusy === "reject" ? undefined : whenBusy,
+        adopt: (runId) =>
+          this.#resume({ store, runId, intent: "take_up" }).catch((error: unknown) => failedToStart(error, { runId })),
         history: own ?? options.history?.map((each) => redactMessage(extensions, parseMessage(each))) ?? [],
         onText: launch.onText,
       });
@@ -253,37 +237,6 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
       own?.unlock();
     }
   }
-
-  #queue<Answer>(
-    launch: Launch<Deps>,
-    options: AgentRunOptions<Deps> & { store: Store },
-    header: Header,
-  ): Promise<Outcome<Answer>> {
-    const { store, session, signal, deps, onEvent, settings, metadata } = options;
-    const runId = runIdFor(options);
-    const stored = { kind: "agent", isStored: true, wasQueued: true } as const;
-    return runWhenFree({
-      store,
-      runId,
-      header: { ...header, budget: mergeLimits(undefined, options.budget), settings, ...storedMetadata(metadata) },
-      signal,
-      startOwn: () => this.#launch({ ...launch, ...stored }, { ...options, runId, whenBusy: undefined }),
-      // That run is not this caller's to cancel, and it keeps its own limits.
-      driveOther: (id, other, { isShown }) =>
-        this.#launch(
-          { ...(isShown && launch), ...stored, input: () => other.input },
-          {
-            store,
-            session,
-            deps,
-            owner: other.owner,
-            runId: id,
-            onEvent: isShown ? onEvent : undefined,
-            ...(other.whenBusy && { budget: other.budget, settings: other.settings, metadata: metadataOf(other) }),
-          },
-        ),
-    });
-  }
 }
 
 function checkOptions(options: AgentRunOptions, isNested: boolean): void {
@@ -297,19 +250,9 @@ function checkOptions(options: AgentRunOptions, isNested: boolean): void {
       throw new ConfigError("invalid_option", 'whenBusy must be "reject", "queue" or "steer".');
     }
     if (session === undefined) throw new ConfigError("invalid_option", `whenBusy: "${whenBusy}" needs a session.`);
-    // The message is stored before its run begins.
-    checkRunOptions(options);
   }
   if (settings) {
     checkKeys("settings", settings, SETTINGS);
     checkSettings(settings);
   }
-}
-
-function redactInput<Deps>(extensions: Definition<Deps>["extensions"], input: Json): Json {
-  if (input === null) return null;
-  // Parts are plain JSON.
-  return typeof input === "string"
-    ? redactText(extensions, input)
-    : (redactParts(extensions, parseContent(input)) as unknown as Json);
 }

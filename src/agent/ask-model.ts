@@ -3,6 +3,7 @@ import { isRecord } from "../core/json.ts";
 import type { AssistantMessage, Message } from "../core/message.ts";
 import { parseReply } from "../core/parse-message.ts";
 import { forcesCall, type ModelSettings } from "../core/settings.ts";
+import { compactionName, modelName } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
 import { modelFacts } from "./call-model.ts";
 import { compact, mustCompact } from "./compaction.ts";
@@ -23,13 +24,13 @@ interface Asking {
 export async function askModel<Deps>(turn: Scope, state: LoopState<Deps>, asking: Asking): Promise<AssistantMessage> {
   const { agent, conversation } = state;
   const facts = await modelFacts(turn, agent.provider);
-  if (mustCompact(turn, state, facts)) await compact(turn, state, { key: "compact", facts });
+  if (mustCompact(turn, state, facts)) await compact(turn, state, { key: compactionName(1), facts });
   let overflows = 0;
   /** The conversation as it was before attachments were taken out on a guess. */
   let beforeGuess: Message[] | undefined;
   const warnings: string[] = [];
   for (let attempt = 1; ; attempt++) {
-    const key = modelKey(attempt);
+    const key = modelName(attempt);
     const isLive = !turn.hasFinished(key);
     try {
       const settings = settingsFor(turn, state, asking.isFirst);
@@ -57,19 +58,15 @@ export async function askModel<Deps>(turn: Scope, state: LoopState<Deps>, asking
         // The attachments were not at fault. They are put back, and a resume tries again with them.
         conversation.revise(beforeGuess);
         for (let earlier = 1; earlier < attempt; earlier++) {
-          turn.env.run.failures.failed(turn.path, turn.keyOf(modelKey(earlier)), error);
+          turn.env.run.failures.failed(turn.path, turn.keyOf(modelName(earlier)), error);
         }
         throw error;
       }
       beforeGuess = undefined;
       if (!(error instanceof ContextOverflowError) || ++overflows > MAX_OVERFLOWS) throw error;
-      if (!(await compact(turn, state, { key: `compact-${attempt + 1}`, facts, isOverflow: true }))) throw error;
+      if (!(await compact(turn, state, { key: compactionName(attempt + 1), facts, isOverflow: true }))) throw error;
     }
   }
-}
-
-function modelKey(attempt: number): string {
-  return attempt === 1 ? "model" : `model-${attempt}`;
 }
 
 /** A forced call holds for the first turn only. */
@@ -82,7 +79,7 @@ function settingsFor<Deps>(
   if (!forcesCall(choice)) return settings;
   if (!isFirst) return { ...settings, toolChoice: undefined };
   const canCall = choice === "required" ? agent.tools.list().length > 0 : agent.tools.get(choice.name) !== undefined;
-  if (canCall || turn.hasFinished("model")) return settings;
+  if (canCall || turn.hasFinished(modelName(1))) return settings;
   const what = choice === "required" ? "a tool, but the agent has none" : `"${choice.name}", which is not a tool`;
   const error = new ConfigError("invalid_option", `toolChoice asks for ${what}. Add the tool, or change toolChoice.`);
   throw turn.raise({ status: "failed", error });

@@ -8,6 +8,7 @@ import { type ChatProvider, type ChatRequest, type Delta, factsOf, type ModelFac
 import { randomId } from "../core/text.ts";
 import { chatWithTextTools } from "../core/text-tools.ts";
 import { costUsd, type Prices, toUsage, type Usage } from "../core/usage.ts";
+import { modelName } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
 import { asContentRefused } from "./refused-content.ts";
 
@@ -143,7 +144,7 @@ function withDistinctIds(reply: AssistantMessage): AssistantMessage {
 }
 
 /** The model's prices and context size. A cost limit cannot be kept without prices, so that fails the run. */
-export async function modelFacts(turn: Scope, provider: ChatProvider, key = "model"): Promise<ModelFacts> {
+export async function modelFacts(turn: Scope, provider: ChatProvider, key = modelName(1)): Promise<ModelFacts> {
   const { signal, env } = turn;
   const callsNoModel = env.run.intercept?.recorded || env.run.intercept?.watcher;
   const facts = await factsOf(provider, {

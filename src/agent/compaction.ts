@@ -5,6 +5,7 @@ import { extractText, type Message } from "../core/message.ts";
 import type { ModelFacts } from "../core/provider.ts";
 import { clipMiddle } from "../core/text.ts";
 import type { Prices } from "../core/usage.ts";
+import { compactionName, modelName } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
 import { step } from "../journal/step.ts";
 import { callModel } from "./call-model.ts";
@@ -24,12 +25,12 @@ interface Compaction {
 
 /** Whether to shorten the conversation before this turn's model call. */
 export function mustCompact<Deps>(turn: Scope, state: LoopState<Deps>, facts: ModelFacts): boolean {
-  if (turn.has("compact")) return true;
-  if (turn.has("model")) return false;
+  if (turn.has(compactionName(1))) return true;
+  if (turn.has(modelName(1))) return false;
   const { maxHistory = Infinity } = state.agent;
   // At the limit there is no room for the reply.
   if (state.conversation.messages.length >= maxHistory) return true;
-  const contextTokens = state.agent.provider.contextTokens ?? lookedUpContext(turn, { key: "compact", facts });
+  const contextTokens = state.agent.provider.contextTokens ?? lookedUpContext(turn, { key: compactionName(1), facts });
   if (contextTokens === undefined) return false;
   return state.conversation.estimateTokens(() => overheadTokens(state)) > contextTokens * FULL;
 }
@@ -65,6 +66,8 @@ export async function compact<Deps>(turn: Scope, state: LoopState<Deps>, compact
     return { ...shape, summary: await summarize(scope, state, { dropped, maxChars, prices: facts.prices }) };
   });
   if (!plan) return false;
+  const plannedAt = isLive ? Infinity : (turn.env.run.journal?.past.steps.get(turn.keyOf(key))?.startedAt ?? Infinity);
+  if (plannedAt < conversation.cameBackAt) return true;
   conversation.replace(applyPlan(conversation, plan));
   const messagesAfter = conversation.messages.length;
   if (isLive) turn.emit({ type: "compaction", messagesBefore: before.length, messagesAfter });
@@ -114,7 +117,7 @@ async function summarize<Deps>(
   for (let attempt = 1, chars = Math.max(maxChars, 2000); ; attempt++, chars /= 4) {
     const messages = [summaryPrompt(text, Math.floor(chars))];
     try {
-      const key = attempt === 1 ? "model" : `model-${attempt}`;
+      const key = modelName(attempt);
       const input = { model: provider.model, summarizes: dropped.length };
       const sent = { maxChars: Math.floor(chars) };
       const reply = await step(scope, { key, kind: "model", onCrash: "rerun", input, sent }, (inner) =>

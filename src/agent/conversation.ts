@@ -1,8 +1,8 @@
+import { NOT_RUN } from "../core/call-prompts.ts";
 import { guessTokens } from "../core/guess-tokens.ts";
 import { errorResult, extractText, type Message } from "../core/message.ts";
 import { digest } from "../core/text.ts";
 import type { Transcript } from "../journal/entry.ts";
-import { NOT_RUN } from "./prompts.ts";
 
 /** The messages of one run, and where each came from, so that none is stored twice. */
 export class Conversation {
@@ -14,6 +14,10 @@ export class Conversation {
   agent: string | undefined;
   /** What had been shown of the last reply, if that was cancelled or cut off. */
   cutText: string | undefined;
+  /** The keys of the last reply's calls that are shown as waiting, because the run has paused in them. */
+  waiting: readonly string[] = [];
+  /** The entry at which the run last came back. A shortening from before that was of another conversation. */
+  cameBackAt = 0;
   /** How many of the first messages are the history that the run started from; 0 once it was shortened. */
   #inherited: number;
   #continues = true;
@@ -32,6 +36,27 @@ export class Conversation {
     this.messages.push(Object.freeze(message));
     if (stepKey) this.#origins.set(message, stepKey);
     else this.#unrecorded.push(message);
+  }
+
+  /** For messages that an entry of their own has stored. */
+  addRecorded(messages: readonly Message[]): void {
+    for (const message of messages) this.messages.push(Object.freeze(message));
+  }
+
+  /** Starts anew from the session's conversation, which other runs have added to. */
+  goOnFrom(history: readonly Message[], cameBackAt: number): void {
+    this.messages = history.map((message) => Object.freeze(message));
+    this.prompt = undefined;
+    this.cameBackAt = cameBackAt;
+    this.#inherited = history.length;
+    this.#continues = true;
+    this.#unrecorded = [];
+    this.#measuredFrom = 0;
+    this.closeOpenCalls();
+  }
+
+  get unrecorded(): readonly Message[] {
+    return this.#unrecorded;
   }
 
   /** Gives a result to each call of the last reply that has none, as after `generate`. */

@@ -35,7 +35,11 @@ export function describeRequest<Deps>(
   if (isReplayed && past.start.sent?.hasNoToolInstructions) recorded.toolInstructions = undefined;
   // JSON has no way to say that a field has become `undefined`.
   const hasLostInstructions = now.toolInstructions === undefined && fields.includes("toolInstructions");
-  return hasLostInstructions ? { input, sent: { hasNoToolInstructions: true } } : { input };
+  if (!hasLostInstructions && !state.openCalls) return { input };
+  return {
+    input,
+    sent: { hasNoToolInstructions: hasLostInstructions || undefined, openCalls: state.openCalls?.count },
+  };
 }
 
 /** How a request that a hook has sent differs from the one that the hooks were given. */

@@ -2,13 +2,16 @@
 import { cannotAct } from "../core/cannot-act.ts";
 import { ConfigError } from "../core/errors.ts";
 import { ExtendedToolset } from "../core/extended-toolset.ts";
+import type { ToolCall } from "../core/message.ts";
 import { type Tool, tool } from "../core/tool.ts";
+import { callName } from "../journal/keys.ts";
+import type { Scope } from "../journal/scope.ts";
 import type { Extension } from "./extension.ts";
 import { hasHook, withKeys } from "./hooks.ts";
-import type { Definition } from "./loop-state.ts";
+import type { Definition, LoopState } from "./loop-state.ts";
 import { handedOff, handoffDescription } from "./prompts.ts";
 
-export function handoffToolName({ name }: { readonly name: string }): string {
+function handoffToolName({ name }: { readonly name: string }): string {
   return `transfer_to_${name.replace(/[^\w-]/g, "_")}`.slice(0, 64);
 }
 
@@ -16,6 +19,25 @@ function handoffTool<Deps>(target: Definition<Deps>): Tool<Deps> {
   const description = handoffDescription(target.name, target.description);
   const run = cannotAct(() => handedOff(target.name));
   return tool({ name: handoffToolName(target), description, onCrash: "rerun", run });
+}
+
+export function handoffTarget<Deps>(from: Definition<Deps>, { name }: ToolCall): Definition<Deps> | undefined {
+  return from.handoffs().find((each) => handoffToolName(each) === name);
+}
+
+/** If a reply has several handoffs, its first counts. */
+export async function followHandoff<Deps>(
+  turn: Scope,
+  state: LoopState<Deps>,
+  succeeded: readonly ToolCall[],
+): Promise<void> {
+  const from = state.agent;
+  const [target] = succeeded.flatMap((call) => handoffTarget(from, call) ?? []);
+  if (!target) return;
+  Object.assign(state, await state.speakerFor(target));
+  state.conversation.agent = target.name;
+  const wasReplayed = succeeded.every((_, index) => turn.hasFinished(callName(index + 1)));
+  if (!wasReplayed) turn.emit({ type: "handoff", from: from.name, to: target.name });
 }
 
 /** The agent itself, and all that a conversation can reach from it. */

@@ -1,12 +1,15 @@
+import { argumentsEdited } from "../core/call-prompts.ts";
 import { ConfigError } from "../core/errors.ts";
 import { isRecord, jsonOrText, sameJson } from "../core/json.ts";
-import { errorResult, extractText, type ToolCall, type ToolMessage, userMessage } from "../core/message.ts";
+import { errorResult, type ToolCall, type ToolMessage, userMessage } from "../core/message.ts";
 import { parseMessage, parseReply } from "../core/parse-message.ts";
+import type { CallFacts } from "../journal/entry.ts";
+import { approvalName, callName, callNumber } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
 import { step } from "../journal/step.ts";
 import { redactMessage, throughHooks } from "./hooks.ts";
 import { hookCaller, type LoopState } from "./loop-state.ts";
-import { argumentsEdited, EDIT_NOT_PASSED, UNCERTAIN } from "./prompts.ts";
+import { EDIT_NOT_PASSED } from "./prompts.ts";
 import { runCall, type Slot } from "./run-call.ts";
 
 /** A try whose arguments a person has changed while approving it. */
@@ -21,7 +24,7 @@ export function runThroughHooks<Deps>(turn: Scope, slot: Slot, state: LoopState<
   const { journal } = turn.env.run;
   const input = journal && jsonOrText(given.arguments);
   const spec = {
-    key: `tool-${slot.number}`,
+    key: callName(slot.number),
     kind: "tool",
     name: given.name,
     input,
@@ -30,7 +33,7 @@ export function runThroughHooks<Deps>(turn: Scope, slot: Slot, state: LoopState<
   } as const;
   const lastBegun = lastBegunTry(turn, spec.key);
   // The run may end before the hooks are entered again, and the model is never told that such a call did not run.
-  if (lastBegun > 0) slot.fallback = UNCERTAIN;
+  if (lastBegun > 0) slot.progress = "may_have_acted";
   return step(turn, spec, async (scope) => {
     // The hooks are entered in order. A call must not wait for another inside them, where it may hold a lock.
     await slot.order?.turnOf(slot.number);
@@ -57,6 +60,8 @@ class HookedCall<Deps> {
   /** The edit that the hooks have been given and have not passed on yet. */
   #offeredEdit: Edit | undefined;
   #tries = 0;
+  /** Those of the last try. */
+  #facts: CallFacts = {};
 
   constructor(scope: Scope, { slot, state, lastBegun }: { slot: Slot; state: LoopState<Deps>; lastBegun: number }) {
     this.#scope = scope;
@@ -75,12 +80,13 @@ class HookedCall<Deps> {
     const given = this.#slot.call;
     let result = await this.#followEdits(this.#enterHooks(given));
     while (this.#hasEarlierTry() && this.#uncertain.size === 0) result = await this.#followEdits(this.#next(given));
+    this.#scope.facts = result.isError ? { ...this.#facts, handoff: undefined } : this.#facts;
     return { ...redactAdded(this.#state, result, this.#results), toolCallId: given.id };
   }
 
   /** Today's hooks cannot say that a try did not run when an earlier process has begun it. */
   #hasEarlierTry(): boolean {
-    return this.#tries < this.#lastBegun || (this.#tries > 0 && this.#scope.has(`approval-${this.#tries + 1}`));
+    return this.#tries < this.#lastBegun || (this.#tries > 0 && this.#scope.has(approvalName(this.#tries + 1)));
   }
 
   /** Once a person has edited the call, the edit's result counts, whatever the hooks made of the interruption. */
@@ -122,8 +128,9 @@ class HookedCall<Deps> {
       this.#newEdits.push({ call, number: attempt.number });
       throw editedError();
     };
-    const { result } = await runCall(this.#scope, { ...attempt, slot: this.#slot, state: this.#state, onEdit });
-    if (result.isError && extractText(result).endsWith(UNCERTAIN)) this.#uncertain.set(attempt.call.name, result);
+    const { result, facts } = await runCall(this.#scope, { ...attempt, slot: this.#slot, state: this.#state, onEdit });
+    this.#facts = facts;
+    if (facts.isUncertain) this.#uncertain.set(attempt.call.name, result);
     this.#results.push(result);
     return result;
   }
@@ -141,14 +148,14 @@ function isSameCall(one: ToolCall, other: ToolCall): boolean {
 function lastBegunTry(turn: Scope, key: string): number {
   if (!turn.has(key)) return 0;
   const names = turn.env.run.journal?.past.namesUnder(turn.keyOf(key)) ?? [];
-  return Math.max(0, ...[...names].map((name) => Number(/^tool-(\d+)$/.exec(name)?.[1] ?? 0)));
+  return Math.max(0, ...[...names].map((name) => callNumber(name) ?? 0));
 }
 
 /** A call that has been begun, or shown to a person, keeps its arguments, whatever the hooks would pass on now. */
 function asItBegan(scope: Scope, number: number, { given, passed }: { given: ToolCall; passed: ToolCall }): ToolCall {
   const { journal } = scope.env.run;
-  const asked = journal?.past.waits.get(scope.keyOf(`approval-${number}`))?.wait;
-  const start = journal?.past.steps.get(scope.keyOf(`tool-${number}`))?.start;
+  const asked = journal?.past.waits.get(scope.keyOf(approvalName(number)))?.wait;
+  const start = journal?.past.steps.get(scope.keyOf(callName(number)))?.start;
   const { name, input } = asked?.kind === "approval" ? { name: asked.name, input: asked.arguments } : (start ?? {});
   // The hook that sent it to another tool may be gone. A new hook's call of another tool is not this one.
   if (name === undefined || (name !== passed.name && passed.name !== given.name)) return passed;

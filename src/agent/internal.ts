@@ -1,7 +1,9 @@
 /** Internal, and free to change: what a team, a pipeline and the server need to know of a turn. */
 export { type AddedMessages, addedMessages } from "./added-messages.ts";
+// A server stores a message before its run begins, and nothing may be stored that the agent would redact.
+export { redactedInput } from "./redact-input.ts";
 export { hasBegun } from "./loop-state.ts";
-export { handedOffTo, isEditNote, outputInstruction } from "./prompts.ts";
+export { outputInstruction } from "./prompts.ts";
 // A report puts a request together as the loop did.
 export { fingerprint } from "./conversation.ts";
 export { withNotes } from "./refused-content.ts";

@@ -4,6 +4,7 @@ import type { ChatProvider } from "../core/provider.ts";
 import type { CompiledSchema } from "../core/schema.ts";
 import type { ModelSettings } from "../core/settings.ts";
 import type { ToolLimits, Toolset } from "../core/toolset.ts";
+import { compactionName, modelName } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
 import type { Conversation } from "./conversation.ts";
 import type { HookCaller, Used } from "./hooks.ts";
@@ -54,6 +55,8 @@ export interface LoopState<Deps> extends Speaker<Deps> {
   readonly speakerFor: (agent: Definition<Deps>) => Promise<Speaker<Deps>>;
   /** Takes text that cannot be taken back, so a reply that has given some is not retried. */
   readonly onText: ((text: string) => void) | undefined;
+  /** For one turn: the session's open calls, which its request lists and the conversation does not keep. */
+  readonly openCalls?: { readonly count: number; readonly note: string };
   /** Stands for the history that the run started from. */
   readonly earlier: string | undefined;
   /** The request's settings as the journal has them so far; a model step stores only those that differ. */
@@ -74,5 +77,12 @@ export function hookCaller<Deps>(
 
 /** Whether an earlier process has begun this turn, so that nothing new may be put before its model call. */
 export function hasBegun(turn: Scope): boolean {
-  return turn.has("model") || turn.has("compact");
+  return turn.has(modelName(1)) || turn.has(compactionName(1));
+}
+
+/** Whether an earlier process has got this turn's reply. */
+export function hasReply(turn: Scope): boolean {
+  let attempt = 1;
+  while (turn.has(modelName(attempt)) && !turn.hasFinished(modelName(attempt))) attempt++;
+  return turn.hasFinished(modelName(attempt));
 }

@@ -3,6 +3,7 @@ import { ChatProviderError, ConfigError, describeStop, errorCode, errorMessage }
 import type { JsonObject } from "../core/json.ts";
 import { type AssistantMessage, extractText, hasToolCalls } from "../core/message.ts";
 import { parseReply } from "../core/parse-message.ts";
+import { withPassingNote } from "../core/passing-note.ts";
 import { secretsOf } from "../core/secrets.ts";
 import type { ModelSettings } from "../core/settings.ts";
 import type { Prices } from "../core/usage.ts";
@@ -53,7 +54,10 @@ export async function modelStep<Deps>(turn: Scope, state: LoopState<Deps>, spec:
   const { input, sent } = (turn.env.run.journal && describeRequest(turn, key, state)) ?? {};
   try {
     const reply = await step(turn, { key, kind: "model", onCrash: "rerun", input, sent, hooked }, async (scope) => {
-      const messages = conversation.messages.slice();
+      const { openCalls } = state;
+      const messages = openCalls
+        ? withPassingNote(conversation.messages, openCalls.note)
+        : conversation.messages.slice();
       const call = {
         provider: agent.provider,
         systemPrompt: wholeSystemPrompt(state),

@@ -67,8 +67,8 @@ export interface AgentRunOptions<Deps = unknown> extends RunOptions<Deps> {
   /** Continues this named conversation, in place of the agent's own history. */
   readonly session?: string;
   /**
-   * What to do if the session's last run has not ended. "reject" fails while it works and ends it if it is paused,
-   * "queue" waits for it to end, and "steer" gives it the message. @default "reject"
+   * What to do while another run of the session works: "reject" fails, "steer" gives that run the message, and "queue"
+   * waits for it. A paused run steps aside, and only "queue" waits for that too. @default "reject"
    */
   readonly whenBusy?: "reject" | "queue" | "steer";
   /** Starts from these messages, in place of the agent's own history. */

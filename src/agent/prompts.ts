@@ -1,5 +1,5 @@
 import type { JsonObject } from "../core/json.ts";
-import type { MediaPart, ToolCall } from "../core/message.ts";
+import type { MediaPart } from "../core/message.ts";
 
 export function outputInstruction(schema: JsonObject): string {
   return `Give your final answer as JSON, with no other text, that fits this JSON Schema:\n${JSON.stringify(schema)}`;
@@ -29,37 +29,34 @@ export function leftOut({ type, filename }: MediaPart, why: string): string {
 
 export const CUT_OFF = "This call did not run: your reply was cut off. Call it again, in smaller parts if you can.";
 
-export const UNCERTAIN =
-  "This call was interrupted and may or may not have taken effect. Check what happened before you repeat it.";
-
-export const NOT_RUN = "This call did not run, because the run was cancelled or ended first.";
-
-export const AWAITING_PERSON = "This call did not finish: it was waiting for a person, who has not approved it.";
-
-export function denied(reason: string | undefined): string {
-  return `A person denied this call, so it did not run.${reason ? ` Their reason: ${reason}` : ""}`;
-}
-
-export const DENIED_BY_NEW_MESSAGE = "They sent a new message instead.";
-
-const EDITED = "A person changed this call's arguments to";
-
-export function argumentsEdited(json: string): string {
-  return `${EDITED} ${json} before approving it.\n`;
-}
-
-export function isEditNote(text: string): boolean {
-  return text.startsWith(EDITED);
-}
-
 export const EDIT_NOT_PASSED = "The call did not run, because a check did not accept those arguments as they are.";
 
-export const STILL_WAITING =
-  "NOT DONE YET. This call is waiting, for a person or for its time. If you are asked about it, say that it is still pending. Do not repeat it. You will be told when it ends.";
-
-export function callEnded({ name, id }: ToolCall): string {
-  return `[This is not from the user. Your call of ${name} (${id}) is no longer waiting. Its result:]\n`;
+export function listOpenCalls(lines: readonly string[]): string {
+  const heading =
+    "[This is not from the user. These calls of this conversation are open. Do not repeat them. You will be told when each ends.]";
+  return [heading, ...lines].join("\n");
 }
+
+export function alreadyOpen(state: string): string {
+  return `This call was not made, because the same one is open already. That one ${state}.`;
+}
+
+export const WITHDRAW_CALL = {
+  name: "withdraw_call",
+  description:
+    "Withdraw a call that is still waiting, so that it never runs. Use it only if the user no longer wants it.",
+  done: "The call is withdrawn, and will do nothing more.",
+  tooLate: "The call could not be withdrawn, because its wait has just ended. You will be told its result.",
+};
+
+export const ANSWER_QUESTION = {
+  name: "answer_question",
+  description:
+    "Give the user's last message as the answer to the question that a call waits for. Use it only if that message answers it.",
+  done: "The question is answered. You will be told the call's result.",
+  notAnOption: "The message is not one of the question's options. Ask the user to reply with exactly one of them.",
+  tooLate: "The question has been answered already, or its time has run out.",
+};
 
 export function handoffDescription(name: string, description: string | undefined): string {
   return `Pass the conversation to the ${name} agent.${description ? ` ${description}` : ""}`;
@@ -67,10 +64,4 @@ export function handoffDescription(name: string, description: string | undefined
 
 export function handedOff(name: string): string {
   return `You are now the ${name} agent. Carry on with the user's request.`;
-}
-
-/** The name in such a result, and nothing for any other text. */
-export function handedOffTo(result: string): string | undefined {
-  const name = /^You are now the (.+) agent\./.exec(result)?.[1];
-  return name !== undefined && result === handedOff(name) ? name : undefined;
 }

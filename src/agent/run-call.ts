@@ -1,8 +1,9 @@
 /** One tool call: its check, its approval and its step. */
 import { abandonable } from "../core/abort.ts";
+import { argumentsEdited, denied, UNCERTAIN } from "../core/call-prompts.ts";
 import { canAct } from "../core/cannot-act.ts";
 import type { Context } from "../core/context.ts";
-import { type Json, jsonOrText, sameJson } from "../core/json.ts";
+import { type Json, type JsonObject, jsonOrText, sameJson } from "../core/json.ts";
 import { errorResult, type ToolCall, type ToolMessage, userMessage } from "../core/message.ts";
 import type { Checked } from "../core/schema.ts";
 import { fit } from "../core/tool-result.ts";
@@ -10,30 +11,38 @@ import { checkCall, invoke, MAX_OUTPUT_CHARS, needsApproval, type ValidCall } fr
 import { noteApproved } from "../journal/ask-first.ts";
 import { createContext } from "../journal/context.ts";
 import { isApproval } from "../journal/decision.ts";
+import type { CallFacts, EntryOf } from "../journal/entry.ts";
+import { approvalName, callName } from "../journal/keys.ts";
+import { factsInWords } from "../journal/older-formats.ts";
 import type { PastStep } from "../journal/past.ts";
 import type { Scope } from "../journal/scope.ts";
 import { step } from "../journal/step.ts";
 import { wait } from "../journal/wait.ts";
+import { signatureOf } from "../sessions/open-calls.ts";
 import type { CallOrder } from "./call-order.ts";
+import { handoffTarget } from "./handoffs.ts";
 import { hasHook, redactMessage } from "./hooks.ts";
 import type { LoopState } from "./loop-state.ts";
-import { argumentsEdited, AWAITING_PERSON, CUT_OFF, denied, NOT_RUN, UNCERTAIN } from "./prompts.ts";
+import { CUT_OFF } from "./prompts.ts";
 
-/** One call on its way to a result. */
+/** One of a reply's calls on its way to a result. */
 export interface Slot {
   readonly call: ToolCall;
   readonly number: number;
+  /** Its place in the run. */
+  readonly key: string;
   readonly isCutOff: boolean;
   /** The order of the reply's calls, if it has several. */
   readonly order: CallOrder | undefined;
-  /** What the model is told if the run ends now. */
-  fallback: string;
+  /** How far it has come, which decides what the model is told if the run ends now. It never goes back from the last. */
+  progress: "not_run" | "awaiting_person" | "may_have_acted";
   result?: ToolMessage;
+  /** Set if a step has stored the result. */
   stepKey?: string;
 }
 
 /** One try at a slot's call: the model's own, or one that a hook has passed on. `number` is for its keys. */
-interface Attempt<Deps> {
+export interface Try<Deps> {
   readonly slot: Slot;
   readonly call: ToolCall;
   readonly number: number;
@@ -44,101 +53,192 @@ interface Attempt<Deps> {
   readonly isEdited?: boolean;
 }
 
-/** A call that a person has denied never becomes a step. */
-export async function runCall<Deps>(
-  scope: Scope,
-  attempt: Attempt<Deps>,
-): Promise<{ result: ToolMessage; isStep: boolean }> {
-  const { slot, number, state, onEdit, isEdited } = attempt;
-  const { agent, deps } = state;
-  const { order } = slot;
-  let { call } = attempt;
-  const key = `tool-${number}`;
-  const { journal, intercept } = scope.env.run;
-  const past = journal?.past.steps.get(scope.keyOf(key));
-  /** An earlier process began this call, so whatever has changed since, the model is never told that it did not run. */
-  const mayHaveActed = past !== undefined && !past.start.refused && !slot.isCutOff;
-  if (mayHaveActed) slot.fallback = UNCERTAIN;
-  const hasNotActed = slot.fallback !== UNCERTAIN;
+export interface Tried {
+  readonly result: ToolMessage;
+  readonly facts: CallFacts;
+  /** A call that a person has denied never becomes a step. */
+  readonly isStep: boolean;
+}
 
-  const approvalKey = `approval-${number}`;
-  const wasAsked = scope.has(approvalKey);
+/** A try, with what an earlier process has stored of it. */
+interface Known<Deps> extends Try<Deps> {
+  readonly scope: Scope;
+  readonly past: PastStep | undefined;
+  /** An earlier process began it. Whatever has changed since, the model is never told that it did not run. */
+  readonly wasBegun: boolean;
+  /** An earlier process asked a person about it. */
+  readonly wasAsked: boolean;
+}
+
+/** A call as it is to run, or to be refused. */
+interface Ready<Deps> {
+  readonly call: ToolCall;
+  readonly checked: Checked<ValidCall<Deps>>;
+  readonly isEdited: boolean;
+}
+
+export async function runCall<Deps>(scope: Scope, given: Try<Deps>): Promise<Tried> {
+  const { slot, call, number, isEdited = false } = given;
+  const past = scope.env.run.journal?.past.steps.get(scope.keyOf(callName(number)));
+  const wasBegun = past !== undefined && !past.start.refused && !slot.isCutOff;
+  const known: Known<Deps> = { ...given, scope, past, wasBegun, wasAsked: scope.has(approvalName(number)) };
+  if (wasBegun) slot.progress = "may_have_acted";
+
+  const proposed: Ready<Deps> = { call, checked: await check(known, call), isEdited };
+  const mustAsk =
+    !isEdited && (known.wasAsked || (mayNeedApproval(known, proposed) && (await needsPerson(known, proposed))));
+  if (!mustAsk && !isEdited) return runAsStep(known, proposed);
+
+  const approved = mustAsk ? await askPerson(known, proposed) : proposed;
+  if ("result" in approved) return approved;
+  noteApproval(known, approved);
+  return runAsStep(known, approved);
+}
+
+function check<Deps>(known: Known<Deps>, call: ToolCall): Checked<ValidCall<Deps>> | Promise<Checked<ValidCall<Deps>>> {
+  const { scope, slot, state, wasAsked, wasBegun, isEdited } = known;
+  if (slot.isCutOff) return { ok: false, error: CUT_OFF };
+  const wasAccepted = wasAsked || wasBegun;
+  const standing = scope.env.run.journal?.standingCalls;
+  const repeat =
+    standing?.size && !wasAccepted && !isEdited && standing.get(signatureOf(call.name, jsonOrText(call.arguments)));
+  if (repeat) return { ok: false, error: repeat };
   // A call that has already been accepted once keeps its rounded numbers, as that is what a person saw.
-  const check = (): Checked<ValidCall<Deps>> | Promise<Checked<ValidCall<Deps>>> =>
-    abandonable(checkCall(agent.tools, call, { allowsRounding: wasAsked || mayHaveActed }), scope.signal);
-  let checked: Checked<ValidCall<Deps>> = slot.isCutOff ? { ok: false, error: CUT_OFF } : await check();
+  return abandonable(checkCall(state.agent.tools, call, { allowsRounding: wasAccepted }), scope.signal);
+}
 
-  const asksFirst = journal?.past.header.asksFirst && checked.ok && canAct(checked.value.tool.run);
-  const ruled =
-    checked.ok && (asksFirst || checked.value.tool.needsApproval) && wouldRun(past, checked.value)
-      ? checked.value
-      : undefined;
-  // Nobody waits behind a call that is waiting for a person.
-  if (wasAsked ? !journal?.past.answers.has(scope.keyOf(approvalKey)) : ruled) order?.pass(slot.number);
-  let editNote = isEdited ? argumentsEdited(call.arguments) : undefined;
-  const approvalContext = (): Context<Deps> => createContext(scope.child(approvalKey), deps, call.id);
-  const asksPerson =
-    !isEdited && (wasAsked || (ruled && (asksFirst || (await needsApproval(ruled, approvalContext())))));
-  if (asksPerson) {
-    if (hasNotActed) slot.fallback = AWAITING_PERSON;
-    const request = { kind: "approval", name: call.name, arguments: jsonOrText(call.arguments) } as const;
-    const decision = await wait(scope, { key: approvalKey, request });
-    const { reason, arguments: edited } = typeof decision === "object" ? decision : {};
-    if (!isApproval(decision)) {
-      const result = errorResult(call, mayHaveActed ? UNCERTAIN : denied(reason));
-      return { result: redactMessage(agent.extensions, result), isStep: false };
-    }
-    if (hasNotActed) slot.fallback = NOT_RUN;
-    if (edited && !sameJson(edited, request.arguments)) {
-      call = { ...call, arguments: JSON.stringify(edited) };
-      onEdit?.(call);
-      checked = await check();
-      editNote = argumentsEdited(call.arguments);
-    }
+/** Whether the tool's code would be entered now, and has a rule about approval or is in a fork that asks first. */
+function mayNeedApproval<Deps>({ scope, past }: Known<Deps>, { checked }: Ready<Deps>): boolean {
+  if (!checked.ok) return false;
+  const { tool } = checked.value;
+  if (!tool.needsApproval && !asksFirst(scope, checked)) return false;
+  if (!past) return true;
+  if (past.end?.type === "finished") return false;
+  return past.start.refused === true || past.end?.type === "suspended" || tool.onCrash === "rerun";
+}
+
+function asksFirst<Deps>(scope: Scope, checked: Checked<ValidCall<Deps>>): boolean {
+  return scope.env.run.journal?.past.header.asksFirst === true && checked.ok && canAct(checked.value.tool.run);
+}
+
+async function needsPerson<Deps>(
+  { scope, slot, number, state }: Known<Deps>,
+  { call, checked }: Ready<Deps>,
+): Promise<boolean> {
+  // The rule may take its time, and nobody waits behind a call that may be waiting for a person.
+  slot.order?.pass(slot.number);
+  if (asksFirst(scope, checked)) return true;
+  return (
+    checked.ok && needsApproval(checked.value, createContext(scope.child(approvalName(number)), state.deps, call.id))
+  );
+}
+
+/** Pauses until a person has answered. Gives the call as they have approved it, or the result of their denial. */
+async function askPerson<Deps>(known: Known<Deps>, proposed: Ready<Deps>): Promise<Ready<Deps> | Tried> {
+  const { scope, slot, number, state, wasBegun, onEdit } = known;
+  const { call } = proposed;
+  const key = approvalName(number);
+  if (!scope.env.run.journal?.past.answers.has(scope.keyOf(key))) slot.order?.pass(slot.number);
+  if (slot.progress === "not_run") slot.progress = "awaiting_person";
+
+  const request = { kind: "approval", name: call.name, arguments: jsonOrText(call.arguments) } as const;
+  const decision = await wait(scope, { key, request });
+  const { reason, arguments: edit } = typeof decision === "object" ? decision : {};
+  if (!isApproval(decision)) {
+    const result = redactMessage(state.agent.extensions, errorResult(call, wasBegun ? UNCERTAIN : denied(reason)));
+    return { result, facts: wasBegun ? { isUncertain: true } : {}, isStep: false };
   }
-  if (asksPerson || isEdited) {
-    if (asksFirst) noteApproved(scope, key);
-    const isStillToRun = !mayHaveActed && past?.end?.type !== "finished";
-    if (!checked.ok && isStillToRun) intercept?.watcher?.refused(scope.keyOf(approvalKey), checked.error);
-  }
+  if (slot.progress === "awaiting_person") slot.progress = "not_run";
+  if (!edit || sameJson(edit, request.arguments)) return proposed;
+
+  const edited = { ...call, arguments: JSON.stringify(edit) };
+  onEdit?.(edited);
+  return { call: edited, checked: await check(known, edited), isEdited: true };
+}
+
+/** An approval covers the steps inside the call. A check of new code is told of an approved call that could not run. */
+function noteApproval<Deps>({ scope, number, past, wasBegun }: Known<Deps>, { checked }: Ready<Deps>): void {
+  if (asksFirst(scope, checked)) noteApproved(scope, callName(number));
+  const isStillToRun = !wasBegun && past?.end?.type !== "finished";
+  if (!checked.ok && isStillToRun)
+    scope.env.run.intercept?.watcher?.refused(scope.keyOf(approvalName(number)), checked.error);
+}
+
+async function runAsStep<Deps>(known: Known<Deps>, ready: Ready<Deps>): Promise<Tried> {
+  const { scope, slot, number, past, wasBegun } = known;
+  const { call, checked } = ready;
+  const { order } = slot;
+  // Where calls run one at a time, this one waits with an earlier one that has paused.
   const heldBy = past?.end?.type === "finished" ? undefined : order?.heldBy;
   if (heldBy) throw scope.raise(heldBy.status === "paused" ? { status: "paused", waits: [] } : heldBy);
 
   const onCrash = checked.ok ? checked.value.tool.onCrash : "rerun";
-  if (mayHaveActed && onCrash === "ask") order?.pass(slot.number);
-  const refused = checked.ok || mayHaveActed ? undefined : true;
-  const uncertain = (): ToolMessage => errorResult(call, UNCERTAIN);
-  const tell = (result: ToolMessage): ToolMessage => {
-    const told = editNote ? { ...result, content: [...userMessage(editNote).content, ...result.content] } : result;
-    return redactMessage(agent.extensions, told);
+  if (wasBegun && onCrash === "ask") order?.pass(slot.number);
+  let facts = recordedFacts(past);
+  const record = (inner: Scope, result: ToolMessage, isUncertain: boolean): ToolMessage => {
+    facts = inner.facts = factsOf(known, ready, { result, isUncertain });
+    return result;
   };
-  const act = (inner: Scope): ToolMessage | Promise<ToolMessage> => {
+  const spec = {
+    key: callName(number),
+    kind: "tool",
+    name: call.name,
+    input: scope.env.run.journal && storedArguments(call, past),
+    onCrash,
+    refused: checked.ok || wasBegun ? undefined : true,
+    cannotAct: checked.ok && !canAct(checked.value.tool.run) ? true : undefined,
+    uncertain: (inner: Scope) => record(inner, errorResult(call, UNCERTAIN), true),
+  } as const;
+  const result = await step(scope, spec, async (inner) => {
+    const turn = order?.turnOf(slot.number);
+    if (turn) await turn;
     order?.pass(slot.number);
-    if (!checked.ok) return tell(errorResult(call, mayHaveActed ? UNCERTAIN : checked.error));
-    slot.fallback = UNCERTAIN;
-    const contextFor = (signal: AbortSignal): Context<Deps> =>
-      createContext(signal === inner.signal ? inner : inner.branch(inner.frame, signal), deps, call.id);
-    // Long output is cut once it has been redacted, as no pattern would match what a cut leaves of a secret.
-    const redacts = hasHook(agent.extensions, "redact");
-    const limits = redacts ? { ...agent.toolLimits, maxOutputChars: Infinity } : agent.toolLimits;
-    const result = invoke(checked.value, { signal: inner.signal, contextFor, limits });
-    if (!redacts) return editNote ? result.then(tell) : result;
-    const maxChars = agent.toolLimits?.maxOutputChars ?? MAX_OUTPUT_CHARS;
-    return result.then(tell).then((told) => ({ ...told, content: fit(told.content, maxChars) }));
-  };
-  const input = journal && storedArguments(call, past);
-  const spec = { key, kind: "tool", name: call.name, input, onCrash, refused, uncertain } as const;
+    if (checked.ok) return record(inner, await enterTool(inner, known, { ...ready, valid: checked.value }), false);
+    return record(inner, forModel(known, ready, errorResult(call, wasBegun ? UNCERTAIN : checked.error)), wasBegun);
+  });
+  return { result, facts: facts ?? {}, isStep: true };
+}
+
+async function enterTool<Deps>(
+  inner: Scope,
+  known: Known<Deps>,
+  ready: Ready<Deps> & { valid: ValidCall<Deps> },
+): Promise<ToolMessage> {
+  const { agent, deps } = known.state;
+  known.slot.progress = "may_have_acted";
+  const contextFor = (signal: AbortSignal): Context<Deps> =>
+    createContext(signal === inner.signal ? inner : inner.branch(inner.frame, signal), deps, ready.call.id);
+  // Long output is cut once it has been redacted, as no pattern would match what a cut leaves of a secret.
+  const redacts = hasHook(agent.extensions, "redact");
+  const limits = redacts ? { ...agent.toolLimits, maxOutputChars: Infinity } : agent.toolLimits;
+  const result = forModel(known, ready, await invoke(ready.valid, { signal: inner.signal, contextFor, limits }));
+  return redacts
+    ? { ...result, content: fit(result.content, agent.toolLimits?.maxOutputChars ?? MAX_OUTPUT_CHARS) }
+    : result;
+}
+
+/** The result as the model gets it: after a note on any edit, and redacted. */
+function forModel<Deps>({ state }: Known<Deps>, { call, isEdited }: Ready<Deps>, result: ToolMessage): ToolMessage {
+  const content = isEdited && [...userMessage(argumentsEdited(call.arguments)).content, ...result.content];
+  return redactMessage(state.agent.extensions, content ? { ...result, content } : result);
+}
+
+function factsOf<Deps>(
+  { state }: Known<Deps>,
+  { call, isEdited }: Ready<Deps>,
+  { result, isUncertain }: { result: ToolMessage; isUncertain: boolean },
+): CallFacts {
   return {
-    result: await step(scope, spec, (inner) => order?.turnOf(slot.number)?.then(() => act(inner)) ?? act(inner)),
-    isStep: true,
+    // A person's edit is a JSON object.
+    edited: isEdited ? (jsonOrText(call.arguments) as JsonObject) : undefined,
+    isUncertain: isUncertain || undefined,
+    handoff: result.isError ? undefined : handoffTarget(state.agent, call)?.name,
   };
 }
 
-/** Whether the tool's code would be entered now, as opposed to the call being replayed or reported as uncertain. */
-function wouldRun<Deps>(past: PastStep | undefined, { tool }: ValidCall<Deps>): boolean {
-  if (!past) return true;
-  if (past.end?.type === "finished") return false;
-  return past.start.refused === true || past.end?.type === "suspended" || tool.onCrash === "rerun";
+function recordedFacts(past: PastStep | undefined): CallFacts | undefined {
+  // A step's end is one of the run's entries.
+  return past?.end?.type === "finished" ? (past.end.facts ?? factsInWords(past.end as EntryOf<"finished">)) : undefined;
 }
 
 /** Format 1 stored `null` for a number such as 1e999, where the text is stored now. */

@@ -36,9 +36,10 @@ export async function fix(
   });
   const { onEvent } = new Printer(io, { showsText: false });
   const outcome = await withStore(flags, { creates: true }, (store) => {
-    const options = { store, runId, signal: io.signal, budget: budgetOf(flags), metadata: flagsToStore(flags) };
+    const options = { store, signal: io.signal, budget: budgetOf(flags), metadata: flagsToStore(flags) };
     const isNews = ({ type }: RunEvent): boolean => type === "retry" || type === "warning";
-    return agent.start({}, { ...options, onEvent: (event) => (isNews(event) ? onEvent(event) : undefined) }).outcome;
+    const all = { ...options, onEvent: (event: RunEvent) => (isNews(event) ? onEvent(event) : undefined) };
+    return (runId === undefined ? agent.start({}, all) : agent.resumeRun(runId, all)).outcome;
   });
   if (outcome.status !== "done")
     return reportOutcome(outcome, flags, io, { success: false, verified: false, diff: "" });

@@ -1,7 +1,7 @@
 /** `agentlite fork`: tries a run again from one step, as a new run that belongs to the command. */
 import { ConfigError, type Json } from "../index.ts";
 import { excerpt, record, tryParseJson } from "../core/internal.ts";
-import { type Header, readPast } from "../runs/internal.ts";
+import { type Header, StoreInside } from "../runs/internal.ts";
 import type { Flags } from "./flags.ts";
 import { type Io, note } from "./io.ts";
 import { loadModule, programsOf } from "./load-module.ts";
@@ -17,7 +17,7 @@ export interface ForkFlags extends Flags {
 
 export async function fork(runId: string, { at, value: text, ...given }: ForkFlags, io: Io): Promise<number> {
   const value = text === undefined ? undefined : parseValue(text);
-  const { header } = await withStore(given, { creates: false }, (store) => readPast(store.backend, runId));
+  const header = await withStore(given, { creates: false }, (store) => new StoreInside(store).header(runId));
   checkCanFork(runId, header, given);
   // A fork has the limits that the original began with.
   return withStoredFlags({ header, hasStoredLimits: header.budget !== undefined }, given, async (stored) => {

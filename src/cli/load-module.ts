@@ -8,6 +8,7 @@ import { errorCode, errorMessage, isRecord } from "../core/internal.ts";
 export interface Startable {
   readonly name?: string;
   start(input: Json, options: AgentRunOptions): Run<unknown>;
+  resume(runId: string, options: never): Promise<unknown>;
 }
 
 export interface UserProgram {

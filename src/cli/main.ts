@@ -237,10 +237,10 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .description("show a submitted run's steps until it ends or pauses")
     .argument("<id>")
     .action(action(async (id: string, flags: Flags) => (await import("./temporal.ts")).follow(id, flags, io)));
-  withStoreFlags(temporal("cancel"))
-    .description("stop a submitted run")
+  withStoreFlags(withTemporalFlags(program.command("cancel")))
+    .description("stop a run, whichever process has it")
     .argument("<id>")
-    .action(action(async (id: string, flags: Flags) => (await import("./temporal.ts")).cancel(id, flags, io)));
+    .action(action(async (id: string, flags: Flags) => (await import("./runs.ts")).cancel(id, flags, io)));
 
   const ownArgs = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
   const json = ownArgs.includes("--json");

@@ -64,6 +64,7 @@ export async function runPipeline(input: unknown, flags: Flags, io: Io, runId?: 
     const options = {
       store,
       runId,
+      intent: runId === undefined ? ("start" as const) : ("resume" as const),
       signal: io.signal,
       budget: budgetOf(flags),
       metadata: flagsToStore(flags),

@@ -1,8 +1,8 @@
 import { ConfigError, type Decision, type RunDetails, type Store, type Wait } from "../index.ts";
 import { needsPerson } from "../core/internal.ts";
-import { type Header, readPast } from "../runs/internal.ts";
+import { type Header, StoreInside } from "../runs/internal.ts";
 import { describeWait } from "./ask.ts";
-import type { Flags } from "./flags.ts";
+import { budgetOf, type Flags } from "./flags.ts";
 import { EXIT, type Io, note, printJson } from "./io.ts";
 import { withStore } from "./open-store.ts";
 import { Printer } from "./printer.ts";
@@ -36,8 +36,7 @@ export async function approve(
   io: Io,
 ): Promise<number> {
   const found = await withStore(flags, { creates: false }, async (store) => {
-    const { run, header, answered } = await find(store, runId);
-    if (isSubmitted(header) && !flags.temporal) throw onTemporal(runId, "Name the server with --temporal HOST:PORT.");
+    const { run, answered } = await find(store, runId);
     const waits = run.waits.filter((wait) => (waitId ? wait.id === waitId : fits(wait, flags)));
     if (!waitId && waits.length === 0 && run.waits.some(needsPerson)) {
       const how = flags.answer === undefined ? "a question. Pass --answer TEXT" : "for approval. Leave out --answer";
@@ -56,22 +55,24 @@ export async function approve(
     if (!waitId && waits.length === 0) note(io, `Run ${runId} is waiting for no decision.`);
     return find(store, runId);
   });
-  if (isSubmitted(found.header)) {
+  if (isSubmitted(found.header) && flags.temporal) {
     const temporal = await import("./temporal.ts");
     await temporal.withClient(flags, (client) => client.wake(runId));
     if (flags.resume) return temporal.follow(runId, flags, io);
   }
   // An approval that is given twice must not restart a run that has since failed or been stopped.
   const isPending = found.run.status === "paused" || found.run.status === "crashed" || found.run.status === "done";
-  if (flags.resume && isPending && !isServed(found.header) && (isOurs(found.header) || flags.module))
-    return carryOn(found, flags, io);
-  if (found.run.status === "paused") note(io, `Recorded. Run ${runId} acts on it when it is resumed.`);
+  const runner = runnerOf(found.header);
+  if (flags.resume && isPending && !runner && (isOurs(found.header) || flags.module)) return carryOn(found, flags, io);
+  const when = runner ? `${runner} takes it up` : "it is resumed";
+  if (found.run.status === "paused") note(io, `Recorded. Run ${runId} acts on it when ${when}.`);
   if (flags.json) printJson(io, { status: found.run.status, runId, waits: found.run.waits });
   return EXIT.done;
 }
 
-function onTemporal(runId: string, next: string): ConfigError {
-  return new ConfigError("invalid_option", `Run ${runId} belongs to Temporal's workers. ${next}`);
+/** Who has the run's code, if that is not this command. */
+function runnerOf(header: Header): string | undefined {
+  return isServed(header) ? "its server" : isSubmitted(header) ? "a worker" : undefined;
 }
 
 function fits(wait: Wait, { answer }: ApproveFlags): boolean {
@@ -84,9 +85,8 @@ function decisionOf({ answer, deny, reason }: ApproveFlags): Decision {
 
 async function find(store: Store, runId: string): Promise<Found> {
   const run = await store.getRun(runId);
-  if (run?.status === "queued") throw onTemporal(runId, "None has taken it yet, so check that one is running.");
   // This throws if there is no such run.
-  const { header, answers, waits, limits } = await readPast(store.backend, runId);
+  const { header, answers, waits, limits } = await new StoreInside(store).past(runId);
   const answered = [...answers.keys()].filter((id) => waits.has(id) && needsPerson(waits.get(id)!.wait));
   return { header, run: run!, hasStoredLimits: limits !== undefined, answered };
 }
@@ -98,10 +98,13 @@ async function carryOn({ header, run, hasStoredLimits }: Found, given: Flags, io
     new Printer(io, { showsText: !given.json }).answer(answer);
     return reportOutcome({ status, answer, runId, usage }, given, io);
   }
-  if (isSubmitted(header)) throw onTemporal(runId, "To resume it, submit it again with the same --id.");
-  if (isServed(header)) {
-    const next = "The server takes up its crashed and answered runs itself. For any other, POST /runs/ID/resume.";
-    throw new ConfigError("invalid_option", `Run ${runId} belongs to a server. ${next}`);
+  const runner = runnerOf(header);
+  if (runner) {
+    const budget = budgetOf({ ...given, hasStoredLimits: true });
+    await withStore(given, { creates: false }, (store) => new StoreInside(store).askToResume(runId, budget));
+    if (given.json) printJson(io, { status: "submitted", runId });
+    note(io, `Run ${runId} goes on when ${runner} takes it up.`);
+    return EXIT.done;
   }
   if (!isOurs(header) && !given.module) {
     throw new ConfigError(
@@ -112,6 +115,8 @@ async function carryOn({ header, run, hasStoredLimits }: Found, given: Flags, io
   return withStoredFlags({ header, hasStoredLimits }, given, async (flags) => {
     if (flags.pipeline) return (await import("./pipeline.ts")).runPipeline(header.input, flags, io, runId);
     if (flags.command) return (await import("./fix.ts")).fix(flags, io, { runId });
-    return withSetup(flags, io, (setup) => runAndReport(header.input, setup, { runId, session: header.session }));
+    return withSetup(flags, io, (setup) =>
+      runAndReport(header.input, setup, { runId, session: header.session, intent: "resume" }),
+    );
   });
 }

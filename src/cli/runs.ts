@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { ConfigError, type EraseTarget, type RunDetails, type RunSummary } from "../index.ts";
 import { errorMessage, excerpt, mapStrings, plural, sameJson } from "../core/internal.ts";
-import { readHeader } from "../runs/internal.ts";
+import { StoreInside } from "../runs/internal.ts";
 import { taskOf } from "../report/internal.ts";
 import { exportRun, formatRecording, scrubber } from "../testing/internal.ts";
 import type { Flags } from "./flags.ts";
@@ -68,9 +68,25 @@ export async function erase(flags: Flags & { run?: string }, io: Io): Promise<nu
   return EXIT.done;
 }
 
+/** Whichever process has the run notices, so this needs neither its code nor Temporal. */
+export function cancel(runId: string, flags: Flags, io: Io): Promise<number> {
+  return withStore(flags, { creates: false }, async (store) => {
+    const before = await store.getRun(runId);
+    await store.cancel(runId);
+    const { status = "stopped" } = (await store.getRun(runId)) ?? {};
+    if (flags.json) printJson(io, { status: "done", runId });
+    const wasStopped = status === "stopped" && before?.status !== "stopped";
+    note(
+      io,
+      wasStopped ? `Run ${runId} has stopped.` : `Run ${runId} had ended already (${status}), and stays as it is.`,
+    );
+    return EXIT.done;
+  });
+}
+
 export function exportRecording(runId: string, flags: Flags & { out?: string }, io: Io): Promise<number> {
   return withStore(flags, { creates: false }, async (store) => {
-    const { cwd } = await readHeader(store.backend, runId);
+    const { cwd } = await new StoreInside(store).header(runId);
     const recording = formatRecording([mapStrings(await exportRun(store, runId), scrubber(cwd).hide)]);
     if (flags.out !== undefined) save(flags.out, recording, "--out");
     if (flags.json) printJson(io, { status: "done", runId, ...(flags.out ? { file: flags.out } : { recording }) });

@@ -134,7 +134,10 @@ async function fromConfig(
     workspace,
   );
   // The agent checks its prompt.
-  const program: Startable = { start: (input, options) => agent.start(input as Prompt, options) };
+  const program: Startable = {
+    start: (input, options) => agent.start(input as Prompt, options),
+    resume: (runId, options) => agent.resume(runId, options),
+  };
   return { program, mcp, mainModel: provider, toolNames: tools.list().map(({ name }) => name) };
 }
 

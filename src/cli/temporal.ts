@@ -1,7 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { ConfigError, type Json, type RunEvent, type Store } from "../index.ts";
 import { loadConfig } from "../config/index.ts";
 import { excerpt, tryParseJson } from "../core/internal.ts";
-import { readPast } from "../runs/internal.ts";
+import { StoreInside } from "../runs/internal.ts";
 import {
   connectTemporal,
   type Runnable,
@@ -17,6 +18,8 @@ import { readPipedInput } from "./piped-input.ts";
 import { Printer } from "./printer.ts";
 import { reportOutcome } from "./report.ts";
 import { withSetup } from "./setup.ts";
+
+const STEPS_POLL_MS = 200;
 
 export interface SubmitFlags extends Flags {
   readonly program: string;
@@ -73,15 +76,14 @@ export async function submit(words: readonly string[], flags: SubmitFlags, io: I
     // A run that is resumed has its input.
     const earlier = flags.id === undefined ? undefined : await store.getRun(flags.id);
     if (input === "" && !earlier) throw noPrompt;
-    const hasBegun = earlier !== undefined && earlier.status !== "queued";
-    const hasStoredLimits = hasBegun && (await readPast(store.backend, earlier.id)).limits !== undefined;
-    const runId = await client.submit(flags.program, input, {
-      runId: flags.id,
-      session: flags.session,
-      owner: flags.owner,
-      budget: budgetOf({ ...flags, hasStoredLimits }),
-    });
-    if (flags.follow) return (note(io, `Submitted ${runId}`), followAndReport(client, runId, flags, io));
+    const hasStoredLimits =
+      earlier !== undefined && (await new StoreInside(store).past(earlier.id)).limits !== undefined;
+    const budget = budgetOf({ ...flags, hasStoredLimits });
+    const { program, id, session, owner } = flags;
+    const resumed = input === "" ? earlier?.id : undefined;
+    if (resumed !== undefined) await client.resume(resumed, { budget });
+    const runId = resumed ?? (await client.submit(program, input, { runId: id, session, owner, budget }));
+    if (flags.follow) return (note(io, `Submitted ${runId}`), followAndReport({ client, store }, runId, flags, io));
     if (flags.json) printJson(io, { status: "submitted", runId });
     else io.stdout.write(`${printable(runId)}\n`);
     return EXIT.done;
@@ -89,16 +91,7 @@ export async function submit(words: readonly string[], flags: SubmitFlags, io: I
 }
 
 export function follow(runId: string, flags: Flags, io: Io): Promise<number> {
-  return withClient(flags, (client) => followAndReport(client, runId, flags, io));
-}
-
-export function cancel(runId: string, flags: Flags, io: Io): Promise<number> {
-  return withClient(flags, async (client) => {
-    await client.cancel(runId);
-    if (flags.json) printJson(io, { status: "done", runId });
-    note(io, `Asked run ${runId} to stop.`);
-    return EXIT.done;
-  });
+  return withClient(flags, (client, store) => followAndReport({ client, store }, runId, flags, io));
 }
 
 export function withClient<T>(flags: Flags, use: (client: TemporalClient, store: Store) => Promise<T>): Promise<T> {
@@ -109,11 +102,24 @@ export function withClient<T>(flags: Flags, use: (client: TemporalClient, store:
   });
 }
 
-async function followAndReport(client: TemporalClient, runId: string, flags: Flags, io: Io): Promise<number> {
-  const outcome = await client.follow(runId, {
-    signal: io.signal,
-    onStep: ({ key, name = "" }) => note(io, `${key} ${name}`.trim()),
-  });
+async function followAndReport(
+  { client, store }: { client: TemporalClient; store: Store },
+  runId: string,
+  flags: Flags,
+  io: Io,
+): Promise<number> {
+  const following = client.follow(runId, { signal: io.signal });
+  let isOver = false;
+  const ended = following.catch(() => {}).finally(() => (isOver = true));
+  for (let after = 0, isLast = false; !isLast; await Promise.race([ended, sleep(STEPS_POLL_MS)])) {
+    isLast = isOver;
+    // If the store fails, `following` says so or outlasts it.
+    for (const record of (await store.getRecords(runId, { after }).catch(() => [])) ?? []) {
+      after = record.seq;
+      if (record.type === "step_start") note(io, `${record.key} ${record.name ?? ""}`.trim());
+    }
+  }
+  const outcome = await following;
   if (outcome.status === "done") new Printer(io, { showsText: !flags.json }).answer(outcome.answer);
   return reportOutcome(outcome, flags, io);
 }

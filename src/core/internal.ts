@@ -15,7 +15,15 @@ export { missingPeer } from "./peer.ts";
 export { checkModelOptions, factsOf } from "./provider.ts";
 export { blockRealModels } from "./real-models.ts";
 export { compileSchema } from "./schema.ts";
-export { hideSecrets, knownKeys, mapStrings, maskOf, noteKeysInEnvironment, secretsOf } from "./secrets.ts";
+export {
+  hideSecrets,
+  knownKeys,
+  mapStrings,
+  maskOf,
+  noteKeysInEnvironment,
+  secretsOf,
+  splitAtKeys,
+} from "./secrets.ts";
 export { forcesCall, REASONING_EFFORTS } from "./settings.ts";
 export { clipMiddle, didYouMean, digest, excerpt, overlap, plural, randomId } from "./text.ts";
 export { withToolsInText } from "./text-tools.ts";

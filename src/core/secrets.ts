@@ -2,6 +2,7 @@
  * Keeps keys out of what is stored or shown. A key can turn up anywhere in a process, and not only in the runs of the
  * provider that has it, so all of the process's keys are known in one place.
  */
+import { overlap } from "./text.ts";
 import { isRecord } from "./json.ts";
 import type { ChatProvider } from "./provider.ts";
 import { digest } from "./text.ts";
@@ -91,4 +92,13 @@ export function mapStrings<T>(value: T, change: (text: string) => string): T {
     if (!isRecord(each)) return each;
     return Object.fromEntries(Object.entries(each).map(([name, field]) => [change(name), field]));
   });
+}
+
+/** Masks whole keys as the store does, and splits off an end that could be the beginning of one. */
+export function splitAtKeys(text: string): [safe: string, doubtful: string] {
+  let masked = text;
+  let doubtful = 0;
+  for (const key of knownKeys()) if (masked.includes(key)) masked = masked.replaceAll(key, maskOf(key));
+  for (const key of knownKeys()) doubtful = Math.max(doubtful, overlap(masked, key));
+  return [masked.slice(0, masked.length - doubtful), masked.slice(masked.length - doubtful)];
 }

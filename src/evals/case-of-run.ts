@@ -6,23 +6,16 @@ import {
   type JsonObject,
   type Message,
   type MessageInput,
-  parseMessage,
   type RunRecord,
   type Store,
   StoreError,
-  type Wait,
 } from "../index.ts";
-import { isRecord, list, mapStrings, record } from "../core/internal.ts";
+import { isRecord, list, mapStrings } from "../core/internal.ts";
 import { scrubber } from "../testing/internal.ts";
+import { type FoldedWait, RunFold } from "../views/internal.ts";
 import { type Case, checkCases } from "./case.ts";
 
 type RunStart = Extract<RunRecord, { type: "run_start" }>;
-
-/** A wait that has ended. It has no decision if its time ran out. */
-interface EndedWait {
-  readonly wait: Wait;
-  readonly decision: Decision | undefined;
-}
 
 /**
  * Makes a case that asks what a stored run was asked, with secrets taken out. What the run answered is in `metadata`,
@@ -32,9 +25,9 @@ interface EndedWait {
  * const testCase = { ...(await caseOfRun(store, runId)), expected: "Refunds take five days." };
  */
 export async function caseOfRun(store: Store, runId: string): Promise<Case> {
-  const records = (await store.getRecords(runId)) ?? [];
-  const [start] = records;
-  if (start?.type !== "run_start") {
+  const fold = RunFold.of(runId, (await store.getRecords(runId)) ?? []);
+  const { start } = fold;
+  if (!start) {
     throw new StoreError("run_not_found", `The store has no run "${runId}". List its runs to see their ids.`);
   }
   if (start.joined) {
@@ -45,8 +38,8 @@ export async function caseOfRun(store: Store, runId: string): Promise<Case> {
     );
   }
   const { input, history } = await beginningOf(store, start);
-  const turns = laterMessagesOf(records);
-  const waits = endedWaitsOf(records);
+  const turns = laterMessagesOf(fold);
+  const waits = [...fold.waits.values()].filter(({ isOpen }) => !isOpen);
   const approve = approvalsOf(waits);
   const answers = waits.flatMap(({ decision }) => (typeof decision === "string" && decision.trim() ? [decision] : []));
   const fields = {
@@ -55,7 +48,7 @@ export async function caseOfRun(store: Store, runId: string): Promise<Case> {
     ...(turns.length > 0 && { turns }),
     ...(approve && { approve }),
     ...(answers.length > 0 && { answers }),
-    metadata: { program: start.name, ...endingOf(records), decisions: decisionsBeyond(approve, waits) },
+    metadata: { program: start.name, ...endingOf(fold), decisions: decisionsBeyond(approve, waits) },
   };
   const made = { id: runId, ...mapStrings(fields, scrubber(start.cwd).hide) };
   checkCases([made], () => `The case of run ${runId}`);
@@ -97,27 +90,10 @@ function shortMessage(message: Message): MessageInput {
     : { ...message, content };
 }
 
-/** The text of the user's messages that reached the run while it worked or waited. */
-function laterMessagesOf(records: readonly RunRecord[]): string[] {
-  return records
-    .flatMap((each) =>
-      each.type === "step_end" && /^turn-\d+\/news$/.test(each.key) ? list(record(each.value).messages) : [],
-    )
-    .map((news) => parseMessage(record(news).message))
-    .filter(({ role }) => role === "user")
-    .map((message) => extractText(message))
-    .filter((text) => text.trim());
-}
-
-/** In the order in which the run asked, which need not be that of the answers. */
-function endedWaitsOf(records: readonly RunRecord[]): EndedWait[] {
-  const decisions = new Map(
-    records.filter((each) => each.type === "wait_end").map(({ id, decision }) => [id, decision]),
-  );
-  return records
-    .filter((each) => each.type === "wait")
-    .filter(({ wait }) => decisions.has(wait.id))
-    .map(({ wait }) => ({ wait, decision: decisions.get(wait.id) }));
+/** The text of the user's messages that reached the run while it worked. */
+function laterMessagesOf({ news }: RunFold): string[] {
+  const said = [...news.values()].flat().filter(({ message, isNote }) => message.role === "user" && !isNote);
+  return said.map(({ message }) => extractText(message)).filter((text) => text.trim());
 }
 
 function isApproved(decision: Decision | undefined): boolean {
@@ -125,7 +101,7 @@ function isApproved(decision: Decision | undefined): boolean {
 }
 
 /** A case has one answer for each tool. It is yes only if every call was approved, so no trial does what was denied. */
-function approvalsOf(waits: readonly EndedWait[]): Record<string, boolean> | undefined {
+function approvalsOf(waits: readonly FoldedWait[]): Record<string, boolean> | undefined {
   const byTool = new Map<string, boolean>();
   for (const { wait, decision } of waits) {
     if (wait.kind === "approval") byTool.set(wait.name, isApproved(decision) && (byTool.get(wait.name) ?? true));
@@ -134,7 +110,7 @@ function approvalsOf(waits: readonly EndedWait[]): Record<string, boolean> | und
 }
 
 /** All of the approvals, if they say more than `approve` can: a reason, edited arguments, or both yes and no. */
-function decisionsBeyond(approve: Record<string, boolean> | undefined, waits: readonly EndedWait[]): Json | undefined {
+function decisionsBeyond(approve: Record<string, boolean> | undefined, waits: readonly FoldedWait[]): Json | undefined {
   const decisions = waits.flatMap(({ wait, decision }) => {
     if (wait.kind !== "approval") return [];
     const { reason, arguments: edited } = typeof decision === "object" ? decision : {};
@@ -144,8 +120,12 @@ function decisionsBeyond(approve: Record<string, boolean> | undefined, waits: re
   return saysMore ? decisions : undefined;
 }
 
-function endingOf(records: readonly RunRecord[]): JsonObject {
-  const end = records.findLast(({ type }) => type === "run_end" || type === "run_resume");
-  if (end?.type !== "run_end") return { status: "unfinished" };
-  return { status: end.status, answer: end.answer ?? end.cutText, reason: end.reason, error: end.error?.message };
+function endingOf({ ending }: RunFold): JsonObject {
+  if (!ending) return { status: "unfinished" };
+  return {
+    status: ending.status,
+    answer: ending.answer ?? ending.cutText,
+    reason: ending.reason,
+    error: ending.error?.message,
+  };
 }

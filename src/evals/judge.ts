@@ -57,8 +57,10 @@ export function judge(options: JudgeOptions): Scorer {
     });
     const runId = `judge_${hashOf([trialId, provider.name, provider.model, settings, systemPrompt, prompt])}`;
     const metadata = { agentlite: { judges: trialId } };
+    // An eval that was interrupted goes on with the verdicts that this cancelled.
+    const intent = (await runOptions.store?.getRun(runId)) ? "resume" : "start";
     // `output` has checked it.
-    const { pass, reason } = (await agent.run(prompt, { ...runOptions, runId, metadata, history: [] })) as {
+    const { pass, reason } = (await agent.run(prompt, { ...runOptions, runId, intent, metadata, history: [] })) as {
       pass: boolean;
       reason: string;
     };

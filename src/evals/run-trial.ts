@@ -1,8 +1,10 @@
 /** Runs one trial, or takes it up or reads it from the store, and scores it. */
 import { type Budget, ConfigError, type Json, type Outcome, type Store, StoreError } from "../index.ts";
 import { describeStop, errorMessage } from "../core/internal.ts";
+import { ORIGINS } from "../runs/internal.ts";
 import { answererOf, type Case } from "./case.ts";
 import type { EvalOptions } from "./options.ts";
+import { originsOfCase } from "./origins.ts";
 import { isOutage } from "./outage.ts";
 import type { Score, Trial, TrialStatus } from "./report.ts";
 import { type Answered, applyScorer } from "./scorer.ts";
@@ -48,7 +50,12 @@ export async function runTrial(
   const answer = conversation.at(-1)?.content ?? null;
   const { store, budget, signal } = evaluation;
   const { input, expected } = testCase;
-  const options = { store, budget, signal };
+  const options = {
+    store,
+    budget,
+    signal,
+    origins: [ORIGINS.run(runId), ...(await originsOfCase(store, testCase.id))],
+  };
   const answered: Answered = {
     case: testCase,
     input,
@@ -80,11 +87,14 @@ async function play(evaluation: Evaluation, testCase: Case<unknown, unknown>, ru
   ).length;
   const metadata = { eval: name ?? "eval", case: testCase.id, agentlite: { eval: series.fingerprint } };
   const options = { store, runId, session: series.session, budget, signal, deps, metadata, storeState: true };
+  // An eval that was interrupted goes on with the trials that this cancelled.
+  const intent = before.length > 0 ? "resume" : "start";
+  const origins = await originsOfCase(store, testCase.id);
   const onWait = answererOf(testCase, questionsAnswered);
   // The input has been checked. A trial that is done enters no code of the user's, and its spend counts.
   const outcome = await trialProgram(evaluation, testCase).start(
     { input: testCase.input as Json },
-    { ...options, onWait },
+    { ...options, intent, origins, onWait },
   ).outcome;
   const isFatal =
     outcome.status === "failed" && (outcome.error instanceof ConfigError || outcome.error instanceof StoreError);

@@ -5,7 +5,8 @@
 import type { Json, JsonObject, Store } from "../index.ts";
 import { record } from "../core/internal.ts";
 import { END, Graph } from "../graph/index.ts";
-import { readHeader } from "../runs/internal.ts";
+import { StoreInside } from "../runs/internal.ts";
+import { originsOfCase } from "./origins.ts";
 import { parseReport } from "./parse-report.ts";
 import type { Estimate, EvalReport } from "./report.ts";
 import { hashOf, type Series } from "./series.ts";
@@ -37,7 +38,11 @@ export async function keepReport(store: Store, series: Series, report: EvalRepor
   const graph = new Graph<ReportState>({ name: PROGRAM, entry: "keep", nodes: { keep }, edges: { keep: END } });
   // No server takes up a run whose `agentlite` names no program that it serves.
   const metadata = { agentlite: { eval: series.fingerprint, summary: asJson(summaryOf(report)) } };
-  await graph.run({ eval: report.name }, { store, runId, session: series.session, metadata, storeState: true });
+  const origins = (await Promise.all(report.cases.map(({ id }) => originsOfCase(store, id)))).flat();
+  await graph.run(
+    { eval: report.name },
+    { store, runId, session: series.session, metadata, origins, storeState: true },
+  );
 }
 
 export async function listReports(
@@ -47,7 +52,7 @@ export async function listReports(
   const runs = await store.listRuns({ program: PROGRAM, status: "done", after, limit: limit + 1 });
   const reports: ReportList["reports"][number][] = [];
   for (const { id } of runs.slice(0, limit)) {
-    const { summary } = record((await readHeader(store.backend, id)).options);
+    const { summary } = record((await new StoreInside(store).header(id)).options);
     // Only `keepReport` writes this field.
     if (summary) reports.push({ ...(summary as unknown as ReportSummary), id });
   }

@@ -1,7 +1,8 @@
 /** Reads from a trial's records what its agent did. */
-import { extractText, parseMessage, type RecordedError, type RunRecord, type RunUsage } from "../index.ts";
-import { jsonOrText, parseReply } from "../core/internal.ts";
+import { extractText, type RecordedError, type RunRecord, type RunUsage } from "../index.ts";
+import { jsonOrText } from "../core/internal.ts";
 import { addUsage, NO_USAGE } from "../runs/internal.ts";
+import { type Call, RunFold } from "../views/internal.ts";
 import { isOutage } from "./outage.ts";
 import type { CalledTool } from "./scorer.ts";
 import { USER_STEPS } from "./trial-program.ts";
@@ -16,30 +17,22 @@ export interface TrialFacts {
 }
 
 export function factsOf(records: readonly RunRecord[]): TrialFacts {
-  const calls = new Map<string, CalledTool>();
-  const outages = new Map<string, RecordedError>();
+  const fold = RunFold.of("", records);
+  const isUsers = (step: object): boolean => "key" in step && String(step.key).startsWith(USER_STEPS);
   let usage = NO_USAGE;
   let durationMs = 0;
   for (const [index, record] of records.entries()) {
-    const isUsers = "key" in record && record.key.startsWith(USER_STEPS);
-    if (record.type !== "run_resume" && !isUsers)
-      durationMs += Math.max(0, record.at - (records[index - 1] ?? record).at);
-    if (record.type !== "step_end") continue;
-    const { key, status, value, error } = record;
-    const turn = /^(.*turn-\d+)\/model(-\d+)?$/.exec(key)?.[1];
-    if (turn && error && isOutage(error)) outages.set(turn, error);
-    if (turn && status === "finished") outages.delete(turn);
-    if (isUsers) continue;
-    if (record.usage) usage = addUsage(usage, record.usage);
-    if (status !== "finished") continue;
-
-    for (const [at, { name, arguments: json }] of (turn ? (parseReply(value).toolCalls ?? []) : []).entries()) {
-      calls.set(`${turn}/tool-${at + 1}`, { name, arguments: jsonOrText(json) });
-    }
-    const call = calls.get(key);
-    const result = call && parseMessage(value);
-    if (call && result?.role === "tool")
-      calls.set(key, { ...call, output: extractText(result), isError: result.isError === true });
+    if (isUsers(record)) continue;
+    if (record.type !== "run_resume") durationMs += Math.max(0, record.at - (records[index - 1] ?? record).at);
+    if (record.type === "step_end" && record.usage) usage = addUsage(usage, record.usage);
   }
-  return { toolCalls: [...calls.values()], usage, durationMs, outage: [...outages.values()][0] };
+  const toolCalls = [...fold.calls.values()].filter((call) => !isUsers(call)).flatMap(calledTool);
+  const outage = [...fold.turns.values()].find(({ error }) => error && isOutage(error))?.error;
+  return { toolCalls, usage, durationMs, outage };
+}
+
+function calledTool({ made, result }: Call): CalledTool[] {
+  if (!made) return [];
+  const called = { name: made.name, arguments: jsonOrText(made.arguments) };
+  return [result ? { ...called, output: extractText(result), isError: result.isError === true } : called];
 }

@@ -3,7 +3,7 @@ import type { Config } from "../config/index.ts";
 import { readConfig } from "../config/internal.ts";
 import { checkKeys, checkLimit, checkModelOptions, isRecord } from "../core/internal.ts";
 import { append, END, Graph, type NodeFunction } from "../graph/index.ts";
-import { Runnable } from "../runs/internal.ts";
+import { Runnable, StoreInside } from "../runs/internal.ts";
 import { traitsOf } from "../providers/internal.ts";
 import { type Command, type CommandOptions, findRoot, Workspace } from "../workspace/internal.ts";
 import { analyzeError } from "./analyze.ts";
@@ -148,9 +148,9 @@ export class AutoDebugAgent extends Runnable<FixState | void, FixState> {
       if (command === undefined && !state.errorMessage)
         throw new ConfigError("invalid_option", "There is nothing to fix. Give a `command`, or an `errorMessage`.");
       if (command !== undefined || !state.codeContext)
-        lock = await lockFolder(workspace.root, options.store?.backend.file);
-      if (lock?.abandonedStore) await recoverFromFile(lock.abandonedStore, this.#job);
-      if (lock && options.store) await recoverFiles(options.store, this.#job);
+        lock = await lockFolder(workspace.root, options.store && new StoreInside(options.store).file);
+      if (lock?.abandonedStore) await recoverFromFile(lock.abandonedStore, this.#job, options.runId);
+      if (lock && options.store) await recoverFiles(options.store, this.#job, options.runId);
       const ours = options.metadata?.agentlite;
       const metadata = { ...options.metadata, agentlite: { ...(isRecord(ours) && ours), root: workspace.root } };
       return await this.graph.start(state, { ...options, metadata }).outcome;

@@ -1,22 +1,23 @@
 import { existsSync } from "node:fs";
 import type { RunRecord, Store } from "../index.ts";
 import { record } from "../core/internal.ts";
-import { cancelCrashedRun } from "../runs/internal.ts";
+import { cleanUpCrashedRun } from "../runs/internal.ts";
 import type { Workspace } from "../workspace/internal.ts";
 import { saveCopies, undoEdits } from "./edits.ts";
 import type { Edit, FixState, Job } from "./state.ts";
 
 export const GRAPH_NAME = "fix";
 
-/** Puts back the files that a killed run was trying a fix on, and ends that run, so that this is done only once. */
+/** Puts back the files that a killed run was trying a fix on, and ends that run unless it is the one being `resumed`. */
 export async function recoverFiles(
   store: Store,
   { workspace, logger }: Pick<Job, "workspace" | "logger">,
+  resumed: string | undefined,
 ): Promise<void> {
   for (const { id, kind, name } of await store.listRuns({ status: "crashed" })) {
     const isFix = kind === "graph" && name === GRAPH_NAME;
     if (!isFix || !(await ranIn(store, id, workspace))) continue;
-    await cancelCrashedRun(store, id, (records) => {
+    const cleanUp = (records: readonly RunRecord[]): void => {
       const edits = editsBeingWritten(records);
       const left = undoEdits(workspace, edits);
       for (const edit of edits) {
@@ -27,7 +28,8 @@ export async function recoverFiles(
             : `Restored ${path}, as run ${id} was killed`,
         );
       }
-    });
+    };
+    await cleanUpCrashedRun(store, id, { cleanUp, goesOn: id === resumed });
   }
 }
 
@@ -50,10 +52,14 @@ function editsBeingWritten(records: readonly RunRecord[]): readonly Edit[] {
 }
 
 /** The same for a store other than ours: each working folder has its own. */
-export async function recoverFromFile(path: string, job: Pick<Job, "workspace" | "logger">): Promise<void> {
+export async function recoverFromFile(
+  path: string,
+  job: Pick<Job, "workspace" | "logger">,
+  resumed: string | undefined,
+): Promise<void> {
   if (!existsSync(path)) return;
   const store = await (await import("../stores/sqlite.ts")).openSqliteStore(path);
-  await recoverFiles(store, job).finally(() => store.close());
+  await recoverFiles(store, job, resumed).finally(() => store.close());
 }
 
 async function ranIn(store: Store, runId: string, { root }: Workspace): Promise<boolean> {

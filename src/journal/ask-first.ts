@@ -3,6 +3,7 @@ import type { OnCrash } from "../core/context.ts";
 import { AgentLiteError, ConfigError } from "../core/errors.ts";
 import { isApproval } from "./decision.ts";
 import type { EntryBody } from "./entry.ts";
+import { stepOfWait } from "./keys.ts";
 import type { Scope } from "./scope.ts";
 import { wait } from "./wait.ts";
 
@@ -50,7 +51,7 @@ export function withoutUnusedApprovals(entries: readonly EntryBody[]): EntryBody
   }
   return entries.filter((entry) => {
     if (entry.type !== "answered" || !approvals.has(entry.key) || !isApproval(entry.decision)) return true;
-    const stepKey = entry.key.replace(/approval-(\d+)$/, "tool-$1").replace(/:approval$/, "");
+    const stepKey = stepOfWait(entry.key);
     if (ended.has(stepKey)) return true;
     const isEdited = typeof entry.decision === "object" && entry.decision.arguments !== undefined;
     if (!isEdited || !begun.has(stepKey)) return false;

@@ -1,33 +1,48 @@
 import type { RunUsage } from "../core/outcome.ts";
-import type { Entry, EntryBody, Header, HistoryRef, RunStatus } from "./entry.ts";
+import type { Entry, EntryBody, EntryOf, Header, HistoryRef, RunStatus, Transcript } from "./entry.ts";
 
 export type MaybePromise<T> = T | Promise<T>;
 
-export interface RunRow {
-  readonly id: string;
+export type RowStatus = RunStatus | "queued";
+
+/** What a run's header says of it, for queries. */
+export interface RunLabels {
   readonly kind: string;
   readonly name: string;
   readonly session?: string;
   /** Whose data it is. */
   readonly owner?: string;
-  /** The run whose transcript this one starts from. It is absent once this one no longer needs that. */
-  readonly base?: string;
-  /** From this entry on, its transcripts stand alone, as its conversation was shortened. */
-  readonly aloneFrom?: number;
-  /** How its input begins. The backend takes it from the first entry. */
+  /** How its input begins. */
   readonly excerpt?: string;
-  readonly status: RunStatus;
-  /** Goes up each time the run is claimed. A write with an older one is refused. */
+  /** Which runners take it up: see `routeOf`. */
+  readonly route?: string;
+  readonly whenBusy?: Header["whenBusy"];
+}
+
+export interface RunRow extends RunLabels {
+  readonly id: string;
+  readonly status: RowStatus;
+  /** Goes up each time the run changes hands. A write with an older one is refused. */
   readonly epoch: number;
-  /** The process that has claimed it. */
+  /** The process that drives it, or that waits to begin it. */
   readonly driver?: string;
+  /** A cancel has been stored, and its driver has not ended it yet. No step can start. */
+  readonly isCancelling?: boolean;
+  /** When it can go on: its earliest deadline, or 0 once it has an answer. */
+  readonly wakeAt?: number;
+  /** The number of its last entry. */
+  readonly lastSeq: number;
   readonly createdAt: number;
   /** When its driver last showed that it was alive, or the run ended. */
   readonly updatedAt: number;
 }
 
 export interface RunFilter {
-  readonly status?: RunStatus;
+  readonly status?: RowStatus;
+  /** Only runs that are queued, running or paused. */
+  readonly isUnfinished?: boolean;
+  /** Only runs with one of these routes. */
+  readonly routes?: readonly string[];
   readonly session?: string;
   readonly owner?: string;
   readonly program?: string;
@@ -38,8 +53,6 @@ export interface RunFilter {
   readonly search?: string;
   /** Only runs with a wait that has been answered since they were last claimed, or whose deadline is this or earlier. */
   readonly dueBy?: number;
-  /** Only the rows of kind `queued`. */
-  readonly isQueued?: boolean;
   /** Only runs that were made before the one with this id. */
   readonly after?: string;
   readonly limit?: number;
@@ -55,13 +68,6 @@ export interface SessionFilter {
 
 /** A session follows the run that last had it (`{ runId }`), or is fixed to a place in one, as a new fork is. */
 export type SessionHead = { readonly runId: string; readonly seq?: undefined } | HistoryRef;
-
-/** Gives a session to a new run, if it is still at `from`, and if that run has not been claimed since `fromEpoch`. */
-export interface SessionMove {
-  readonly name: string;
-  readonly from: SessionHead | undefined;
-  readonly fromEpoch: number | undefined;
-}
 
 export interface Lease {
   readonly runId: string;
@@ -98,104 +104,153 @@ export interface Activity {
   readonly costUsd: number;
 }
 
+/** A part of a run that goes on from a place in another. It reaches from entry `seq` to the run's next stretch. */
+export interface Stretch {
+  readonly runId: string;
+  readonly seq: number;
+  /** Absent once the stretch no longer needs it. */
+  readonly base?: { readonly runId: string; readonly seq: number };
+  /** From this entry on, its transcripts stand alone, as its conversation was shortened. */
+  readonly aloneFrom?: number;
+}
+
 /** What refers to some runs for its history. */
 export interface Dependents {
-  readonly runs: readonly RunRow[];
+  readonly stretches: readonly Stretch[];
   readonly sessions: readonly { readonly name: string; readonly head: SessionHead }[];
 }
 
-export interface Erasure {
-  readonly runIds: readonly string[];
-  /** A new first entry for each run that stays and started from one that goes. */
-  readonly headers: readonly { readonly runId: string; readonly header: Header }[];
-  /** A new place for each session that points to a run that goes. Without one, the session is deleted. */
-  readonly sessions: readonly { readonly name: string; readonly head?: SessionHead }[];
+/** What a write changes in a run's row. A field that is left out stays, and `null` clears it. */
+export interface RowChange {
+  readonly status?: RowStatus;
+  readonly epoch?: number;
+  readonly driver?: string | null;
+  readonly isCancelling?: boolean;
+  /** A number is the latest time: an earlier one that the row has stays. */
+  readonly wakeAt?: number | null;
+}
+
+export interface RunWrite {
+  readonly runId: string;
+  /** What the row must still be. "new" makes the run, whose id must be free. With neither, the run must only exist. */
+  readonly from?: "new" | { readonly epoch: number; readonly status?: RowStatus; readonly lastSeq?: number };
+  /** Its first entry, in place of any that it has. */
+  readonly header?: Header;
+  /** Later entries to put in the place of those with the same `seq`, when the history that they refer to is erased. */
+  readonly rewrite?: readonly EntryOf<"came_back">[];
+  readonly append?: readonly EntryBody[];
+  readonly set?: RowChange;
+  /** All that the run has spent. */
+  readonly spend?: DailySpend;
+}
+
+/** Points a session that is still at `from` to `to`. Without `from` it is new, and without `to` it is deleted. */
+export interface SessionWrite {
+  readonly name: string;
+  readonly from: SessionHead | undefined;
+  readonly to: SessionHead | undefined;
+}
+
+/** Says that a run which some scheduler holds has been cancelled or erased. */
+export interface Notice {
+  readonly runId: string;
+  readonly route: string;
+}
+
+/** Changes that are made together, or not at all. Nothing may be left that refers to a run which is gone. */
+export interface Commit {
+  readonly runs?: readonly RunWrite[];
+  readonly sessions?: readonly SessionWrite[];
+  /** With an `epoch`, the run must not have changed hands since. */
+  readonly deletions?: readonly { readonly runId: string; readonly epoch?: number }[];
+  /** The stretches that give up their bases. */
+  readonly releases?: readonly Pick<Stretch, "runId" | "seq">[];
+  readonly notices?: readonly Notice[];
+  /** The owner must have fewer than `max` runs that are queued or running. */
+  readonly room?: { readonly owner: string; readonly max: number };
+  /** The commit is safe from a power cut before it returns. */
+  readonly sync?: boolean;
+  /** The first of `runs` is written by its driver. So it follows that one's appends, and outlasts a short outage. */
+  readonly isByDriver?: boolean;
+}
+
+/** Messages between the processes that share a store. They are not stored, and any of them may be lost. */
+export interface Channel {
+  publish(text: string): void;
+  /** Returns the function that ends the listening. */
+  listen(listener: (text: string) => void): () => void;
 }
 
 /**
- * Rows and atomic writes, with no policy: that is in `Store` and `Journal`, so that it is the same on every database.
+ * Rows and atomic writes, with no policy: that is in the layers above, so that it is the same on every database.
  * Each method is one transaction. One that returns `false` has changed nothing.
  */
 export interface Backend {
   /** Its whole path, if it is a file. */
   readonly file?: string;
-  /** Adds a run with its first entry, unless the id is taken, its base is gone or the session has moved. */
-  create(row: RunRow, first: EntryBody, session?: SessionMove): MaybePromise<boolean>;
-  /** Moves the run from `lease.epoch` to the next, makes it `running` and appends `resumed`. */
-  claim(lease: Lease, entry: Extract<EntryBody, { type: "resumed" }>, driver: string): MaybePromise<boolean>;
+  readonly channel?: Channel;
+  /** Gives the number of the last entry of each of its `runs`, or `false` if anything was not as it expects. */
+  commit(commit: Commit): MaybePromise<number[] | false>;
   /**
-   * Appends if the lease still holds, else returns `false`. With `sync`, the entry is safe from a power cut before this
-   * returns. An `ended` entry also sets the status and the run's `spend`, lets go of the run, and returns its sequence
-   * number; for others any number will do.
+   * A driver's quick way to append. It is refused unless the lease still holds, and a `started` entry also once the run
+   * is being cancelled. With `sync`, the entry is safe from a power cut before this returns.
    */
-  append(lease: Lease, entry: EntryBody, how: { sync?: boolean; spend?: DailySpend }): MaybePromise<number | false>;
+  append(lease: Lease, entry: EntryBody, how: { sync?: boolean }): MaybePromise<boolean>;
   /** Appends an answer without a lease, unless that key has one. Returns the answer that stands, if the run exists. */
   answer(runId: string, entry: Extract<EntryBody, { type: "answered" }>): MaybePromise<Entry | undefined>;
   heartbeat(lease: Lease): MaybePromise<boolean>;
+  /** The ids of the runs that are being cancelled. */
+  cancelling(): MaybePromise<string[]>;
   run(id: string): MaybePromise<RunRow | undefined>;
   /** Newest first. */
   runs(filter: RunFilter): MaybePromise<RunRow[]>;
   /** In order, from the one after `afterSeq`. */
   entries(runId: string, afterSeq?: number, limit?: number): MaybePromise<Entry[]>;
   /**
-   * For the run of `ref` and the runs that its transcript builds on, by id and in no order: the first entry, the ending
-   * that is referred to, and the ends of the steps between them. This takes a fixed number of queries.
+   * For `ref` and the places that its transcript builds on, by their `placeKey`: the stretch's first entry, the entry
+   * that is referred to, and the results of steps between them, in no order. This takes a fixed number of queries.
    */
   transcripts(ref: HistoryRef): MaybePromise<Map<string, EntryBody[]>>;
   sumUsage(filter: UsageFilter & Required<Pick<UsageFilter, "by">>): MaybePromise<UsageSum[]>;
   /** Oldest first, for the spans of `spanMs` that have runs. Rows that only carry a message are not counted. */
   activity(filter: RunFilter, spanMs: number): MaybePromise<Activity[]>;
-  /** Deletes the run unless it was claimed since, or a run or a session refers to it. */
-  deleteRun(lease: Lease): MaybePromise<boolean>;
-  /** Forgets a run's base, unless something refers to a transcript of this run that does not stand alone. */
-  releaseBase(runId: string): MaybePromise<boolean>;
+  /** The runs that have one of these among their `origins`. */
+  copies(origins: readonly string[]): MaybePromise<RunRow[]>;
+  /** Those of these runs, or all. */
+  stretches(runIds?: readonly string[]): MaybePromise<Stretch[]>;
   dependents(runIds: readonly string[]): MaybePromise<Dependents>;
-  /** Does it all, unless something would be left that refers to a deleted run. */
-  erase(erasure: Erasure): MaybePromise<boolean>;
-  /** Runs `deletions`, also on a full disk, and gives their space back. If they give `true`, no trace of their text stays. */
-  reclaiming?(deletions: () => Promise<boolean>): Promise<void>;
+  /** Runs `deletions`, also on a full disk. An erasure throws unless no trace of their text stays. */
+  reclaiming?(deletions: () => Promise<void>, purpose: "erase" | "prune"): Promise<void>;
+  notices(routes: readonly string[]): MaybePromise<Notice[]>;
+  deleteNotice(runId: string): MaybePromise<void>;
+  /** Throws unless the store can be written. */
+  probe(): MaybePromise<void>;
   session(name: string): MaybePromise<SessionHead | undefined>;
   /** In the order of their names. */
   sessions(filter: SessionFilter): MaybePromise<string[]>;
-  /** Unless the name is taken. */
-  createSession(name: string, head: SessionHead): MaybePromise<boolean>;
-  deleteSession(name: string): MaybePromise<boolean>;
   close(): MaybePromise<void>;
 }
 
-/** The place that a run starts from, if that is in another run. */
-export function baseOf(first: EntryBody | Header): HistoryRef | undefined {
-  const history = "history" in first ? first.history : undefined;
+export function placeKey({ runId, seq }: HistoryRef): string {
+  return `${seq} ${runId}`;
+}
+
+/** The place that a stretch goes on from, if this entry begins one and that place is in a run. */
+export function baseOf(entry: EntryBody | Header): HistoryRef | undefined {
+  const history = "history" in entry ? entry.history : undefined;
   return history && "runId" in history ? history : undefined;
 }
 
-const EXCERPT_CHARS = 200;
-
-/** The beginning of a run's input, as text that any database takes. */
-export function excerptOf(first: EntryBody): string | undefined {
-  const input = first.type === "opened" ? first.input : null;
-  if (input === null) return undefined;
-  const texts = Array.isArray(input) ? input.map((part) => (typeof part?.text === "string" ? part.text : "")) : [input];
-  const text = texts.map((each) => (typeof each === "string" ? each : JSON.stringify(each))).join(" ");
-  return text.slice(0, EXCERPT_CHARS).toWellFormed().replaceAll("\0", "").trim() || undefined;
+export function transcriptOf(entry: EntryBody): Transcript | undefined {
+  return entry.type === "ended" || entry.type === "stepped_aside" ? entry.transcript : undefined;
 }
 
-/** The earliest deadline of a run that pauses. */
-export function wakeTimeOf(ending: Extract<EntryBody, { type: "ended" }>): number | undefined {
-  const waits = ending.status === "paused" ? ending.waits : [];
-  const earliest = waits.reduce((time, { deadline = Infinity }) => Math.min(time, deadline), Infinity);
-  return earliest < Number.MAX_SAFE_INTEGER ? Math.ceil(earliest) : undefined;
-}
-
-/** The kind of a row that holds a submitted run's input, until a worker has made the run. */
-export const QUEUED = "queued";
-
-export function queuedId(runId: string): string {
-  return `${QUEUED}:${runId}`;
-}
-
-/** The id of the run that a row is, or is queued to be. */
-export function runIdOf(rowId: string): string {
-  const prefix = queuedId("");
-  return rowId.startsWith(prefix) ? rowId.slice(prefix.length) : rowId;
+/** Puts the parts of a commit together. */
+export function joinCommits(...parts: readonly Commit[]): Commit {
+  return {
+    ...Object.assign({}, ...parts),
+    runs: parts.flatMap(({ runs = [] }) => runs),
+    sessions: parts.flatMap(({ sessions = [] }) => sessions),
+    notices: parts.flatMap(({ notices = [] }) => notices),
+  };
 }

@@ -24,25 +24,50 @@ export interface Transcript {
   readonly items: readonly (string | Message)[];
   /** The agent that a handoff has left in charge. */
   readonly agent?: string;
+  /** The keys of the calls that it shows as waiting, and whose results are still to come. */
+  readonly waiting?: readonly string[];
+  /** Set where a session was rewound past calls that may have acted. The run that goes on from here keeps them. */
+  readonly kept?: readonly KeptCall[];
 }
 
-/** What reached an agent between two turns. It is the result of the step `turn-N/news`. */
+/** A call that may have acted, and whose own turn is no longer in the conversation. */
+export interface KeptCall {
+  readonly id: string;
+  readonly name: string;
+  /** As the model wrote them, and as a person has changed them. */
+  readonly arguments: Json;
+  readonly edited?: JsonObject;
+  /** Its result, or what is known of it, as the model is told. */
+  readonly result: string;
+  readonly isError?: true;
+}
+
+/** What is known of a call beside its result. */
+export interface CallFacts {
+  /** The arguments that a person gave it. The first part of its result tells the model of them. */
+  readonly edited?: JsonObject;
+  /** It was interrupted, and may have taken effect. */
+  readonly isUncertain?: true;
+  /** The agent that it has passed the conversation to. */
+  readonly handoff?: string;
+}
+
+/** The messages that a working run took from its session's mailbox. It is the result of a turn's step `news`. */
 export interface News {
-  /** Those that were taken from the session's queue. One that a check `refused` is not shown to the model. */
   readonly messages: readonly {
     readonly runId: string;
     readonly at: number;
     readonly message: Message;
+    /** The reason of a check that kept it from the model. */
     readonly refused?: string;
+    readonly isNote?: true;
   }[];
-  /** The keys of the calls that were shown as waiting, and have now ended. */
-  readonly calls: readonly string[];
 }
 
 /** What is needed to build the program again and give it the same work. */
 export interface Header extends Maskable {
   /** Absent in a run of format 1. */
-  readonly format?: 2;
+  readonly format?: 2 | 3;
   readonly kind: string;
   readonly name: string;
   readonly input: Json;
@@ -65,16 +90,38 @@ export interface Header extends Maskable {
   readonly agent?: string;
   /** How a queued message is to reach its session. One to "append" has a whole message as its input. */
   readonly whenBusy?: "queue" | "steer" | "append";
+  /** Stands for the input as it was sent to the mailbox, which `input` may no longer be. */
+  readonly sentDigest?: string;
+  /** No program has seen the input yet, so it is still to be redacted. */
+  readonly isUnredacted?: true;
+  /** Its caller gave it `deps` or a `provider`, which are not stored, so no other caller may drive it. */
+  readonly needsCaller?: true;
+  /** The questions, as `RUN/WAIT`, that this message may be the answer to. Without the list, it may answer any. */
+  readonly mayAnswer?: readonly string[];
+  /** The calls from before a rewind, which the run shows and does not make again. */
+  readonly kept?: readonly KeptCall[];
+  /** An appended message that tells the model of these calls. It is ours, and no person said it. */
+  readonly noteOn?: readonly KeptCall[];
   /** The run that took this one's message into its own conversation, and why it refused it, if it did. */
   readonly joined?: { readonly hostId: string; readonly refused?: string };
   readonly forkedFrom?: { readonly runId: string; readonly at: string };
+  /** What it has copied text from, as `ORIGINS` names it. Erasing any of those erases this run. */
+  readonly origins?: readonly string[];
   /** In this fork, each tool call and each `context.step` needs an approval before it acts. */
   readonly asksFirst?: true;
 }
 
 export type Ending =
   | { readonly status: "done"; readonly answer?: Json }
-  | { readonly status: "paused"; readonly waits: readonly Wait[]; readonly reply?: string }
+  | {
+      readonly status: "paused";
+      readonly waits: readonly Wait[];
+      readonly reply?: string;
+      /** Why its last turn gave no reply, while other calls still wait. */
+      readonly error?: StoredError;
+      /** It sleeps through an outage, which began at this time. */
+      readonly outageSince?: number;
+    }
   | { readonly status: "stopped"; readonly reason: StopReason; readonly detail?: string }
   | { readonly status: "failed"; readonly error: StoredError };
 
@@ -93,6 +140,8 @@ export type Sent = {
   readonly hasNoToolInstructions?: true;
   /** The text to summarise was cut to this length. */
   readonly maxChars?: number;
+  /** How many open calls of the session a note listed. The note is not stored, as it quotes other runs. */
+  readonly openCalls?: number;
 };
 
 export interface StepStart extends Maskable {
@@ -101,6 +150,8 @@ export interface StepStart extends Maskable {
   readonly input?: Json;
   /** A tool call that was only going to be refused, and so cannot have acted. */
   readonly refused?: true;
+  /** A tool of ours that changes nothing outside the run, such as a handoff. */
+  readonly cannotAct?: true;
   /** The step is the extensions' hooks around a model call or a tool call. The calls that they made are steps inside it. */
   readonly hooked?: true;
   readonly sent?: Sent;
@@ -111,7 +162,7 @@ export type StepEnd = Maskable & {
   readonly spend?: RunUsage;
   readonly retries?: readonly string[];
 } /** `route` is the label that a node's edge gave. */ & (
-    | { readonly type: "finished"; readonly value?: Json; readonly route?: string }
+    | { readonly type: "finished"; readonly value?: Json; readonly route?: string; readonly facts?: CallFacts }
     | { readonly type: "failed"; readonly error: StoredError }
     /** A pause inside it, or else what it was `haltedBy`. Its body is entered again on resume. */
     | { readonly type: "suspended"; readonly haltedBy?: InnerEnding }
@@ -121,8 +172,30 @@ export type StepEnd = Maskable & {
 
 export type EntryBody =
   | ({ readonly type: "opened" } & Header)
-  /** With `budget`, the run has other limits from here on. */
-  | { readonly type: "resumed"; readonly budget?: BudgetLimits }
+  /** With `budget`, the run has other limits from here on. `afterDeath` says that its last process never let go of it. */
+  | { readonly type: "resumed"; readonly budget?: BudgetLimits; readonly afterDeath?: true }
+  /** The run is in the mailbox again: a person has `asked` for it to be resumed, or else it waits for its session. */
+  | { readonly type: "queued"; readonly asked?: true; readonly budget?: BudgetLimits }
+  /**
+   * Another run has taken the session, and shows these `calls` as waiting. `transcript` is where it goes on from, if
+   * this run has no ending that says so.
+   */
+  | { readonly type: "stepped_aside"; readonly calls: readonly string[]; readonly transcript?: Transcript }
+  /**
+   * Before this `turn`, the model is given `messages`, which tell it the ends of these `calls`. With a `history`, the
+   * run has taken its session back, and goes on from there.
+   */
+  | {
+      readonly type: "came_back";
+      readonly turn: string;
+      readonly calls: readonly string[];
+      readonly messages: readonly Message[];
+      readonly history?: HistoryRef | readonly Message[];
+    }
+  /** The session has dropped the run's message, so the run can never go on. */
+  | { readonly type: "dropped" }
+  /** The answer of the turn at `key` does not fit the schema, and the model is given this `feedback`. */
+  | { readonly type: "refused"; readonly key: string; readonly feedback: Message }
   /**
    * `retry` lists the failed steps that ended the run, which are tried again on resume. `stalled` marks a resume that
    * failed before it added anything, and so says nothing of the conversation or the waits.
@@ -157,13 +230,14 @@ export type EntryBody =
   /**
    * The only entry that is written without driving the run, and only once for each key. It ends a wait with a
    * `decision`, with the signal under `signalKey`, or with neither when the time ran out. With a `channel` and a
-   * `value`, it is a signal.
+   * `value`, it is a signal. `withdraws` is the key of a call that is to do nothing more.
    */
   | {
       readonly type: "answered";
       readonly key: string;
       readonly decision?: Decision;
       readonly signalKey?: string;
+      readonly withdraws?: string;
       readonly channel?: string;
       readonly value?: Json;
     };

@@ -1,9 +1,10 @@
 import { errorMessage, StoreError } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
 import type { Decision } from "../core/outcome.ts";
-import { type Backend, baseOf, type Lease, queuedId, type RunRow, type SessionMove } from "./backend.ts";
+import { type Backend, type Commit, joinCommits, type Lease, type RunRow, type RunWrite } from "./backend.ts";
 import type { BudgetLimits } from "./budget.ts";
-import { isDriven, LEASE_MS, newDriver, releaseDriver } from "./driver.ts";
+import { watchForCancel } from "./cancel-watch.ts";
+import { LEASE_MS, newDriver, releaseDriver } from "./driver.ts";
 import type { EntryBody, EntryOf, Header } from "./entry.ts";
 import type { Masking } from "./masking.ts";
 import { addDailySpend, Past } from "./past.ts";
@@ -28,14 +29,20 @@ export class Journal {
   hasWritten = false;
   /** In a fork that asks first, the steps that a person has approved. That covers the steps directly inside them. */
   approvedSteps: Set<string> | undefined;
-  onBroken: ((error: Error) => void) | undefined;
+  /** What the model is told in place of making a call again, by the call's signature. It holds at any depth. */
+  readonly standingCalls = new Map<string, string>();
+  /** A timer has waited in place, so another run may have taken the session meanwhile. */
+  hasSlept = false;
+  /** Aborts when the run is cancelled, or can no longer be written. */
+  readonly controller = new AbortController();
   readonly #backend: Backend;
   readonly #lease: Lease;
   readonly #driver: string | undefined;
   readonly #heartbeat: ReturnType<typeof setInterval> | undefined;
   #beatAt = Date.now();
-  /** The last entry that has been looked at for signals. */
+  /** The last entry that has been looked at for what others have written. */
   #readUpTo: number;
+  #unwatch: (() => void) | undefined;
 
   private constructor(hold: Hold, past: Past, claim?: { epoch: number; driver: string }) {
     this.#backend = hold.backend;
@@ -48,29 +55,43 @@ export class Journal {
     if (!claim) return;
     this.#heartbeat = setInterval(() => void this.#beat(), LEASE_MS / 6);
     this.#heartbeat.unref?.();
+    this.#unwatch = watchForCancel(hold.backend, hold.runId, this.controller);
   }
 
-  /** Starts a run. Gives nothing if another process took the id or the session first. */
-  static async create(hold: Hold, header: Header, move?: SessionMove): Promise<Journal | undefined> {
+  /**
+   * Starts a run, or begins the one that is `queued`, together with the changes in `alongWith`. Gives nothing if
+   * another process came first.
+   */
+  static async begin(
+    hold: Hold,
+    header: Header,
+    { queued, alongWith = {} }: { queued?: RunRow; alongWith?: Commit } = {},
+  ): Promise<Journal | undefined> {
     const { backend, runId, masking } = hold;
-    const { kind, name, session, owner } = header;
-    const first = { type: "opened", format: 2, ...header } as const;
-    const now = Date.now();
+    const first = { format: 3, ...header, type: "opened" } as const;
+    const epoch = (queued?.epoch ?? 0) + 1;
     return driving(async (driver) => {
-      const about = { id: runId, kind, name, session, owner, base: baseOf(header)?.runId };
-      const row: RunRow = { ...about, status: "running", epoch: 1, driver, createdAt: now, updatedAt: now };
-      if (!(await backend.create(row, masking.mask(first), move))) return undefined;
-      return new Journal(hold, new Past(runId, [{ ...first, seq: 1, at: now }]), { epoch: 1, driver });
+      const set = { status: "running", epoch, driver, wakeAt: null } as const;
+      const write: RunWrite = { runId, from: queued ? asItIs(queued) : "new", header: masking.mask(first), set };
+      const [lastSeq] = (await backend.commit(joinCommits({ runs: [write] }, alongWith))) || [];
+      if (lastSeq === undefined) return undefined;
+      // A message may have been sent signals, or cancelled and resumed, while it was queued.
+      const later = lastSeq > 1 ? await backend.entries(runId, 1) : [];
+      const past = new Past(runId, [{ ...first, seq: 1, at: queued?.createdAt ?? Date.now() }, ...later]);
+      return new Journal(hold, past, { epoch, driver });
     });
   }
 
-  /** Takes over a run that nobody drives, which fences off its last driver. Gives nothing if somebody does. */
+  /** Takes over a run, which fences off its last driver. Gives nothing if the run is no longer as `row` says. */
   static async claim(hold: Hold, row: RunRow, budget?: BudgetLimits): Promise<Journal | undefined> {
-    if (isDriven(row)) return undefined;
     const { backend, runId, masking } = hold;
+    const epoch = row.epoch + 1;
+    const afterDeath = (row.status === "running" && row.driver !== undefined) || undefined;
     return driving(async (driver) => {
-      if (!(await backend.claim({ runId, epoch: row.epoch }, { type: "resumed", budget }, driver))) return undefined;
-      return new Journal(hold, await readPast(backend, runId, masking), { epoch: row.epoch + 1, driver });
+      const set = { status: "running", epoch, driver, wakeAt: null } as const;
+      const write: RunWrite = { runId, from: asItIs(row), append: [{ type: "resumed", budget, afterDeath }], set };
+      if (!(await backend.commit({ runs: [write] }))) return undefined;
+      return new Journal(hold, await readPast(backend, runId, masking), { epoch, driver });
     });
   }
 
@@ -83,18 +104,52 @@ export class Journal {
     return this.#driver === undefined;
   }
 
-  async append(entry: EntryBody, sync = false): Promise<number> {
+  /** A step's start is not appended once the run has been cancelled. The run is then aborted, and this gives `false`. */
+  async append(entry: EntryBody, sync = false): Promise<boolean> {
     if (this.broken) throw this.broken;
-    const { dailySpend } = this.past;
-    if ("spend" in entry && entry.spend) addDailySpend(dailySpend, entry.spend, Date.now());
+    if ("spend" in entry && entry.spend) addDailySpend(this.past.dailySpend, entry.spend, Date.now());
     if (Date.now() - this.#beatAt > WRITE_BEAT_MS) void this.#beat();
     try {
-      const spend = entry.type === "ended" ? dailySpend : undefined;
-      const seq = await this.#backend.append(this.#lease, this.masking.mask(entry), { sync, spend });
-      if (seq === false) throw this.#fenced();
-      // A resume that gets no further than before says again how its nested runs ended.
-      if (entry.type !== "nested_ended") this.hasWritten = true;
-      return seq;
+      if (await this.#backend.append(this.#lease, this.masking.mask(entry), { sync })) {
+        // A resume that gets no further than before says again how its nested runs ended.
+        if (entry.type !== "nested_ended") this.hasWritten = true;
+        return true;
+      }
+      await this.#checkLease();
+      this.controller.abort();
+      return false;
+    } catch (error) {
+      throw this.#break(error);
+    }
+  }
+
+  /**
+   * Writes to this run and to others in one transaction. It gives the number of this run's last entry, or nothing if
+   * the others were not as `alongWith` expects.
+   */
+  async commit(own: Pick<RunWrite, "append" | "set" | "spend">, alongWith: Commit = {}): Promise<number | undefined> {
+    if (this.broken) throw this.broken;
+    const { runId, epoch } = this.#lease;
+    const write = { ...own, runId, from: { epoch }, append: own.append?.map((entry) => this.masking.mask(entry)) };
+    try {
+      const lastSeqs = await this.#backend.commit(joinCommits({ runs: [write], isByDriver: true }, alongWith));
+      if (lastSeqs) this.hasWritten = true;
+      else await this.#checkLease();
+      return lastSeqs ? lastSeqs[0] : undefined;
+    } catch (error) {
+      throw this.#break(error);
+    }
+  }
+
+  /** Reads what other processes have written to the run since this one last looked. */
+  async catchUp(): Promise<void> {
+    try {
+      for (const entry of await this.#backend.entries(this.#lease.runId, this.#readUpTo)) {
+        if (entry.seq <= this.#readUpTo) continue;
+        this.#readUpTo = entry.seq;
+        // The answers to waits reach the code that waits through `answer`.
+        if (entry.type !== "answered" || entry.channel !== undefined) this.past.addFromOutside(entry);
+      }
     } catch (error) {
       throw this.#break(error);
     }
@@ -118,16 +173,7 @@ export class Journal {
   /** Reserves the first signal on the channel that no wait has received, unless it came after the deadline. */
   async takeSignal(channel: string, deadline = Infinity): Promise<EntryOf<"answered"> | undefined> {
     const { past } = this;
-    try {
-      await handOnSignals(this.#backend, this.#lease.runId);
-      for (const entry of await this.#backend.entries(this.#lease.runId, this.#readUpTo)) {
-        this.#readUpTo = Math.max(this.#readUpTo, entry.seq);
-        if (entry.type === "answered" && entry.channel !== undefined && !past.answers.has(entry.key))
-          past.addAnswer(entry);
-      }
-    } catch (error) {
-      throw this.#break(error);
-    }
+    await this.catchUp();
     for (const signal of past.openSignals.values()) {
       if (signal.channel !== channel || signal.at > deadline) continue;
       past.openSignals.delete(signal.key);
@@ -138,6 +184,7 @@ export class Journal {
 
   close(): void {
     clearInterval(this.#heartbeat);
+    this.#unwatch?.();
     if (this.#driver !== undefined) releaseDriver(this.#driver);
   }
 
@@ -150,6 +197,11 @@ export class Journal {
     }
   }
 
+  async #checkLease(): Promise<void> {
+    const row = await this.#backend.run(this.#lease.runId);
+    if (row?.epoch !== this.#lease.epoch) throw this.#fenced();
+  }
+
   #fenced(): StoreError {
     const message = `Another process took over run ${this.#lease.runId}, or erased it, so this one stopped driving it.`;
     return new StoreError("run_taken_over", message);
@@ -159,7 +211,7 @@ export class Journal {
     if (this.broken) return this.broken;
     const message = `The store could not be written: ${errorMessage(cause)}. Mend that, then resume the run.`;
     this.broken = cause instanceof StoreError ? cause : new StoreError("store_failed", message, { cause });
-    this.onBroken?.(this.broken);
+    this.controller.abort(this.broken);
     return this.broken;
   }
 }
@@ -181,13 +233,9 @@ export function runNotFound(runId: string): StoreError {
   return new StoreError("run_not_found", `The store has no run "${runId}". List its runs to see their ids.`);
 }
 
-/** Gives a new run the signals that were sent while it was queued. */
-export async function handOnSignals(backend: Backend, runId: string): Promise<void> {
-  for (const entry of await backend.entries(queuedId(runId), 1)) {
-    if (entry.type !== "answered") continue;
-    const { seq: _seq, at: _at, ...signal } = entry;
-    await backend.answer(runId, signal);
-  }
+/** The condition that a run has neither changed hands nor ended since `row` was read. */
+export function asItIs({ epoch, status }: RunRow): Exclude<RunWrite["from"], "new" | undefined> {
+  return { epoch, status };
 }
 
 export function otherOwner(what: string): StoreError {
@@ -196,7 +244,7 @@ export function otherOwner(what: string): StoreError {
 
 export async function deliver(
   { backend, runId, masking }: Hold,
-  answer: Pick<EntryOf<"answered">, "key" | "decision" | "signalKey">,
+  answer: Pick<EntryOf<"answered">, "key" | "decision" | "signalKey" | "withdraws">,
 ): Promise<EntryOf<"answered">> {
   const standing = await backend.answer(runId, masking.mask({ type: "answered", ...answer } as const));
   if (standing?.type !== "answered") throw runNotFound(runId);

@@ -1,96 +1,84 @@
-import { sameJson } from "../core/json.ts";
 import {
   type Activity,
   type Backend,
   baseOf,
+  type Commit,
   type DailySpend,
   type Dependents,
-  type Erasure,
-  excerptOf,
   type Lease,
-  QUEUED,
+  type Notice,
+  placeKey,
   type RunFilter,
   type RunRow,
+  type RunWrite,
   type SessionFilter,
   type SessionHead,
-  type SessionMove,
+  type Stretch,
+  transcriptOf,
   type UsageSum,
-  wakeTimeOf,
 } from "./backend.ts";
 import { addUsage, NO_USAGE } from "./budget.ts";
+import { canCommit, changedRow } from "./commit-rules.ts";
 import type { Entry, EntryBody, HistoryRef } from "./entry.ts";
+import { APPENDED, isUnfinished, JOINED, labelsOf } from "./labels.ts";
 
 interface HeldRun {
+  readonly number: number;
   row: RunRow;
-  base: HistoryRef | undefined;
-  /** The runs whose base it is. */
-  readonly followers: Set<HeldRun>;
+  /** By their first entries, in order. */
+  readonly stretches: Map<number, Stretch>;
   /** JSON text, so that entries come back exactly as they would from a database. */
   readonly lines: string[];
   /** The sequence number of each wait's answer. */
   readonly answers: Map<string, number>;
   spend?: DailySpend;
-  wakeAt?: number;
+  origins?: readonly string[];
 }
 
 export class MemoryBackend implements Backend {
   readonly #runs = new Map<string, HeldRun>();
   readonly #sessions = new Map<string, SessionHead>();
+  /** Oldest first. Each message asks for the unfinished runs of its session, and must not pay for the others. */
+  readonly #unfinished = new Set<HeldRun>();
+  readonly #notices = new Map<string, Notice>();
+  #made = 0;
 
-  create(row: RunRow, first: EntryBody, session?: SessionMove): boolean {
-    if (this.#runs.has(row.id) || (row.base !== undefined && !this.#runs.has(row.base))) return false;
-    if (session) {
-      const head = this.#sessions.get(session.name);
-      if (!sameJson(head, session.from)) return false;
-      if (head && session.fromEpoch !== undefined && this.run(head.runId)?.epoch !== session.fromEpoch) return false;
-      this.#sessions.set(session.name, { runId: row.id });
+  commit(commit: Commit): number[] | false {
+    if (!canCommit(this, commit)) return false;
+    const { runs = [], sessions = [], deletions = [], releases = [], notices = [] } = commit;
+    const lastSeqs = runs.map((write) => this.#write(write));
+    for (const { name, to } of sessions) {
+      if (to) this.#sessions.set(name, to);
+      else this.#sessions.delete(name);
     }
-    const run: HeldRun = {
-      row: { ...row, excerpt: excerptOf(first) },
-      base: undefined,
-      followers: new Set(),
-      lines: [],
-      answers: new Map(),
-    };
-    this.#runs.set(row.id, run);
-    this.#rebase(run, baseOf(first));
-    push(run, first);
-    return true;
+    for (const { runId, seq } of releases) this.#runs.get(runId)?.stretches.set(seq, { runId, seq });
+    for (const { runId } of deletions) {
+      const run = this.#runs.get(runId);
+      if (run) this.#unfinished.delete(run);
+      this.#runs.delete(runId);
+    }
+    for (const notice of notices) this.#notices.set(notice.runId, notice);
+    return lastSeqs;
   }
 
   /** Takes in a run from another store, with the times of its entries. It must not refer to another run. */
   load(row: RunRow, entries: readonly Entry[]): void {
     const lines = entries.map((entry) => JSON.stringify(entry));
     const answers = new Map(entries.flatMap((entry) => (entry.type === "answered" ? [[entry.key, entry.seq]] : [])));
-    this.#runs.set(row.id, { row, base: undefined, followers: new Set(), lines, answers });
+    this.#runs.set(row.id, { number: ++this.#made, row, stretches: new Map(), lines, answers });
   }
 
-  claim(lease: Lease, entry: EntryBody, driver: string): boolean {
+  append(lease: Lease, entry: EntryBody): boolean {
     const run = this.#held(lease);
-    if (!run) return false;
-    run.row = { ...run.row, status: "running", epoch: lease.epoch + 1, driver, updatedAt: Date.now() };
-    run.wakeAt = undefined;
+    if (!run || (entry.type === "started" && run.row.isCancelling)) return false;
     push(run, entry);
     return true;
-  }
-
-  append(lease: Lease, entry: EntryBody, { spend }: { spend?: DailySpend }): number | false {
-    const run = this.#held(lease);
-    if (!run) return false;
-    const seq = push(run, entry);
-    if (entry.type !== "ended") return seq;
-    let { aloneFrom } = run.row;
-    if (entry.transcript) aloneFrom = entry.transcript.continues ? undefined : (aloneFrom ?? seq);
-    run.row = { ...run.row, status: entry.status, aloneFrom, driver: undefined, updatedAt: Date.now() };
-    run.spend = spend;
-    run.wakeAt = entry.status === "paused" ? (run.wakeAt ?? wakeTimeOf(entry)) : undefined;
-    return seq;
   }
 
   answer(runId: string, entry: Extract<EntryBody, { type: "answered" }>): Entry | undefined {
     const run = this.#runs.get(runId);
     if (!run) return undefined;
-    if (!run.answers.has(entry.key)) run.wakeAt = 0;
+    if (!run.answers.has(entry.key)) run.row = { ...run.row, wakeAt: 0 };
     const seq = run.answers.get(entry.key) ?? push(run, entry);
     run.answers.set(entry.key, seq);
     return JSON.parse(run.lines[seq - 1]!);
@@ -102,20 +90,27 @@ export class MemoryBackend implements Backend {
     return run !== undefined;
   }
 
+  cancelling(): string[] {
+    return [...this.#unfinished].filter(({ row }) => row.isCancelling).map(({ row }) => row.id);
+  }
+
   run(id: string): RunRow | undefined {
     return this.#runs.get(id)?.row;
   }
 
   runs(filter: RunFilter): RunRow[] {
-    const { status, session, owner, program, from = 0, to = Infinity, search, dueBy, isQueued, after, limit } = filter;
-    const rows = Array.from(this.#runs.values(), ({ row }) => row).reverse();
+    const { status, session, owner, program, from = 0, to = Infinity, search, dueBy, routes, after, limit } = filter;
+    const rows = Array.from(
+      filter.isUnfinished ? this.#unfinishedInOrder() : this.#runs.values(),
+      ({ row }) => row,
+    ).reverse();
     return rows
       .slice(rows.findIndex(({ id }) => id === after) + 1)
       .filter((row) => fits(row.status, status) && fits(row.session, session) && fits(row.owner, owner))
       .filter(({ name, createdAt }) => fits(name, program) && createdAt >= from && createdAt < to)
       .filter((row) => !search || searchedText(row).includes(search.toLowerCase()))
-      .filter(({ kind }) => !isQueued || kind === QUEUED)
-      .filter(({ id }) => dueBy === undefined || (this.#runs.get(id)?.wakeAt ?? Infinity) <= dueBy)
+      .filter(({ route = "" }) => !routes || routes.includes(route))
+      .filter(({ wakeAt = Infinity }) => dueBy === undefined || wakeAt <= dueBy)
       .slice(0, limit);
   }
 
@@ -125,10 +120,13 @@ export class MemoryBackend implements Backend {
     return lines.map((line) => JSON.parse(line) as Entry);
   }
 
-  /** Memory is as quick to ask again, so this gives only the one run. */
-  transcripts({ runId, seq }: HistoryRef): Map<string, EntryBody[]> {
-    const entries = this.entries(runId, 0, seq);
-    return new Map([[runId, entries.filter((entry) => entry.type !== "ended" || entry.seq === seq)]]);
+  /** Memory is as quick to ask again, so this gives only the one stretch. */
+  transcripts(ref: HistoryRef): Map<string, EntryBody[]> {
+    const starts = [...(this.#runs.get(ref.runId)?.stretches.keys() ?? [])];
+    const first = starts.findLast((seq) => seq <= ref.seq) ?? 1;
+    const entries = this.entries(ref.runId, first - 1, ref.seq - first + 1);
+    const needed = entries.filter(({ type, seq }) => type === "finished" || seq === first || seq === ref.seq);
+    return new Map([[placeKey(ref), needed]]);
   }
 
   sumUsage({ by, owner, program, from = "", to = "9" }: Parameters<Backend["sumUsage"]>[0]): UsageSum[] {
@@ -150,7 +148,7 @@ export class MemoryBackend implements Backend {
   activity(filter: RunFilter, spanMs: number): Activity[] {
     const spans = new Map<number, Activity>();
     for (const { id, kind, status, createdAt } of this.runs(filter)) {
-      if ([QUEUED, "joined", "appended"].includes(kind)) continue;
+      if (kind === JOINED || kind === APPENDED) continue;
       const at = createdAt - (createdAt % spanMs);
       const { runs = 0, failed = 0, costUsd = 0 } = spans.get(at) ?? {};
       const spent = [...(this.#runs.get(id)?.spend?.values() ?? [])].reduce(addUsage, NO_USAGE).costUsd ?? 0;
@@ -159,51 +157,40 @@ export class MemoryBackend implements Backend {
     return [...spans.values()].sort((a, b) => a.at - b.at);
   }
 
-  deleteRun(lease: Lease): boolean {
-    return this.#held(lease) !== undefined && this.erase({ runIds: [lease.runId], headers: [], sessions: [] });
+  copies(origins: readonly string[]): RunRow[] {
+    const wanted = new Set(origins);
+    return [...this.#runs.values()]
+      .filter((run) => run.origins?.some((each) => wanted.has(each)))
+      .map(({ row }) => row);
   }
 
-  releaseBase(runId: string): boolean {
-    const run = this.#runs.get(runId);
-    const aloneFrom = run?.row.aloneFrom;
-    if (!run || aloneFrom === undefined) return false;
-    const heads = this.dependents([runId]).sessions.map(({ head }) => head);
-    const places = [...heads, ...Array.from(run.followers, ({ base }) => base)];
-    if (places.some((place) => (place?.seq ?? Infinity) < aloneFrom)) return false;
-    this.#rebase(run, undefined);
-    return true;
+  stretches(runIds?: readonly string[]): Stretch[] {
+    const runs = runIds ? runIds.flatMap((id) => this.#runs.get(id) ?? []) : [...this.#runs.values()];
+    return runs.flatMap(({ stretches }) => [...stretches.values()]);
   }
 
   dependents(runIds: readonly string[]): Dependents {
     const ids = new Set(runIds);
     return {
-      runs: runIds.flatMap((id) => Array.from(this.#runs.get(id)?.followers ?? [], ({ row }) => row)),
+      stretches: this.stretches().filter(({ base }) => base && ids.has(base.runId)),
       sessions: [...this.#sessions].filter(([, head]) => ids.has(head.runId)).map(([name, head]) => ({ name, head })),
     };
   }
 
-  erase({ runIds, headers, sessions }: Erasure): boolean {
-    const planned = new Set([...runIds, ...headers.map(({ runId }) => runId)]);
-    const moved = new Set(sessions.map(({ name }) => name));
-    const dependents = this.dependents(runIds);
-    if (dependents.runs.some(({ id }) => !planned.has(id))) return false;
-    if (dependents.sessions.some(({ name }) => !moved.has(name))) return false;
-    for (const { runId, header } of headers) {
-      const run = this.#runs.get(runId);
-      if (!run) continue;
-      run.lines[0] = JSON.stringify({ ...header, type: "opened", seq: 1, at: run.row.createdAt });
-      this.#rebase(run, baseOf(header));
-    }
-    for (const { name, head } of sessions) {
-      if (head) this.#sessions.set(name, head);
-      else this.#sessions.delete(name);
-    }
-    for (const id of runIds) {
-      const run = this.#runs.get(id);
-      if (run) this.#rebase(run, undefined);
-      this.#runs.delete(id);
-    }
-    return true;
+  notices(routes: readonly string[]): Notice[] {
+    return [...this.#notices.values()].filter(({ route }) => routes.includes(route));
+  }
+
+  deleteNotice(runId: string): void {
+    this.#notices.delete(runId);
+  }
+
+  probe(): void {}
+
+  countActive(owner: string): number {
+    return this.runs({ owner, isUnfinished: true }).filter(
+      (row) => row.status !== "paused" && row.whenBusy !== "append",
+    ).length;
   }
 
   session(name: string): SessionHead | undefined {
@@ -220,16 +207,6 @@ export class MemoryBackend implements Backend {
       .slice(0, limit);
   }
 
-  createSession(name: string, head: SessionHead): boolean {
-    if (this.#sessions.has(name)) return false;
-    this.#sessions.set(name, head);
-    return true;
-  }
-
-  deleteSession(name: string): boolean {
-    return this.#sessions.delete(name);
-  }
-
   close(): void {}
 
   #held({ runId, epoch }: Lease): HeldRun | undefined {
@@ -237,12 +214,51 @@ export class MemoryBackend implements Backend {
     return run?.row.epoch === epoch ? run : undefined;
   }
 
-  #rebase(run: HeldRun, base: HistoryRef | undefined): void {
-    if (run.base) this.#runs.get(run.base.runId)?.followers.delete(run);
-    if (base) this.#runs.get(base.runId)?.followers.add(run);
-    run.base = base;
-    run.row = { ...run.row, base: base?.runId };
+  #unfinishedInOrder(): HeldRun[] {
+    return [...this.#unfinished].sort((a, b) => a.number - b.number);
   }
+
+  #write({ runId, header, rewrite = [], append = [], set = {}, spend }: RunWrite): number {
+    const run = this.#runs.get(runId) ?? this.#create(runId);
+    const first = header && ({ ...header, type: "opened", seq: 1, at: run.row.createdAt } as const);
+    for (const entry of first ? [first, ...rewrite] : rewrite) {
+      run.lines[entry.seq - 1] = JSON.stringify(entry);
+      noteStretch(run, entry, entry.seq);
+    }
+    for (const entry of append) noteStretch(run, entry, push(run, entry));
+    run.row = { ...changedRow(run.row, set), ...(header && labelsOf(header)), lastSeq: run.lines.length };
+    run.spend = spend ?? run.spend;
+    run.origins ??= header?.origins;
+    if (isUnfinished(run.row)) this.#unfinished.add(run);
+    else this.#unfinished.delete(run);
+    return run.lines.length;
+  }
+
+  #create(id: string): HeldRun {
+    const now = Date.now();
+    const row: RunRow = {
+      id,
+      kind: "",
+      name: "",
+      status: "queued",
+      epoch: 1,
+      lastSeq: 0,
+      createdAt: now,
+      updatedAt: now,
+    };
+    const run = { number: ++this.#made, row, stretches: new Map(), lines: [], answers: new Map() };
+    this.#runs.set(id, run);
+    return run;
+  }
+}
+
+/** Keeps the run's stretches in step with an entry that begins one or has a transcript. */
+function noteStretch({ row: { id: runId }, stretches }: HeldRun, entry: EntryBody, seq: number): void {
+  const base = baseOf(entry);
+  if (base || stretches.has(seq)) stretches.set(seq, { ...stretches.get(seq), runId, seq, base });
+  const transcript = transcriptOf(entry);
+  const last = transcript && [...stretches.values()].at(-1);
+  if (last) stretches.set(last.seq, { ...last, aloneFrom: transcript.continues ? undefined : (last.aloneFrom ?? seq) });
 }
 
 function searchedText({ id, name, session, owner, excerpt }: RunRow): string {
@@ -253,6 +269,8 @@ function fits(value: string | undefined, wanted: string | undefined): boolean {
   return wanted === undefined || value === wanted;
 }
 
-function push({ lines }: HeldRun, entry: EntryBody): number {
-  return lines.push(JSON.stringify({ ...entry, seq: lines.length + 1, at: Date.now() }));
+function push(run: HeldRun, entry: EntryBody): number {
+  const lastSeq = run.lines.push(JSON.stringify({ ...entry, seq: run.lines.length + 1, at: Date.now() }));
+  run.row = { ...run.row, lastSeq };
+  return lastSeq;
 }

@@ -1,7 +1,9 @@
 import { StoreError } from "../core/errors.ts";
+import type { Message } from "../core/message.ts";
 import type { RunUsage } from "../core/outcome.ts";
 import { addUsage, type BudgetLimits, type Earlier, NO_USAGE } from "./budget.ts";
-import type { Entry, EntryOf, StepEnd, StepStart } from "./entry.ts";
+import type { Entry, EntryOf, StepEnd, StepStart, Transcript } from "./entry.ts";
+import { callsTalkedPast } from "./older-formats.ts";
 import { isUnstorableResult } from "./stored-error.ts";
 
 export interface PastStep {
@@ -11,11 +13,14 @@ export interface PastStep {
   /** It was uncertain, and saying so ended the run. Only a person can get the run past it. */
   endedRun?: boolean;
   attempts: number;
-  /** Attempts in a row that died with nothing in the run getting finished. */
-  crashes: number;
   /** The sequence number of its last start. */
   readonly startedAt: number;
 }
+
+/** A run of format 2 has no `messages`, which are made again from the results of the calls. */
+export type Return = Pick<EntryOf<"came_back">, "seq" | "calls" | "history"> & {
+  readonly messages?: readonly Message[];
+};
 
 /** What a run's entries add up to. Building it takes time linear in their number. */
 export class Past {
@@ -42,8 +47,24 @@ export class Past {
   readonly elapsedMs = new Map<string, number>();
   /** The run's driver goes on adding to this. */
   readonly dailySpend = new Map<string, RunUsage>();
-  /** The sequence number of the last step that finished, at any depth. */
-  #progressAt = 0;
+  /** The feedback on each answer that did not fit its schema, by the key of its turn. */
+  readonly refusals = new Map<string, Message>();
+  /** The keys of the calls that the conversation has gone on without. */
+  readonly leftCalls = new Set<string>();
+  readonly withdrawnCalls = new Set<string>();
+  /** What the model was told of left calls before each turn, by the key of that turn. */
+  readonly returns = new Map<string, Return[]>();
+  /** Set from when another run took the session until this one has it back. That one has gone on from `transcript`. */
+  aside: { readonly transcript: Transcript | undefined } | undefined;
+  isDropped = false;
+  /** It was last ended by a cancel, and nobody has resumed it since. */
+  isCancelled = false;
+  /** A person has asked for a resume that has not begun yet. */
+  isAsked = false;
+  /** How often in a row its process has died with no step of it getting finished. */
+  deaths = 0;
+  /** When the outage began that it last slept through, unless it has finished a step since. */
+  outageSince: number | undefined;
   #namesByScope: Map<string, Set<string>> | undefined;
   /** When each scope was last seen active since the run was last taken up. */
   readonly #seenAt = new Map<string, number>();
@@ -62,11 +83,6 @@ export class Past {
     };
   }
 
-  /** A step may wait for work that is not inside it, as a team's lead does. So progress anywhere starts the count anew. */
-  crashesIn({ crashes, startedAt }: PastStep): number {
-    return this.#progressAt > startedAt ? Math.min(crashes, 1) : crashes;
-  }
-
   /** The names directly under `path` that steps were begun at or in. */
   namesUnder(path: string): ReadonlySet<string> {
     if (!this.#namesByScope) {
@@ -81,24 +97,43 @@ export class Past {
     return this.#namesByScope.get(path) ?? new Set();
   }
 
-  addAnswer(entry: EntryOf<"answered">): void {
+  /** Takes in an entry that was not written by the run's driver, and says nothing of any other. */
+  addFromOutside(entry: Entry): void {
+    if (entry.type === "stepped_aside") {
+      this.aside = { transcript: entry.transcript ?? this.ending?.transcript };
+      for (const key of entry.calls) this.leftCalls.add(key);
+    }
+    if (entry.type !== "answered" || this.answers.has(entry.key)) return;
     this.answers.set(entry.key, entry);
     if (entry.channel !== undefined) this.openSignals.set(entry.key, entry);
     if (entry.signalKey !== undefined) this.openSignals.delete(entry.signalKey);
+    if (entry.withdraws !== undefined) this.withdrawnCalls.add(entry.withdraws);
   }
 
   #add(entry: Entry): void {
     this.lastSeq = entry.seq;
-    if (entry.type === "answered") return this.addAnswer(entry);
-    if (entry.type === "resumed") this.#seenAt.clear();
+    if (entry.type === "answered" || entry.type === "stepped_aside") return this.addFromOutside(entry);
+    if (entry.type === "resumed" || entry.type === "queued" || entry.type === "dropped") this.#seenAt.clear();
     const scopes = "key" in entry ? enclosing(entry.key) : [""];
     if (entry.type === "nested") scopes.push(entry.key);
     for (const path of scopes) this.#tick(path, entry.at);
     switch (entry.type) {
       case "opened":
       case "resumed":
+      case "queued":
         this.limits = entry.budget ?? this.limits;
+        this.isCancelled = false;
+        this.isAsked = entry.type === "queued" && entry.asked === true;
+        if (entry.type === "resumed" && entry.afterDeath) this.deaths++;
         return;
+      case "came_back":
+        if (entry.history) this.aside = undefined;
+        return this.#addReturn(entry.turn, entry);
+      case "dropped":
+        this.isDropped = true;
+        return;
+      case "refused":
+        return void this.refusals.set(entry.key, entry.feedback);
       case "nested":
         return void this.nested.set(entry.key, entry);
       case "nested_ended":
@@ -111,26 +146,45 @@ export class Past {
       case "waiting":
         return void this.waits.set(entry.key, entry);
       case "started": {
-        const before = this.steps.get(entry.key);
-        const attempts = (before?.attempts ?? 0) + 1;
-        const crashes = (before ? this.crashesIn(before) : 0) + 1;
-        return void this.steps.set(entry.key, { start: entry, attempts, crashes, startedAt: entry.seq });
+        const attempts = (this.steps.get(entry.key)?.attempts ?? 0) + 1;
+        return void this.steps.set(entry.key, { start: entry, attempts, startedAt: entry.seq });
       }
       case "ended":
-        this.ending = entry;
-        if (!entry.stalled) this.settled = entry;
-        for (const key of entry.retry ?? []) this.#reopen(key);
-        if (entry.status === "failed") for (const step of this.steps.values()) step.crashes = 0;
-        return;
+        return this.#end(entry);
       default:
+        this.#addTalkedPast(entry);
         return this.#endStep(entry, scopes);
     }
   }
 
+  #end(ending: EntryOf<"ended">): void {
+    this.ending = ending;
+    if (!ending.stalled) this.settled = ending;
+    for (const key of ending.retry ?? []) this.#reopen(key);
+    this.isCancelled = ending.status === "stopped" && ending.reason === "cancelled";
+    this.isAsked = false;
+    this.deaths = 0;
+    this.outageSince = ending.status === "paused" ? ending.outageSince : undefined;
+  }
+
+  #addReturn(turn: string, told: Return): void {
+    this.returns.set(turn, [...(this.returns.get(turn) ?? []), told]);
+  }
+
+  #addTalkedPast(entry: Entry): void {
+    const talked = this.header.format === 2 ? callsTalkedPast(entry) : undefined;
+    if (!talked) return;
+    for (const key of talked.left) this.leftCalls.add(key);
+    if (talked.told.length > 0) this.#addReturn(talked.turn, { seq: entry.seq, calls: talked.told });
+  }
+
   #endStep(entry: StepEnd & { key: string; seq: number; at: number }, scopes: readonly string[]): void {
     const step = this.steps.get(entry.key);
-    if (step) Object.assign(step, { end: entry, crashes: 0 });
-    if (entry.type === "finished") this.#progressAt = entry.seq;
+    if (step) step.end = entry;
+    if (entry.type === "finished") {
+      this.deaths = 0;
+      this.outageSince = undefined;
+    }
     if (!entry.spend) return;
     addDailySpend(this.dailySpend, entry.spend, entry.at);
     for (const path of scopes) this.usage.set(path, addUsage(this.usage.get(path) ?? NO_USAGE, entry.spend));

@@ -1,12 +1,15 @@
 /** The public view of a run's journal. Entries may change with the store's format; these only gain fields and types. */
 import { sleep } from "../core/abort.ts";
 import type { Json, JsonObject } from "../core/json.ts";
+import type { Message } from "../core/message.ts";
 import { checkKeys, checkLimit, checkName } from "../core/options.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
-import { type Backend, queuedId } from "./backend.ts";
-import type { Entry, InnerEnding, StepKind } from "./entry.ts";
+import type { Backend } from "./backend.ts";
+import type { CallFacts, Entry, InnerEnding, KeptCall, StepKind } from "./entry.ts";
 import { runNotFound } from "./journal.ts";
+import { QUEUED } from "./labels.ts";
 import { metadataOf } from "./metadata.ts";
+import { factsInWords } from "./older-formats.ts";
 import { checkedHeader } from "./past.ts";
 
 const POLL_MS = 100;
@@ -37,12 +40,35 @@ export type RunRecordBody =
       readonly metadata?: JsonObject;
       /** The run was given a conversation to start from, which `store.getStartingHistory` reads. */
       readonly hasHistory?: true;
+      /** The agent that begins, where an earlier handoff has left another in charge. */
+      readonly agent?: string;
       /** For a message that has steered another run: that run, and why it refused the message, if it did. */
       readonly joined?: { readonly hostId: string; readonly refused?: string };
       /** The run that this is a fork of, and the key of the step at which they part. */
       readonly forkedFrom?: { readonly runId: string; readonly at: string };
+      /** The calls from before a rewind that may have acted. The run shows them, and does not make them again. */
+      readonly kept?: readonly KeptCall[];
+      /** For a message of ours to the model, which no person said: the calls that it tells of. */
+      readonly noteOn?: readonly KeptCall[];
     }
-  | { readonly type: "run_resume" }
+  /** `afterDeath` says that its last process died while it had the run. */
+  | { readonly type: "run_resume"; readonly afterDeath?: true }
+  /** The run is in the mailbox again: a resume was asked for, or it waits for its turn in its session. */
+  | { readonly type: "run_queued" }
+  /** A later message has taken the session, and the conversation goes on without the calls with these keys. */
+  | { readonly type: "step_aside"; readonly calls: readonly string[] }
+  /** Before this turn, the model is told the ends of these calls. With `hasHistory`, other runs have spoken since. */
+  | {
+      readonly type: "come_back";
+      readonly turn: string;
+      readonly calls: readonly string[];
+      readonly messages: readonly Message[];
+      readonly hasHistory?: true;
+    }
+  /** Its session was rewound to before its message, or deleted, so it can never go on. */
+  | { readonly type: "run_dropped" }
+  /** The answer of the turn with this key does not fit the schema. */
+  | { readonly type: "answer_refused"; readonly key: string }
   /** It has the `answer`, `waits`, `reason` or `error` that goes with its status. A run that is resumed ends again. */
   | {
       readonly type: "run_end";
@@ -81,6 +107,8 @@ export type RunRecordBody =
       readonly input?: Json;
       /** The step is the extensions' hooks round a call. The calls that they made are steps inside it. */
       readonly hooked?: true;
+      /** A call that changes nothing outside the run: one that is only refused, or a tool of ours such as a handoff. */
+      readonly cannotAct?: true;
       /** What a model call's input does not tell of its request: `hasNoToolInstructions`, or a summary's `maxChars`. */
       readonly sent?: JsonObject;
     }
@@ -95,6 +123,8 @@ export type RunRecordBody =
       readonly retries?: readonly string[];
       /** The label that a node's edge gave. */
       readonly route?: string;
+      /** For a call: whether it was edited, is uncertain, or has handed off. */
+      readonly facts?: CallFacts;
       /** It was suspended by a limit, which is the `reason`, or by a failure, which is the `error`, and not by a pause. */
       readonly reason?: StopReason;
     }
@@ -107,6 +137,8 @@ export type RunRecordBody =
       readonly hasSignal?: true;
       /** The `id` of the signal that it received. */
       readonly signalId?: string;
+      /** The key of the call that was withdrawn, which has ended this wait. */
+      readonly withdraws?: string;
     }
   | { readonly type: "signal"; readonly id: string; readonly channel: string; readonly value: Json }
   /** From `context.emit`. */
@@ -138,28 +170,25 @@ export async function* followRun(
     signal.throwIfAborted();
     // The status is read first, so the entries of a run that has ended are all there.
     const row = await backend.run(runId);
-    if (!row && !(await backend.run(queuedId(runId))) && ++misses >= TRIES_TO_FIND) throw runNotFound(runId);
-    const entries = row ? await backend.entries(runId, after, PAGE_SIZE) : [];
+    if (!row && ++misses >= TRIES_TO_FIND) throw runNotFound(runId);
+    const isGoingOn = !row || row.status === "running" || row.status === "queued";
+    // The first entry of a message is written anew when its run begins.
+    const hasEntries = row && !(row.kind === QUEUED && isGoingOn);
+    const entries = hasEntries ? await backend.entries(runId, after, PAGE_SIZE) : [];
     for (const entry of entries) yield toRecord(runId, entry);
     after = entries.at(-1)?.seq ?? after;
     if (entries.length > 0) continue;
-    if (row && row.status !== "running") return;
+    if (!isGoingOn) return;
     await sleep(POLL_MS, signal);
   }
 }
 
 /** The records after the one with the `seq` of `after`, or nothing if there is no such run. */
 export async function readRecords(backend: Backend, runId: string, after: number): Promise<RunRecord[] | undefined> {
-  let entries = await backend.entries(runId, after);
-  if (entries.length === 0 && after > 0 && (await backend.run(runId))) return [];
-  if (entries.length === 0) {
-    const queued = await backend.entries(queuedId(runId));
-    // The run may have begun, and left the queue, between the two reads.
-    entries = queued.length > 0 ? queued : await backend.entries(runId);
-    if (entries.length === 0) return undefined;
-  }
+  const entries = await backend.entries(runId, after);
+  if (entries.length === 0) return after > 0 && (await backend.run(runId)) ? [] : undefined;
   if (after === 0) checkedHeader(runId, entries);
-  return entries.filter(({ seq }) => seq > after).map((entry) => toRecord(runId, entry));
+  return entries.map((entry) => toRecord(runId, entry));
 }
 
 export function toRecord(runId: string, entry: Entry): RunRecord {
@@ -169,7 +198,7 @@ export function toRecord(runId: string, entry: Entry): RunRecord {
 function bodyOf(entry: Entry): RunRecordBody {
   switch (entry.type) {
     case "opened": {
-      const { kind, name, input, session, owner, shape, cwd, joined, forkedFrom } = entry;
+      const { kind, name, input, session, owner, shape, cwd, agent, joined, forkedFrom, kept, noteOn } = entry;
       const hasHistory = entry.history ? true : undefined;
       return {
         type: "run_start",
@@ -182,16 +211,31 @@ function bodyOf(entry: Entry): RunRecordBody {
         cwd,
         metadata: metadataOf(entry),
         hasHistory,
+        agent,
         joined,
         forkedFrom,
+        kept,
+        noteOn,
       };
     }
     case "resumed":
-      return { type: "run_resume" };
+      return { type: "run_resume", afterDeath: entry.afterDeath };
+    case "queued":
+      return { type: "run_queued" };
+    case "stepped_aside":
+      return { type: "step_aside", calls: entry.calls };
+    case "came_back": {
+      const { turn, calls, messages, history } = entry;
+      return { type: "come_back", turn, calls, messages, hasHistory: history ? true : undefined };
+    }
+    case "dropped":
+      return { type: "run_dropped" };
+    case "refused":
+      return { type: "answer_refused", key: entry.key };
     case "ended": {
       const end = { type: "run_end", status: entry.status, cutText: entry.cutText } as const;
       if (entry.status === "done") return { ...end, answer: entry.answer };
-      if (entry.status === "paused") return { ...end, waits: entry.waits };
+      if (entry.status === "paused") return { ...end, waits: entry.waits, error: entry.error && errorOf(entry.error) };
       return entry.status === "stopped"
         ? { ...end, reason: entry.reason, detail: entry.detail }
         : { ...end, error: errorOf(entry.error) };
@@ -215,6 +259,7 @@ function bodyOf(entry: Entry): RunRecordBody {
         name: entry.name,
         input: entry.input,
         hooked: entry.hooked,
+        cannotAct: entry.cannotAct ?? entry.refused,
         sent: entry.sent,
       };
     case "waiting":
@@ -225,6 +270,7 @@ function bodyOf(entry: Entry): RunRecordBody {
           type: "wait_end",
           id: entry.key,
           decision: entry.decision,
+          withdraws: entry.withdraws,
           ...(entry.signalKey !== undefined && { hasSignal: true, signalId: entry.signalKey }),
         };
       return { type: "signal", id: entry.key, channel: entry.channel, value: entry.value ?? null };
@@ -240,7 +286,8 @@ function bodyOf(entry: Entry): RunRecordBody {
         usage: entry.spend,
         retries: entry.retries,
       } as const;
-      if (entry.type === "finished") return { ...end, value: entry.value, route: entry.route };
+      if (entry.type === "finished")
+        return { ...end, value: entry.value, route: entry.route, facts: entry.facts ?? factsInWords(entry) };
       if (entry.type === "suspended" && entry.haltedBy) return { ...end, ...causeOf(entry.haltedBy) };
       return entry.type === "failed" ? { ...end, error: errorOf(entry.error) } : end;
     }

@@ -6,7 +6,7 @@ import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
 import type { ChatProvider } from "../core/provider.ts";
 import { addUsage, type Meter } from "./budget.ts";
 import type { Clock } from "./clock.ts";
-import type { StepKind, StepStart } from "./entry.ts";
+import type { CallFacts, StepKind, StepStart } from "./entry.ts";
 import type { Failures } from "./failures.ts";
 import { Frame, type Halt } from "./frame.ts";
 import type { Journal } from "./journal.ts";
@@ -81,6 +81,10 @@ export class Scope {
   retries: string[] | undefined;
   /** The label that the edge of the node at this path gave. */
   route: string | undefined;
+  /** What is known of the call at this path. */
+  facts: CallFacts | undefined;
+  /** The step at this path has stored its own result, in one transaction with other changes. */
+  isRecorded = false;
   /** Set by an interceptor on a model step, to answer in the provider's place. */
   standIn: (() => Reply) | undefined;
   /** The scope that holds the names used at this path. */

@@ -1,12 +1,13 @@
 /** Values that any process sends to a run, and that the run receives in the order in which they were stored. */
-import { ConfigError } from "../core/errors.ts";
+import { ConfigError, StoreError } from "../core/errors.ts";
 import { type Json, whyNotJson } from "../core/json.ts";
 import { checkKeys, checkName } from "../core/options.ts";
 import { noteKeysInEnvironment } from "../core/secrets.ts";
 import { randomId } from "../core/text.ts";
-import { type Backend, queuedId } from "./backend.ts";
+import type { Backend, RunRow } from "./backend.ts";
 import { isExpired } from "./decision.ts";
 import { runNotFound } from "./journal.ts";
+import { JOINED } from "./labels.ts";
 import { Masking } from "./masking.ts";
 import type { Scope } from "./scope.ts";
 import { openWait } from "./wait.ts";
@@ -34,9 +35,25 @@ export async function send(
   noteKeysInEnvironment();
   const key = `signal:${encodeURIComponent(channel)}:${encodeURIComponent(id)}`;
   const entry = new Masking().mask({ type: "answered", key, channel, value } as const);
-  // A queued run hands its signals on when it begins. That may be just now, so both are written to.
-  const isQueued = await backend.answer(queuedId(runId), entry);
-  if (!(await backend.answer(runId, entry)) && !isQueued) throw runNotFound(runId);
+  const before = await backend.run(runId);
+  if (!before) throw runNotFound(runId);
+  if (before.status === "done") {
+    const isRepeat = (await backend.entries(runId)).some((each) => each.type === "answered" && each.key === key);
+    if (isRepeat) return;
+    throw neverReceived(before);
+  }
+  if (!(await backend.answer(runId, entry))) throw runNotFound(runId);
+  // A message with a signal gets a run of its own, but this one may have joined another just before.
+  const after = before.status === "queued" ? await backend.run(runId) : undefined;
+  if (after?.kind === JOINED) throw neverReceived(after);
+}
+
+function neverReceived({ id, kind }: RunRow): StoreError {
+  const why = kind === JOINED ? "is a message that another run has taken" : "is done";
+  return new StoreError(
+    "run_ended",
+    `Run ${id} ${why}, so it would never receive the signal. Send it to a run that waits.`,
+  );
 }
 
 /** Gives the next value on the channel, or `undefined` once the time has run out. Until then it pauses the scope. */

@@ -11,14 +11,13 @@ import { Scope, type StepOptions } from "./scope.ts";
 import { reviveError, storeError, unstorableResult } from "./stored-error.ts";
 import { wait } from "./wait.ts";
 
-const MAX_CRASHES = 5;
 const ONE_CALL = { ...NO_USAGE, modelCalls: 1 };
 
 export interface Step<T> extends StepOptions {
   /** The step's name within its scope. */
   readonly key: string;
   /** The result to record for a step that may have taken effect and is not repeated. Without it, the step throws. */
-  readonly uncertain?: () => T;
+  readonly uncertain?: (scope: Scope) => T;
 }
 
 /**
@@ -33,6 +32,7 @@ export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) 
     name: spec.name,
     input: spec.input,
     refused: spec.refused,
+    cannotAct: spec.cannotAct,
     hooked: spec.hooked,
     sent: spec.sent,
   };
@@ -63,12 +63,15 @@ export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) 
     if (isUncertain && !(await mayRepeat(scope, spec, past))) {
       intercept?.watcher?.replaying(key, scope);
       if (!spec.uncertain) throw failed(scope, key, interruptedError(key));
-      return await finish(scope, inner, { value: spec.uncertain() });
+      return await finish(scope, inner, { value: spec.uncertain(inner) });
     }
     scope.checkLive(key);
     if (start.kind === "model" && !start.hooked) admitModelCall(scope, inner);
     failures.movedOn(scope.path);
-    if (journal) await journal.append({ type: "started", key, ...start }, spec.onCrash !== "rerun");
+    if (journal && !(await journal.append({ type: "started", key, ...start }, spec.onCrash !== "rerun"))) {
+      scope.frame.interrupted = true;
+      throw journal.controller.signal.reason;
+    }
     let result: Result<T>;
     try {
       // An interceptor stands in for the body, and returns what it would.
@@ -92,7 +95,7 @@ async function finish<T>(scope: Scope, inner: Scope, result: Result<T>): Promise
   const { path: key, frame } = inner;
   const idle = frame.close();
   if (idle) await idle;
-  const record = (end: StepEnd): Promise<number> | undefined =>
+  const record = (end: StepEnd): Promise<boolean> | undefined =>
     scope.env.run.journal?.append({ key, ...end, spend: inner.spent, retries: inner.retries });
   if (frame.halt) {
     await record({ type: "suspended", haltedBy: frame.halt.status === "paused" ? undefined : innerEnding(frame.halt) });
@@ -108,7 +111,9 @@ async function finish<T>(scope: Scope, inner: Scope, result: Result<T>): Promise
     throw failed(scope, key, result.error);
   }
   // `checkJson` has passed it.
-  if (scope.env.run.journal) await record({ type: "finished", value: result.value as Json, route: inner.route });
+  const value = result.value as Json;
+  if (scope.env.run.journal && !inner.isRecorded)
+    await record({ type: "finished", value, route: inner.route, facts: inner.facts });
   return result.value;
 }
 
@@ -140,13 +145,9 @@ async function mayRepeat(scope: Scope, spec: Step<unknown>, past: PastStep): Pro
   // Once a person has been asked, their answer decides, whatever `onCrash` has since become.
   const wasAsked = scope.has(waitKey);
   if (onCrash === "report" && !past.endedRun && !wasAsked) return false;
-  if (onCrash !== "rerun" || wasAsked) {
-    const request = { kind: "rerun", name, arguments: input } as const;
-    return isApproval(await wait(scope, { key: waitKey, request }));
-  }
-  if (scope.env.run.journal!.past.crashesIn(past) < MAX_CRASHES) return true;
-  const message = `The process died ${MAX_CRASHES} times in step "${scope.keyOf(key)}". Find out why, then resume.`;
-  throw scope.raise({ status: "failed", error: new AgentLiteError("too_many_crashes", message) });
+  if (onCrash === "rerun" && !wasAsked) return true;
+  const request = { kind: "rerun", name, arguments: input } as const;
+  return isApproval(await wait(scope, { key: waitKey, request }));
 }
 
 function interruptedError(key: string): AgentLiteError {

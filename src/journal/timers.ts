@@ -9,6 +9,7 @@ export async function sleepFor(scope: Scope, key: string, ms: number): Promise<v
   await openWait(scope, { id, key, request, timeoutMs: ms }, async (timer) => {
     const { deadline = 0 } = timer;
     if (deadline - clock.now() >= clock.pausesFromMs) throw scope.raise({ status: "paused", waits: [timer] });
+    if (journal) journal.hasSlept = true;
     try {
       await clock.sleepUntil(deadline, scope.signal);
     } catch (error) {

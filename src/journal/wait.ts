@@ -14,7 +14,7 @@ export interface WaitSpec {
   readonly timeoutMs?: number;
 }
 
-type WaitEnd = Pick<EntryOf<"answered">, "decision" | "signalKey">;
+type WaitEnd = Pick<EntryOf<"answered">, "decision" | "signalKey" | "withdraws">;
 
 /** Gives a person's decision, or `undefined` once the deadline has passed. Until then it pauses the scope. */
 export async function wait(scope: Scope, spec: WaitSpec): Promise<Decision | undefined> {
@@ -59,7 +59,7 @@ export async function openWait(
       ? undefined
       : await intercept({ kind: "wait", input: request }, scope.child(key), () => undefined);
   const answered = journal?.masking.reveal(journal.past.answers.get(id));
-  if (answered) return answered;
+  if (answered) return unlessWithdrawn(scope, answered);
 
   scope.checkLive(id);
   scope.frame.enter();
@@ -68,10 +68,17 @@ export async function openWait(
     // Awaited even without a journal, so that waits begun side by side are all listed before the scope halts.
     await (earlier ? undefined : journal?.append({ type: "waiting", key: id, wait: open }));
     scope.emit({ type: "wait", wait: open });
-    return await settle(open, recorded);
+    return unlessWithdrawn(scope, await settle(open, recorded));
   } finally {
     scope.frame.leave();
   }
+}
+
+/** A withdrawn call pauses where it is, so that none of its code goes on. Its run then finds it withdrawn. */
+function unlessWithdrawn(scope: Scope, end: WaitEnd): WaitEnd {
+  if (end.withdraws === undefined) return end;
+  scope.env.run.journal?.past.withdrawnCalls.add(end.withdraws);
+  throw scope.raise({ status: "paused", waits: [] });
 }
 
 /** A question may be reworded, but an approval holds for exactly the call that the person saw. */

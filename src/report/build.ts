@@ -1,7 +1,7 @@
 /** Makes a report of a run's records. It reads nothing else, so it also runs in a browser. */
-import { extractText, type Message, type RunDetails, type RunRecord, type Wait } from "../index.ts";
-import { handedOffTo } from "../agent/internal.ts";
+import type { Message, RunDetails, RunRecord, Wait } from "../index.ts";
 import { describeStop, needsPerson } from "../core/internal.ts";
+import { RunFold } from "../views/internal.ts";
 import { taskOf } from "./describe.ts";
 import { pathTo, turnsOf } from "./find.ts";
 import { buildTree } from "./items.ts";
@@ -11,7 +11,7 @@ import { firstProblem } from "./problems.ts";
 
 const WHY_IDLE: Readonly<Record<string, string>> = {
   crashed: "Its process died. It can be resumed.",
-  queued: "Waits for a worker.",
+  queued: "Waits for its turn, or for a worker.",
 };
 
 export interface StoredRun {
@@ -19,13 +19,17 @@ export interface StoredRun {
   readonly records: readonly RunRecord[];
   /** The conversation that the run started from, unless that has been pruned. */
   readonly history: readonly Message[] | undefined;
+  readonly laterHistories?: Report["laterHistories"];
 }
 
-export function buildReport({ run, records, history }: StoredRun, storeFlags: readonly string[] = []): Report {
+export function buildReport(
+  { run, records, history, laterHistories }: StoredRun,
+  storeFlags: readonly string[] = [],
+): Report {
   const { id, status, owner, session } = run;
   const shown = records.map((each) => (each.type === "run_start" ? { ...each, input: taskOf(each) } : each));
   const root = buildTree(shown, status);
-  const start = records.find((each) => each.type === "run_start");
+  const fold = RunFold.of(id, records);
   const ending = [run.error, run.reason && describeStop(run.reason), WHY_IDLE[status], ...run.waits.map(describeWait)];
   return {
     id,
@@ -33,9 +37,10 @@ export function buildReport({ run, records, history }: StoredRun, storeFlags: re
     startedAt: run.createdAt,
     ending: ending.filter((line) => typeof line === "string"),
     history: history ?? [],
+    laterHistories,
     root,
-    run: { status, owner, session, forkedFrom: start?.forkedFrom },
-    waits: run.waits.map((wait) => ({ ...wait, agent: askerOf(root, wait, history ?? []) })),
+    run: { status, owner, session, forkedFrom: fold.start?.forkedFrom },
+    waits: run.waits.map((wait) => ({ ...wait, agent: askerOf(root, wait, fold) })),
     firstProblem: firstProblem(root),
     next: nextCommands(run, storeFlags),
   };
@@ -47,16 +52,9 @@ function describeWait(wait: Wait): string {
 }
 
 /** The agent around the wait, or the one that it has last handed off to, in this run or earlier in its session. */
-function askerOf(root: Item, wait: Wait, history: readonly Message[]): string {
+function askerOf(root: Item, wait: Wait, fold: RunFold): string {
   const path = pathTo(root, wait.id);
   const run = path.findLast(({ kind }) => kind === "run") ?? root;
-  const earlierTurns = turnsOf(run).filter((turn) => !path.includes(turn));
-  const resultsByTurn = [
-    ...(run === root ? history.filter(({ role }) => role === "tool").map((result) => [result]) : []),
-    // The value of a call is its result.
-    ...earlierTurns.map(({ children }) => children.flatMap(({ kind, value }) => (kind === "tool" && value) || [])),
-  ] as Pick<Message, "content">[][];
-  // If a reply has several handoffs, its first counts.
-  const targets = resultsByTurn.map((results) => results.map((each) => handedOffTo(extractText(each))).find(Boolean));
-  return targets.findLast(Boolean) ?? run.label;
+  const turn = turnsOf(run).find((each) => path.includes(each));
+  return fold.agentInCharge(run.key, { before: turn?.key }) ?? run.label;
 }

@@ -2,7 +2,8 @@
 import type { JsonObject, Message } from "../index.ts";
 import { applyPlan, fingerprint, type Plan, withNotes } from "../agent/internal.ts";
 import { list, record, sameJson } from "../core/internal.ts";
-import { childNamed, modelCallsOf, nameOf, turnsOf } from "./find.ts";
+import { callName, compactionName, TURN_STEP } from "../views/internal.ts";
+import { childNamed, modelCallsOf, turnsOf } from "./find.ts";
 import type { Item, Report } from "./model.ts";
 
 export interface Conversation {
@@ -27,7 +28,10 @@ export function conversationOf(report: Report, agent: Item, until?: Item): Conve
     const isFirst = lastTurn === undefined;
     if (isFirst && agent.input !== null) conversation.prompt = added.find(({ role }) => role === "user");
     if (steered) conversation.prompt = added.findLast((message) => sameJson(message, steered));
-    addResults(conversation, lastTurn, added);
+    const cameBack = turn.children.some(({ returned }) => returned?.hasHistory);
+    if (!cameBack) addResults(conversation, lastTurn, added);
+    addLateResults(conversation, turn, report);
+    if (cameBack) conversation.messages.push(...added);
     lastTurn = turn;
     if (calls.length === 0) {
       conversation.notes.push("Messages that came after the last reply are stored with the next, so may be missing.");
@@ -41,8 +45,8 @@ export function conversationOf(report: Report, agent: Item, until?: Item): Conve
 /** Goes through a turn's compactions and model calls. Says whether it has come to `until`. */
 function followCalls(conversation: Conversation, turn: Item, until: Item | undefined): boolean {
   const calls = modelCallsOf(turn);
-  for (const call of calls) {
-    const compaction = childNamed(turn, nameOf(call).replace("model", "compact"));
+  for (const [index, call] of calls.entries()) {
+    const compaction = childNamed(turn, compactionName(index + 1));
     const { messages: _added, ...changes } = record(call.input);
     Object.assign(conversation.fields, changes);
     if (call.sent?.hasNoToolInstructions) conversation.fields.toolInstructions = undefined;
@@ -68,11 +72,21 @@ function addResults({ messages }: Conversation, turn: Item | undefined, added: r
   const rest = [...added];
   for (const [index, call] of calls.entries()) {
     const [next] = rest;
-    const step = turn && childNamed(turn, `tool-${index + 1}`);
+    const step = turn && childNamed(turn, callName(index + 1));
     if (next?.role === "tool" && next.toolCallId === call.id) messages.push(...rest.splice(0, 1));
     else if (step?.value) messages.push(messageOf(step));
   }
   messages.push(...rest);
+}
+
+/** What the model was told, before this turn, of the calls that the conversation had gone on without. */
+function addLateResults(conversation: Conversation, turn: Item, { laterHistories }: Report): void {
+  for (const { seq, hasHistory, messages } of turn.children.flatMap(({ returned }) => returned ?? [])) {
+    const history = laterHistories?.[seq];
+    if (hasHistory) conversation.messages = [...(history ?? [])];
+    if (hasHistory && !history) conversation.notes.push("The conversation that it went on from has been pruned.");
+    conversation.messages.push(...messages);
+  }
 }
 
 function leaveOut(conversation: Conversation, { refusedParts = [], error = "" }: Item): void {
@@ -116,7 +130,7 @@ function agentsBefore(root: Item, agent: Item): Item[] {
 
 /** The last message from a user that reached the agent before this turn, while it was at work. */
 function steeringIn(turn: Item): unknown {
-  const news = list(record(childNamed(turn, "news")?.value).messages).map(record);
+  const news = list(record(childNamed(turn, TURN_STEP.news)?.value).messages).map(record);
   return news.findLast(({ message, refused }) => refused === undefined && record(message).role === "user")?.message;
 }
 

@@ -1,3 +1,4 @@
+import { turnNumber } from "../views/internal.ts";
 import type { Item } from "./model.ts";
 
 /** The items from the root down to the one with this key, or to the nearest around it if there is none. */
@@ -17,7 +18,7 @@ export function childNamed(item: Item, name: string): Item | undefined {
 
 /** An agent's turns, and nothing for any other item. */
 export function turnsOf(item: Item): Item[] {
-  return item.children.filter((child) => child.kind === "group" && /^turn-\d+$/.test(nameOf(child)));
+  return item.children.filter((child) => child.kind === "group" && turnNumber(nameOf(child)) !== undefined);
 }
 
 /** A turn has several if the server refused a request, and it was shortened and sent again. */

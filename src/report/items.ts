@@ -1,4 +1,4 @@
-import type { Message, RunRecord } from "../index.ts";
+import { extractText, type Message, type RunRecord } from "../index.ts";
 import { describeStop } from "../core/internal.ts";
 import type { Shape } from "../graph/internal.ts";
 import { addUsage, enclosing } from "../runs/internal.ts";
@@ -36,13 +36,15 @@ export function buildTree(records: readonly RunRecord[], status: Status): Item {
 
 /** These may be written while no process has the run. */
 function isFromOutside({ type }: RunRecord): boolean {
-  return type === "wait_end" || type === "signal";
+  return ["wait_end", "signal", "step_aside", "run_queued", "run_dropped"].includes(type);
 }
 
 function keyOf(record: RunRecord): string {
   if (record.type === "wait") return record.wait.id;
   if (record.type === "wait_end") return record.id;
   if (record.type === "signal") return `:signal-${record.seq}`;
+  if (record.type === "step_aside") return `:aside-${record.seq}`;
+  if (record.type === "come_back") return `${record.turn}/:back-${record.seq}`;
   return "key" in record ? record.key : "";
 }
 
@@ -118,6 +120,23 @@ class Tree {
         return void Object.assign(item, { kind: "note", label: record.name, value: record.data });
       case "signal":
         return void Object.assign(item, { kind: "note", label: `signal ${record.channel}`, value: record.value });
+      case "step_aside":
+        return void Object.assign(item, {
+          kind: "note",
+          label: "stepped aside",
+          value: "A later message took the session.",
+        });
+      case "come_back":
+        return void Object.assign(item, {
+          kind: "note",
+          label: "came back",
+          value: record.messages.map(extractText).join("\n"),
+          returned: record,
+        });
+      case "run_queued":
+      case "run_dropped":
+      case "answer_refused":
+        return;
       case "wait":
         return void Object.assign(item, { kind: "wait", input: record.wait, status: "paused" });
       case "wait_end":

@@ -35,6 +35,8 @@ export interface Item {
   updates?: JsonObject;
   /** The label that a node's edge gave. */
   route?: string;
+  /** For the note that a run has come back: what the model was then told. */
+  returned?: { readonly seq: number; readonly messages: readonly Message[]; readonly hasHistory?: true };
   /** It stands for the extensions' hooks round a call. The calls that they made are inside it. */
   isHooked?: true;
   /** What `requestOf` needs of a model call beside its input. */
@@ -90,6 +92,8 @@ export interface Report {
   readonly ending: readonly string[];
   /** The conversation that it started from. */
   readonly history: readonly Message[];
+  /** The conversations that it went on from when it came back, by the `seq` of each such record. */
+  readonly laterHistories?: Readonly<Record<number, readonly Message[]>>;
   readonly root: Item;
   /** A recording has none. This status is the store's, where a `fix` that found nothing is done. */
   readonly run?: Pick<RunDetails, "status" | "owner" | "session"> & {

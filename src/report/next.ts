@@ -8,13 +8,12 @@ export function nextCommands({ id, status, waits, metadata }: RunDetails, place:
   // The command can build only the programs of the runs that it began.
   const module = metadata?.agentlite === undefined ? ["--module", "FILE"] : [];
   const { served, submitted } = record(metadata?.agentlite);
-  // The runs of a server or of workers are resumed there.
-  const resume =
-    (served ?? submitted) ? [] : [{ label: "Resume", command: commandLine("resume", [id], [...module, ...place]) }];
+  // A server or a worker takes up its own crashed and due runs.
+  const isTakenUp = (served ?? submitted) !== undefined && status !== "failed";
+  const resume = isTakenUp ? [] : [{ label: "Resume", command: commandLine("resume", [id], [...module, ...place]) }];
   if (status === "failed" || status === "crashed") return resume;
   if (status !== "paused") return [];
-  const answerPlace = submitted ? [...place, "--temporal", "HOST:PORT"] : place;
-  const answers = waits.flatMap((wait) => answersTo(id, wait, answerPlace));
+  const answers = waits.flatMap((wait) => answersTo(id, wait, place));
   return answers.length > 0 ? answers : resume;
 }
 

@@ -8,8 +8,9 @@ import {
   type WaitRequest,
 } from "../index.ts";
 import { describeStop, record } from "../core/internal.ts";
-import { NO_USAGE } from "../runs/internal.ts";
+import { NO_USAGE, StoreInside } from "../runs/internal.ts";
 import { parseRecording, type RecordedRun, type RecordedStep } from "../testing/internal.ts";
+import { TURN_STEP, turnStepOf } from "../views/internal.ts";
 import { buildReport } from "./build.ts";
 import { buildTree } from "./items.ts";
 import type { Report, Status } from "./model.ts";
@@ -20,7 +21,8 @@ export async function reportRun(store: Store, id: string, storeFlags?: readonly 
   if (!run)
     throw new StoreError("run_not_found", `There is no run or recording "${id}". List the runs to see their ids.`);
   const records = (await store.getRecords(id)) ?? [];
-  return buildReport({ run, records, history: await store.getStartingHistory(id) }, storeFlags);
+  const laterHistories = await new StoreInside(store).historiesAtReturns(id);
+  return buildReport({ run, records, history: await store.getStartingHistory(id), laterHistories }, storeFlags);
 }
 
 /** A recording has no times, so each record takes one tick. Several runs are shown as nested in one. */
@@ -74,9 +76,10 @@ export function reportRecording(text: string, path: string): Report {
 function statusFromSteps(run: RecordedRun | undefined): Status {
   const last = run?.steps.at(-1);
   if (last?.error) return last.error.code === "reply_unfinished" ? "stopped" : "failed";
-  const lastOwn = run?.steps.findLast(({ key }) => /^turn-\d+\/[^/]+$/.test(key));
+  const lastOwn = run?.steps.findLast(({ key }) => turnStepOf(key)?.agent === "");
   if (run?.kind !== "agent" || !lastOwn) return "done";
-  const isAccepted = lastOwn.kind === "model" || (lastOwn.key.endsWith("/until") && lastOwn.value === true);
+  const isAccepted =
+    lastOwn.kind === "model" || (turnStepOf(lastOwn.key)?.part === TURN_STEP.check && lastOwn.value === true);
   return isAccepted ? "done" : "stopped";
 }
 

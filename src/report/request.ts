@@ -2,6 +2,7 @@
 import type { Message, ModelSettings, ToolSpec } from "../index.ts";
 import { asText, summaryPrompt } from "../agent/internal.ts";
 import { forcesCall, list, record, text, withChoiceInWords, withToolsInText } from "../core/internal.ts";
+import { turnNumber } from "../views/internal.ts";
 import { type Conversation, conversationOf } from "./conversation.ts";
 import { modelCallsOf, nameOf, pathTo } from "./find.ts";
 import type { Item, Report } from "./model.ts";
@@ -31,6 +32,9 @@ export function requestOf(report: Report, key: string): ShownRequest | undefined
   const throughHooks = isInTurn ? modelCallsOf(call).at(-1) : call;
   const request = throughHooks ? withChanges(given, throughHooks) : given;
   const notes = [...request.notes];
+  const openCalls = (throughHooks ?? call).sent?.openCalls ?? call.sent?.openCalls;
+  if (openCalls)
+    notes.push("It also listed the session's open calls, and had the tools that end them. That is not stored.");
   if (call.isHooked && !throughHooks) notes.push("The extensions were given this request, and sent none.");
   const sent = conversation.fields.toolMode === "text" ? withToolsInText(withChoiceInWords(request)) : request;
   return { ...sent, notes };
@@ -40,7 +44,7 @@ function loopRequest({ messages, fields, notes }: Conversation, turn: Item): Sho
   const { model, systemPrompt, tools, settings } = fromStored(fields);
   const instructions = text(fields.toolInstructions);
   // A forced call holds for the first turn only.
-  const isChoiceSpent = forcesCall(settings?.toolChoice) && nameOf(turn) !== "turn-1";
+  const isChoiceSpent = forcesCall(settings?.toolChoice) && turnNumber(nameOf(turn)) !== 1;
   return {
     model,
     systemPrompt: instructions ? [systemPrompt, instructions].filter(Boolean).join("\n\n") : systemPrompt,

@@ -3,6 +3,7 @@ import type { Decision, StopReason } from "../index.ts";
 import { list, record } from "../core/internal.ts";
 import { END } from "../graph/index.ts";
 import type { Shape } from "../graph/internal.ts";
+import { TURN_STEP } from "../views/internal.ts";
 import { childNamed, modelCallsOf, nameOf, pathTo, turnsOf } from "./find.ts";
 import type { Item, Status } from "./model.ts";
 
@@ -86,7 +87,7 @@ function hasReachedItsEnd(run: Item, { shapes, outer }: Place): boolean {
   const turn = turnsOf(run).at(-1);
   if (!turn) return isGraphAtEnd(run, shapes.get(run));
   const reply = modelCallsOf(turn).at(-1);
-  const check = childNamed(turn, "until");
+  const check = childNamed(turn, TURN_STEP.check);
   if (reply?.status !== "done" || (check && check.value !== true)) return false;
   if (turn.children.some(({ kind, status }) => kind === "tool" || kind === "wait" || status !== "done")) return false;
   // The calls of a last reply are not run if the agent was told to wrap up, or was only asked to generate.

@@ -6,16 +6,16 @@ import { randomId } from "../core/text.ts";
 import {
   type Backend,
   baseOf,
-  type Erasure,
-  QUEUED,
-  queuedId,
-  runIdOf,
+  type Commit,
   type RunRow,
-  type SessionHead,
+  type RunWrite,
+  type SessionWrite,
 } from "../journal/backend.ts";
-import type { Header, HistoryRef } from "../journal/entry.ts";
-import { loadHistory } from "../sessions/history.ts";
-import { readHeader } from "../journal/journal.ts";
+import type { Header } from "../journal/entry.ts";
+import { APPENDED, ORIGINS } from "../journal/labels.ts";
+import { cancelRun, noticesFor } from "../sessions/endings.ts";
+import { hasBase, loadHistory, transcriptAt } from "../sessions/history.ts";
+import { stretchStart } from "../sessions/read-session.ts";
 
 export type EraseTarget = { readonly owner: string } | { readonly session: string } | { readonly runId: string };
 
@@ -27,23 +27,39 @@ export interface Erased {
 /** A try fails when a new run has just been started on what is being erased. */
 const MAX_TRIES = 10;
 
+/** What goes. */
+interface Doomed {
+  readonly rows: ReadonlyMap<string, RunRow>;
+  readonly sessions: ReadonlySet<string>;
+}
+
 export async function erase(backend: Backend, target: EraseTarget): Promise<Erased> {
   checkTarget(target);
   let erased: Erased = { runs: [], sessions: [] };
-  const eraseAll = async (): Promise<boolean> => {
+  const eraseAll = async (): Promise<void> => {
     for (let tries = 1; tries <= MAX_TRIES; tries++) {
-      const erasure = "runId" in target ? await planForRun(backend, target.runId) : await planForAll(backend, target);
-      if (!(await backend.erase(erasure))) continue;
-      const runs = erasure.runIds.map(runIdOf);
-      erased = { runs: [...new Set(runs)], sessions: erasure.sessions.flatMap(({ name, head }) => (head ? [] : name)) };
-      return true;
+      const doomed = await findDoomed(backend, target);
+      if ("runId" in target) await checkNotCopied(backend, target.runId, doomed);
+      const rows = [...doomed.rows.values()];
+      // A tool that is under way is told to stop. Queued messages go first, or the next would begin.
+      if (tries === 1 && rows.some(({ status }) => status === "running")) {
+        for (const { id } of rows.filter(({ status }) => status === "queued")) await cancelRun(backend, id);
+        await Promise.all(rows.filter(({ status }) => status === "running").map(({ id }) => cancelRun(backend, id)));
+        continue;
+      }
+      const commit = await planErasure(backend, doomed, { cutsOut: "runId" in target });
+      if (!(await backend.commit(commit))) continue;
+      const sessions = commit.sessions?.flatMap(({ name, to }) => (to ? [] : name)) ?? [];
+      erased = { runs: [...erased.runs, ...doomed.rows.keys()], sessions: [...erased.sessions, ...sessions] };
+      // A message may have been posted between the reading and the writing.
+      if (rows.length === 0 || (await findDoomed(backend, target)).rows.size === 0) return;
     }
     throw new StoreError(
       "session_busy",
-      "New runs keep being started on this data, so nothing was erased. Stop them first.",
+      "New runs keep being started on this data, so it is not all erased. Stop them first.",
     );
   };
-  await (backend.reclaiming?.(eraseAll) ?? eraseAll());
+  await (backend.reclaiming?.(eraseAll, "erase") ?? eraseAll());
   return erased;
 }
 
@@ -56,86 +72,113 @@ function checkTarget(target: EraseTarget): void {
   checkName(...given[0]!);
 }
 
-/** Another conversation that began as a fork of these is not theirs. It gets its own copy of what it has. */
-async function planForAll(backend: Backend, target: { owner: string } | { session: string }): Promise<Erasure> {
-  const names = "owner" in target ? await backend.sessions(target) : [target.session];
-  const rows = await backend.runs(target);
-  const sessions: Erasure["sessions"][number][] = [];
-  for (const name of names) {
-    const head = await backend.session(name);
-    if (head) sessions.push({ name });
-    // A session may have had runs before it had an owner.
-    if ("owner" in target)
-      rows.push(...(await backend.runs({ session: name })).filter(({ owner }) => owner === undefined));
+/** The target's own runs, and then all that has copied text from one of them, such as a fork or an eval's trial. */
+async function findDoomed(backend: Backend, target: EraseTarget): Promise<Doomed> {
+  const sessions = new Set(
+    "owner" in target ? await backend.sessions(target) : "session" in target ? [target.session] : [],
+  );
+  let found =
+    "runId" in target
+      ? [await backend.run(target.runId)].filter((row) => row !== undefined)
+      : await backend.runs(target);
+  // A session may have had runs before it had an owner.
+  for (const session of "owner" in target ? sessions : []) {
+    found = found.concat((await backend.runs({ session })).filter(({ owner }) => owner === undefined));
   }
-  const runIds = new Set(rows.map(({ id }) => id));
-  const deletedNames = new Set(names);
-  const dependents = await backend.dependents([...runIds]);
+  const rows = new Map<string, RunRow>();
+  let origins = [...sessions].map(ORIGINS.session);
+  if ("owner" in target) origins.push(ORIGINS.owner(target.owner));
+  if ("runId" in target) origins.push(ORIGINS.run(target.runId));
+  do {
+    for (const row of found) rows.set(row.id, row);
+    origins = origins.concat(found.map(({ id }) => ORIGINS.run(id)));
+    found = (await backend.copies(origins)).filter(({ id }) => !rows.has(id));
+    origins = [];
+  } while (found.length > 0);
+  return { rows, sessions };
+}
 
-  const headers: Erasure["headers"][number][] = [];
-  for (const { id: runId } of dependents.runs.filter(({ id }) => !runIds.has(id))) {
-    const header = await readHeader(backend, runId);
-    headers.push({ runId, header: { ...header, history: await loadHistory(backend, header.history) } });
+/**
+ * What stays and went on from a doomed run gets another place to go on from. With `cutsOut`, that is where the doomed
+ * stretch began. Otherwise it is another conversation, which began as a fork, and gets its own copy of what it has.
+ */
+async function planErasure(backend: Backend, doomed: Doomed, { cutsOut }: { cutsOut: boolean }): Promise<Commit> {
+  const runIds = [...doomed.rows.keys()];
+  const dependents = await backend.dependents(runIds);
+  const instead = (place: { runId: string; seq?: number }): Promise<Header["history"]> =>
+    cutsOut ? placeBefore(backend, place, doomed) : loadHistory(backend, { ...place, seq: place.seq ?? 0 });
+
+  const runs: RunWrite[] = [];
+  for (const { runId, seq } of dependents.stretches.filter((each) => !doomed.rows.has(each.runId))) {
+    const [start] = await backend.entries(runId, seq - 1, 1);
+    const base = start && baseOf(start);
+    if (!base) continue;
+    const history = await instead(base);
+    if (start.type === "opened") runs.push({ runId, header: { ...start, history } });
+    if (start.type === "came_back") runs.push({ runId, rewrite: [{ ...start, history: history ?? [] }] });
   }
-  for (const { name, head } of dependents.sessions.filter((each) => !deletedNames.has(each.name))) {
-    if (head.seq === undefined) sessions.push({ name });
-    else sessions.push({ name, head: await storeCopy(backend, name, head) });
+  const sessions = new Map<string, SessionWrite>();
+  for (const name of doomed.sessions) {
+    const from = await backend.session(name);
+    if (from) sessions.set(name, { name, from, to: undefined });
   }
-  return { runIds: [...runIds], headers, sessions };
+  for (const { name, head: from } of dependents.sessions.filter((each) => !doomed.sessions.has(each.name))) {
+    const history = cutsOut || from.seq !== undefined ? await instead(from) : undefined;
+    const copy = Array.isArray(history) && !cutsOut ? copyFor(name, history, doomed.rows.get(from.runId)) : undefined;
+    if (copy) runs.push(copy);
+    const to = copy ? { runId: copy.runId, seq: 2 } : history && "runId" in history ? history : undefined;
+    sessions.set(name, { name, from, to });
+  }
+  const deletions = runIds.map((runId) => ({ runId }));
+  return {
+    runs,
+    sessions: [...sessions.values()],
+    deletions,
+    notices: noticesFor([...doomed.rows.values()]),
+    sync: true,
+  };
 }
 
 /** A session is a pointer to a run, so the copy for a fork that has had no run yet is stored as one. */
-async function storeCopy(backend: Backend, session: string, from: HistoryRef): Promise<SessionHead> {
-  const items: Message[] = await loadHistory(backend, from);
-  const { owner } = (await backend.run(from.runId)) ?? {};
-  const runId = `copy_${randomId()}`;
-  const names = { kind: "copy", name: "copy", session, owner };
-  const row: RunRow = {
-    id: runId,
-    ...names,
-    status: "running",
-    epoch: 1,
-    createdAt: Date.now(),
-    updatedAt: Date.now(),
+function copyFor(session: string, items: Message[], original: RunRow | undefined): RunWrite {
+  return {
+    runId: `copy_${randomId()}`,
+    from: "new",
+    header: { format: 3, kind: "copy", name: "copy", input: null, session, owner: original?.owner },
+    append: [{ type: "ended", status: "done", transcript: { continues: false, items } }],
+    set: { status: "done" },
   };
-  await backend.create(row, { type: "opened", format: 2, ...names, input: null });
-  await backend.append(
-    { runId, epoch: 1 },
-    { type: "ended", status: "done", transcript: { continues: false, items } },
-    {},
-  );
-  return { runId, seq: 2 };
 }
 
-/** The run is cut out of its conversation: what followed it goes on from where it began. */
-async function planForRun(backend: Backend, runId: string): Promise<Erasure> {
-  const rows = [await backend.run(runId), await backend.run(queuedId(runId))].filter((row) => row !== undefined);
-  const runIds = rows.map(({ id }) => id);
-  const row = rows.find(({ kind }) => kind !== QUEUED);
-  if (!row) return { runIds, headers: [], sessions: [] };
-  await checkNotCopied(backend, row);
+/** Where the doomed stretches that lead up to a place began. */
+async function placeBefore(
+  backend: Backend,
+  place: { runId: string; seq?: number },
+  doomed: Doomed,
+): Promise<Header["history"]> {
+  const start = stretchStart(await backend.entries(place.runId), place.seq ?? Infinity);
+  const base = baseOf(start);
+  if (!base) return start.history;
+  if (!(await hasBase(backend, place.runId, start.seq))) return undefined;
+  return doomed.rows.has(base.runId) ? placeBefore(backend, base, doomed) : base;
+}
 
-  const header = await readHeader(backend, runId);
-  const isPruned = baseOf(header) !== undefined && row.base === undefined;
-  const before = isPruned ? undefined : header.history;
-  const dependents = await backend.dependents([runId]);
-  const headers: { runId: string; header: Header }[] = [];
-  for (const { id } of dependents.runs) {
-    headers.push({ runId: id, header: { ...(await readHeader(backend, id)), history: before } });
+/** A later run holds this one's words if it has shortened the conversation, or has kept its calls after a rewind. */
+async function checkNotCopied(backend: Backend, runId: string, { rows }: Doomed): Promise<void> {
+  const refuse = (copy: string, what: string): StoreError => {
+    const session = rows.get(runId)?.session;
+    const next = session === undefined ? "Erase that run first." : `Erase its session, "${session}", instead.`;
+    return new StoreError("run_copied", `Run ${copy} has ${what} of run ${runId}, so nothing was erased. ${next}`);
+  };
+  for (const { id } of [...rows.values()].filter((row) => row.kind === APPENDED && row.id !== runId)) {
+    if ((await transcriptAt(backend, { runId: id, seq: 2 }))?.kept) throw refuse(id, "the calls");
   }
-  const head = before && "runId" in before ? before : undefined;
-  return { runIds, headers, sessions: dependents.sessions.map(({ name }) => ({ name, head })) };
-}
-
-/** A later run that shortened the conversation holds this run's words, or a summary of them. */
-async function checkNotCopied(backend: Backend, { id, session }: RunRow): Promise<void> {
-  for (let ids = [id]; ids.length > 0; ) {
-    const { runs } = await backend.dependents(ids);
-    const copy = runs.find(({ aloneFrom }) => aloneFrom !== undefined);
-    if (copy) {
-      const next = session === undefined ? "Erase that run first." : `Erase its session, "${session}", instead.`;
-      throw new StoreError("run_copied", `Run ${copy.id} has a summary of run ${id}, so nothing was erased. ${next}`);
-    }
-    ids = runs.map((run) => run.id);
+  const seen = new Set([runId]);
+  for (let ids = [runId]; ids.length > 0; ) {
+    const later = (await backend.dependents(ids)).stretches.filter((stretch) => !rows.has(stretch.runId));
+    const copy = later.find(({ aloneFrom }) => aloneFrom !== undefined);
+    if (copy) throw refuse(copy.runId, "a summary");
+    ids = later.map((stretch) => stretch.runId).filter((id) => !seen.has(id));
+    for (const id of ids) seen.add(id);
   }
 }

@@ -3,9 +3,11 @@ import type { Context } from "../core/context.ts";
 import type { Json } from "../core/json.ts";
 import { addCleanUp } from "../journal/clean-ups.ts";
 import { scopeOf } from "../journal/context.ts";
+import { isDriven } from "../journal/driver.ts";
 import { Journal } from "../journal/journal.ts";
 import { Masking } from "../journal/masking.ts";
 import { type RunRecord, toRecord } from "../journal/records.ts";
+import { rowAfter } from "../sessions/endings.ts";
 import type { Store } from "./store.ts";
 
 /**
@@ -44,27 +46,36 @@ export function whenRunEnds(context: Context, action: () => void): void {
 }
 
 /**
- * Ends a crashed run as cancelled, once `cleanUp` has undone what it left half done. It does nothing if another
+ * Has `cleanUp` undo what a crashed run left half done, and then cancels the run, unless it `goesOn`. It does nothing if another
  * process has the run.
  *
  * The run is claimed meanwhile, so that nobody resumes it or cleans up as well, and its records have their secrets put
  * back, so that a file can be restored from them. The `Store` offers neither to readers.
  */
-export async function cancelCrashedRun(
+export async function cleanUpCrashedRun(
   store: Store,
   runId: string,
-  cleanUp: (records: readonly RunRecord[]) => void,
+  { cleanUp, goesOn }: { cleanUp: (records: readonly RunRecord[]) => void; goesOn: boolean },
 ): Promise<void> {
   const { backend } = store;
   const row = await backend.run(runId);
-  if (row?.status !== "running") return;
+  if (row?.status !== "running" || isDriven(row)) return;
   const masking = new Masking();
   const journal = await Journal.claim({ backend, runId, masking }, row);
   if (!journal) return;
   try {
     const entries = await backend.entries(runId);
     cleanUp(entries.map((entry) => toRecord(runId, masking.reveal(entry))));
-    await journal.append({ type: "ended", status: "stopped", reason: "cancelled" });
+    if (goesOn) {
+      await journal.commit({ set: { driver: null } });
+      return;
+    }
+    const ending = { status: "stopped", reason: "cancelled" } as const;
+    await journal.commit({
+      append: [{ type: "ended", ...ending }],
+      set: rowAfter(ending),
+      spend: journal.past.dailySpend,
+    });
   } finally {
     journal.close();
   }

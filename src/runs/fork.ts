@@ -9,10 +9,15 @@ import { withoutUnusedApprovals } from "../journal/ask-first.ts";
 import type { Backend } from "../journal/backend.ts";
 import type { Entry, EntryBody, EntryOf } from "../journal/entry.ts";
 import { Journal, runNotFound } from "../journal/journal.ts";
+import { callOfStep } from "../journal/keys.ts";
+import { originsOfCopy } from "../journal/labels.ts";
 import { Masking } from "../journal/masking.ts";
 import { storedMetadata } from "../journal/metadata.ts";
 import { enclosing, Past } from "../journal/past.ts";
 import { newRunId } from "../journal/run-id.ts";
+import { rowAfter } from "../sessions/endings.ts";
+import { RunFold } from "../views/run-fold.ts";
+import { toRecord } from "../journal/records.ts";
 import { checkRunOptions } from "./run-options.ts";
 
 export interface ForkOptions {
@@ -44,7 +49,7 @@ export async function forkRun(backend: Backend, runId: string, options: ForkOpti
 
   const copies = entriesBefore(entries, start);
   if (value !== undefined)
-    copies.push(bodyOf(start), { type: "finished", key: at, value: resultOf(start, value, past) });
+    copies.push(bodyOf(start), { type: "finished", key: at, value: resultOf(start, value, entries) });
   // The steps around it were under way. They are entered again, as after a pause.
   for (const key of enclosing(at).reverse()) if (past.steps.has(key)) copies.push({ type: "suspended", key });
 
@@ -53,11 +58,13 @@ export async function forkRun(backend: Backend, runId: string, options: ForkOpti
   const { seq: _seq, at: _at, session: _session, ...header } = past.header;
   const forkId = newRunId();
   const hold = { backend, runId: forkId, masking: new Masking() };
-  const journal = await Journal.create(hold, {
+  const journal = await Journal.begin(hold, {
     ...header,
     ...(metadata && { metadata: undefined, ...storedMetadata(metadata) }),
     usesOwnHistory: false,
     forkedFrom: { runId, at },
+    origins: [...(header.origins ?? []), ...originsOfCopy({ id: runId, ...past.header })],
+    whenBusy: undefined,
     asksFirst: asksFirst || undefined,
   });
   if (!journal) {
@@ -65,7 +72,8 @@ export async function forkRun(backend: Backend, runId: string, options: ForkOpti
   }
   try {
     for (const entry of kept) await (entry.type === "answered" ? backend.answer(forkId, entry) : journal.append(entry));
-    await journal.append({ type: "ended", status: "paused", waits: [] });
+    const ending = { status: "paused", waits: [] } as const;
+    await journal.commit({ append: [{ type: "ended", ...ending }], set: { ...rowAfter(ending), wakeAt: null } });
   } finally {
     journal.close();
   }
@@ -93,19 +101,19 @@ function bodyOf({ seq: _seq, at: _at, ...body }: Entry): EntryBody {
   return "spend" in body ? { ...body, spend: undefined } : body;
 }
 
-function resultOf({ kind, key }: EntryOf<"started">, value: Json, past: Past): Json {
+function resultOf({ kind, key }: EntryOf<"started">, value: Json, entries: readonly Entry[]): Json {
   const why = whyNotJson(value);
   if (why) throw new ConfigError("not_json", `A step's result must be JSON, but value${why}.`);
   // Messages are plain JSON.
   if (kind === "model") return parseReply(isRecord(value) ? value : { content: value }) as unknown as Json;
   if (kind !== "tool") return value;
-  return toToolMessage({ id: callIdOf(key, past), name: "", arguments: "" }, value, Infinity) as unknown as Json;
+  return toToolMessage({ id: callIdOf(key, entries), name: "", arguments: "" }, value, Infinity) as unknown as Json;
 }
 
-/** The id is in the last reply of the call's turn. */
-function callIdOf(key: string, { steps }: Past): string {
-  const [, turn, number] = /^(.*turn-\d+)\/tool-(\d+)/.exec(key) ?? [];
-  const replies = [...steps].filter(([each, { start }]) => start.kind === "model" && enclosing(each).at(-1) === turn);
-  const end = replies.at(-1)?.[1].end;
-  return end?.type === "finished" ? (parseReply(end.value).toolCalls?.[Number(number) - 1]?.id ?? "") : "";
+function callIdOf(key: string, entries: readonly Entry[]): string {
+  const fold = RunFold.of(
+    "",
+    entries.map((entry) => toRecord("", entry)),
+  );
+  return fold.calls.get(callOfStep(key))?.made?.id ?? "";
 }

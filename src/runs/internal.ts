@@ -1,6 +1,6 @@
 /** Internal, and free to change: what the built-in programs need of the engine, each for the reason above it. */
-// The test kit wraps a backend to make it crash. A worker reads the rows of queued runs, and the studio plots activity.
-export { type Activity, type Backend, queuedId } from "../journal/backend.ts";
+// The test kit wraps a backend to make it crash, and the studio plots activity.
+export type { Activity, Backend, Commit, RunRow } from "../journal/backend.ts";
 // Readers add up spend as the engine does.
 export { addUsage, Meter, NO_LIMIT, NO_USAGE } from "../journal/budget.ts";
 // The test kit has clocks of its own.
@@ -17,7 +17,7 @@ export { isDriven, newDriver, releaseDriver } from "../journal/driver.ts";
 export type { Entry, Header } from "../journal/entry.ts";
 // `testContext` builds a scope without a run.
 export { Failures } from "../journal/failures.ts";
-export { cancelCrashedRun, earlierStepResults, keepOutOfJournal, whenRunEnds } from "./for-built-ins.ts";
+export { cleanUpCrashedRun, earlierStepResults, keepOutOfJournal, whenRunEnds } from "./for-built-ins.ts";
 // A team gathers the pauses of its children.
 export { Frame, type Halt } from "../journal/frame.ts";
 // A check copies a run with the conversation that it began from.
@@ -36,9 +36,11 @@ export { checkRunOptions } from "./run-options.ts";
 export { Runnable } from "./runnable.ts";
 // The test kit stands between a step and its body.
 export { type Intercepted, type Interceptor, type ReplayWatcher, Scope } from "../journal/scope.ts";
-// On Temporal, a workflow and not a process waits for a session's queue.
-export { enqueue, JOINED, nextMove, unqueue } from "../sessions/mailbox.ts";
+// A copy of a run is erased with it.
+export { isSubmitted, isUnfinished, ORIGINS, originsOfCopy, QUEUED, ROUTES } from "../journal/labels.ts";
+export { type OtherCall, StoreInside } from "./for-servers.ts";
 // The test kit makes stores with its own backend and clock.
 export { Store } from "./store.ts";
 // Errors are stored in recordings and in a team's moves as they are in a run.
 export { reviveError, storeError, toError } from "../journal/stored-error.ts";
+export { storedOutcome } from "./outcome-of.ts";

@@ -1,7 +1,6 @@
 import type { RunEvent } from "../core/event.ts";
 import type { Json, JsonObject } from "../core/json.ts";
-import type { Decision, Wait } from "../core/outcome.ts";
-import type { SessionMove } from "../journal/backend.ts";
+import type { Decision, Outcome, Wait } from "../core/outcome.ts";
 import type { Budget, BudgetLimits } from "../journal/budget.ts";
 import type { Header, Transcript } from "../journal/entry.ts";
 import type { Scope } from "../journal/scope.ts";
@@ -15,7 +14,7 @@ export interface RunOptions<Deps = unknown> {
   readonly budget?: BudgetLimits | Budget;
   /** Makes the run durable. */
   readonly store?: Store;
-  /** With a store, the same id and input again resume the run, or return its answer. */
+  /** With a store, the same id and input again give the same run. That resumes it, unless it was cancelled. */
   readonly runId?: string;
   /** Whose data this is, for `erase`, for listing and for sums of usage. A session keeps its owner. */
   readonly owner?: string;
@@ -37,6 +36,13 @@ export interface RunOptions<Deps = unknown> {
   readonly takeOver?: boolean;
   /** Stores a graph's final state as the run's answer, for readers that lack the code to rebuild it. */
   readonly storeState?: boolean;
+  /**
+   * @internal Why a stored run is opened. A caller's `start` is the default, and never undoes a cancel, as `resume`
+   * does. A runner's `take_up` goes on only with what is due, and does not wait.
+   */
+  readonly intent?: "start" | "resume" | "take_up";
+  /** @internal What a new run has copied text from. */
+  readonly origins?: readonly string[];
 }
 
 /** Something that can be run on a journal: an agent with its prompt, a graph with its first state. */
@@ -48,19 +54,18 @@ export interface Program<Answer> {
   readonly formerNames?: readonly string[];
   /** A nested run's input that its header leaves out. Only a digest is stored, to tell the run from another. */
   readonly unstoredInput?: unknown;
-  /** Limits for this one time, which are not stored. */
-  readonly passingLimits?: BudgetLimits;
   /** Kept out of the store. */
   readonly secrets?: readonly string[];
-  /** Before a stored run is created: where its history is, and the session that it takes. */
-  pin?(
-    store: Store,
-    options: RunOptions,
-  ): Promise<Pick<Header, "history" | "owner" | "agent"> & { move?: SessionMove }>;
+  /** Set if its run adds to the conversation of `header.session`, and so has to take that session. */
+  readonly takesSession?: boolean;
+  /** Before a stored run without a session is created: where its history is. */
+  pin?(store: Store): Promise<Pick<Header, "history" | "agent">>;
+  /** Drives another run of its session with none of the caller's options, if it has that one's code. */
+  adopt?(runId: string): Promise<Outcome<unknown>>;
   /** Runs the program, from the start each time. */
   body(scope: Scope): Promise<Answer>;
   /** What to store when the body has ended, in any way. */
-  closing?(): { answer?: Json; transcript?: Transcript; cutText?: string };
+  closing?(): { answer?: Json; transcript?: Transcript; cutText?: string; waitsForSession?: boolean };
   /** After the ending was stored as entry `seq`. */
   onStored?(runId: string, seq: number): void;
   /** Gives a done run's answer from what `closing` stored. Without it, the body is replayed. */
@@ -71,6 +76,8 @@ export interface Program<Answer> {
 export type LastArgument<Options, Deps> = undefined extends Deps
   ? [options?: Options]
   : [options: Options & { readonly deps: Deps }];
+
+export type StoredRunOptions = RunOptions & { readonly store: Store; readonly runId: string };
 
 export interface StoredEnding {
   readonly runId: string;

@@ -1,32 +1,91 @@
-import { type Backend, QUEUED, queuedId, type RunRow } from "../journal/backend.ts";
+/** Deletes old runs, and keeps each one that can still go on or whose messages something needs. */
+import type { Backend, RunRow, Stretch } from "../journal/backend.ts";
 import { isDriven } from "../journal/driver.ts";
+import { isUnfinished } from "../journal/labels.ts";
 
 /** Deletes the runs that were last active before the time `before` and that nothing needs, and returns their ids. */
 export async function pruneRuns(backend: Backend, before: number): Promise<string[]> {
   const deleted: string[] = [];
-  const deleteAll = async (): Promise<boolean> => {
-    let hadDeletedSession = false;
-    // Newest first, so a run goes before the one that it refers to.
-    for (const row of await backend.runs({})) {
-      if (row.updatedAt > before || !(await isOver(backend, row))) continue;
-      if (await backend.deleteRun({ runId: row.id, epoch: row.epoch })) {
-        deleted.push(row.id);
-        hadDeletedSession ||= row.session !== undefined && !(await backend.session(row.session));
-      } else if (row.status === "done" && row.aloneFrom !== undefined && row.base !== undefined) {
-        // Its conversation was shortened, so what follows it does not need the runs before it.
-        await backend.releaseBase(row.id);
+  const deleteAll = async (): Promise<void> => {
+    const rows = await backend.runs({});
+    const stretches = await backend.stretches();
+    const needed = await neededRuns(backend, { rows, stretches, before });
+    const releasesOn = groupBy(
+      stretches.filter(({ runId }) => needed.has(runId)),
+      ({ base }) => base?.runId,
+    );
+    // The runs of one conversation may refer to each other in a circle, so they go together.
+    const conversationOf = (row: RunRow): unknown => (row.kind === "graph" ? row : (row.session ?? row));
+    let groups = [
+      ...groupBy(
+        rows.filter(({ id }) => !needed.has(id)),
+        conversationOf,
+      ).values(),
+    ];
+    // A group that a later one still refers to, or that did not fit on a full disk, is tried again after the others.
+    for (let left = Infinity; groups.length < left; ) {
+      left = groups.length;
+      const refused: RunRow[][] = [];
+      for (const group of groups) {
+        const deletions = group.map(({ id, epoch }) => ({ runId: id, epoch }));
+        const releases = group.flatMap(({ id }) => releasesOn.get(id) ?? []);
+        if (await backend.commit({ deletions, releases })) for (const { id } of group) deleted.push(id);
+        else refused.push(group);
       }
+      groups = refused;
     }
-    return hadDeletedSession;
   };
-  await (backend.reclaiming?.(deleteAll) ?? deleteAll());
+  await (backend.reclaiming?.(deleteAll, "prune") ?? deleteAll());
   return deleted;
 }
 
-/** A paused or crashed run is over too if its session has gone, as it can then never be resumed. */
-async function isOver(backend: Backend, row: RunRow): Promise<boolean> {
-  const { id, kind, status, session } = row;
-  if (kind === QUEUED || isDriven(row) || (await backend.run(queuedId(id)))) return false;
-  if (status !== "running" && status !== "paused") return true;
-  return session !== undefined && (await backend.session(session))?.runId !== id;
+interface Stored {
+  readonly rows: readonly RunRow[];
+  readonly stretches: readonly Stretch[];
+  readonly before: number;
+}
+
+async function neededRuns(backend: Backend, { rows, stretches, before }: Stored): Promise<Set<string>> {
+  const stretchesOf = groupBy(
+    stretches.toSorted((a, b) => a.seq - b.seq),
+    ({ runId }) => runId,
+  );
+  const isDone = new Set(rows.filter(({ status }) => status === "done").map(({ id }) => id));
+  const { sessions } = await backend.dependents(rows.map(({ id }) => id));
+  const names = new Set(sessions.map(({ name }) => name));
+  const needed = new Set<string>();
+  const followed = new Set<Stretch>();
+  const places: { runId: string; seq?: number }[] = sessions.map(({ head }) => head);
+  const follow = (stretch: Stretch): void => {
+    if (stretch.base && !followed.has(stretch)) places.push(stretch.base);
+    followed.add(stretch);
+  };
+  /** A run that may be shown from its start, or resumed, needs all that its stretches go on from. */
+  const keepWhole = (runId: string): void => {
+    needed.add(runId);
+    stretchesOf.get(runId)?.forEach(follow);
+  };
+  for (const row of rows) {
+    // A paused or crashed run is over if its session has gone, as it can then never be resumed.
+    const hasLostSession = row.kind === "agent" && row.session !== undefined && !names.has(row.session);
+    if (row.updatedAt > before || isDriven(row) || (isUnfinished(row) && !hasLostSession)) keepWhole(row.id);
+  }
+  for (const { runId, seq = Infinity } of places) {
+    if (!isDone.has(runId)) keepWhole(runId);
+    needed.add(runId);
+    const stretch = stretchesOf.get(runId)?.findLast((each) => each.seq <= seq);
+    // Once a conversation has been shortened, what follows it does not need the runs before it.
+    if (stretch && (stretch.aloneFrom ?? Infinity) > Math.min(seq, Number.MAX_SAFE_INTEGER)) follow(stretch);
+  }
+  return needed;
+}
+
+function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key)?.push(item);
+  }
+  return groups;
 }

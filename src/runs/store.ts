@@ -1,41 +1,36 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { ConfigError, StoreError } from "../core/errors.ts";
+import { ConfigError } from "../core/errors.ts";
 import type { Json, JsonObject } from "../core/json.ts";
 import { type Content, hasToolCalls, type Message } from "../core/message.ts";
 import { checkKeys, checkLimit, checkName } from "../core/options.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
 import { parseMessage } from "../core/parse-message.ts";
 import { noteKeysInEnvironment } from "../core/secrets.ts";
-import {
-  type Backend,
-  QUEUED,
-  queuedId,
-  runIdOf,
-  type RunRow,
-  USAGE_GROUPS,
-  type UsageFilter,
-  type UsageSum,
-} from "../journal/backend.ts";
+import { type Backend, type RunRow, USAGE_GROUPS, type UsageFilter, type UsageSum } from "../journal/backend.ts";
 import { NO_USAGE } from "../journal/budget.ts";
 import { type Clock, REAL_CLOCK } from "../journal/clock.ts";
 import { decide } from "../journal/decision.ts";
 import { isDriven } from "../journal/driver.ts";
 import type { RunStatus } from "../journal/entry.ts";
-import { erase, type Erased, type EraseTarget } from "./erase.ts";
-import { type ForkOptions, forkRun } from "./fork.ts";
-import { loadHistory, loadSession, loadStartingHistory, pinSession } from "../sessions/history.ts";
 import { readHeader, readPast, runNotFound } from "../journal/journal.ts";
 import { Masking } from "../journal/masking.ts";
 import { MemoryBackend } from "../journal/memory-backend.ts";
 import { metadataOf } from "../journal/metadata.ts";
-import { pruneRuns } from "./prune.ts";
 import { followRun, type FollowRunOptions, readRecords, type RunRecord } from "../journal/records.ts";
-import { rewindSession } from "../sessions/rewind.ts";
 import { newRunId } from "../journal/run-id.ts";
 import type { Interceptor } from "../journal/scope.ts";
-import { enqueue, flushAppended } from "../sessions/mailbox.ts";
 import { send, type SendOptions } from "../journal/signals.ts";
-import { readTranscript, type TranscriptMessage } from "../sessions/transcript.ts";
+import { cancelRun } from "../sessions/endings.ts";
+import { loadStartingHistory } from "../sessions/history.ts";
+import { asInput, post } from "../sessions/mailbox.ts";
+import { deleteSession, forkSession } from "../sessions/names.ts";
+import { rewindSession } from "../sessions/rewind.ts";
+import { flushAppended } from "../sessions/take-session.ts";
+import { loadSession, readTranscript, type TranscriptMessage } from "../sessions/transcript.ts";
+import { erase, type Erased, type EraseTarget } from "./erase.ts";
+import { type ForkOptions, forkRun } from "./fork.ts";
+import { openWaitsOf } from "./outcome-of.ts";
+import { pruneRuns } from "./prune.ts";
 
 export interface ListOptions {
   readonly owner?: string;
@@ -65,7 +60,7 @@ export interface RunSummary {
   readonly owner?: string;
   /** The first 200 characters of its input. */
   readonly excerpt?: string;
-  /** `crashed`: it never ended, and no live process has it. `queued`: no worker has taken it yet. */
+  /** `crashed`: it never ended, and no live process has it. `queued`: it waits for its session or for a runner. */
   readonly status: RunStatus | "crashed" | "queued";
   /** Milliseconds since 1970. */
   readonly createdAt: number;
@@ -93,8 +88,6 @@ export class Store {
 
   /** @internal */
   readonly clock: Clock;
-  /** @internal The runs that this process is driving on this store. Aborting one cancels it. */
-  readonly driving = new Map<string, AbortController>();
 
   /** @internal */
   constructor(backend: Backend, interceptorFor?: (runId: string) => Interceptor, clock = REAL_CLOCK) {
@@ -103,29 +96,37 @@ export class Store {
     this.interceptorFor = interceptorFor;
   }
 
+  /** @internal The same runs, for the test kit: on another clock, or through a backend that wraps this one. */
+  changed({
+    clock = this.clock,
+    backend = (own) => own,
+  }: {
+    clock?: Clock;
+    backend?: (own: Backend) => Backend;
+  }): Store {
+    return new Store(backend(this.backend), this.interceptorFor, clock);
+  }
+
   /** Newest first. */
   async listRuns(options: ListRunsOptions = {}): Promise<RunSummary[]> {
     checkListOptions("listRuns", options, ["status", "session", "program", "from", "to", "search", "isDue"]);
     for (const name of ["from", "to"] as const) checkLimit(name, options[name], 0);
     const { isDue, status = isDue ? "paused" : undefined, limit = Infinity, ...fields } = options;
-    // Two statuses share a stored one, and a worker's run may still have its queued row beside it.
-    const stored = status === "crashed" ? "running" : status === "queued" ? "paused" : status;
+    // A crashed run is stored as a running one.
     const filter = {
       ...fields,
-      status: stored,
-      isQueued: status === "queued",
+      status: status === "crashed" ? "running" : status,
       dueBy: isDue ? this.clock.now() : undefined,
     };
     const pageSize = Math.min(Math.ceil(limit) + 1, 1000);
     const runs: RunSummary[] = [];
-    let after = options.after === undefined ? undefined : (await this.#rowOf(options.after))?.id;
-    if (options.after !== undefined && after === undefined) throw runNotFound(options.after);
+    let { after } = options;
+    if (after !== undefined && !(await this.#rowOf(after))) throw runNotFound(after);
     for (;;) {
       const rows = await this.backend.runs({ ...filter, after, limit: pageSize });
       for (const row of rows) {
         const run = summarize(row);
-        if (run.status !== (status ?? run.status) || (row.kind === QUEUED && (await this.backend.run(run.id))))
-          continue;
+        if (run.status !== (status ?? run.status)) continue;
         if (runs.push(run) >= limit) return runs;
       }
       if (rows.length < pageSize) return runs;
@@ -136,15 +137,16 @@ export class Store {
   async getRun(runId: string): Promise<RunDetails | undefined> {
     const row = await this.#rowOf(runId);
     if (!row) return undefined;
-    const { header, usage, ending: last, settled, answers } = await readPast(this.backend, row.id);
+    const past = await readPast(this.backend, row.id);
+    const { header, usage } = past;
     const metadata = metadataOf(header);
-    const ending = row.status === "running" ? undefined : last;
+    const ending = row.status === "running" || row.status === "queued" ? undefined : past.ending;
     return {
       ...summarize(row),
       input: header.input,
       ...(metadata && { metadata }),
       usage: usage.get("") ?? NO_USAGE,
-      waits: settled?.status === "paused" ? settled.waits.filter(({ id }) => !answers.has(id)) : [],
+      waits: openWaitsOf(row, past),
       ...(ending?.status === "done" ? { answer: ending.answer } : {}),
       ...(ending?.status === "stopped" ? { reason: ending.reason } : {}),
       ...(ending?.status === "failed" ? { error: ending.error.message } : {}),
@@ -160,6 +162,17 @@ export class Store {
     noteKeysInEnvironment();
     const hold = { backend: this.backend, runId, masking: new Masking(), clock: this.clock };
     return decide(hold, await readPast(this.backend, runId), [waitId, decision]);
+  }
+
+  /**
+   * Stops a run from any process, whether it is queued, works or waits. When this returns the run has ended, and a step
+   * that was under way is shown as uncertain. Only `resume` undoes it. A run that has ended stays as it is.
+   */
+  async cancel(runId: string): Promise<void> {
+    const row = await this.#rowOf(runId);
+    if (!row) throw runNotFound(runId);
+    await cancelRun(this.backend, runId);
+    if (row.session !== undefined) await flushAppended(this.backend, row.session);
   }
 
   /**
@@ -217,9 +230,13 @@ export class Store {
         "Only a message of the user or the assistant, without calls, can be appended.",
       );
     }
-    // A message is plain JSON.
-    const input = parsed as unknown as Json;
-    await enqueue(this.backend, newRunId(), { name: "message", input, session, ...options, whenBusy: "append" });
+    await post(this.backend, newRunId(), {
+      name: "message",
+      input: asInput(parsed),
+      session,
+      ...options,
+      whenBusy: "append",
+    });
     await flushAppended(this.backend, session);
   }
 
@@ -229,7 +246,7 @@ export class Store {
    */
   async prune({ olderThanMs }: { olderThanMs: number }): Promise<string[]> {
     checkLimit("olderThanMs", olderThanMs ?? NaN, 0);
-    return pruneRuns(this.backend, Date.now() - olderThanMs);
+    return pruneRuns(this.backend, this.clock.now() - olderThanMs);
   }
 
   /**
@@ -267,8 +284,7 @@ export class Store {
   /** The conversation, with the messages of a run that is under way, or `undefined` if there is no such session. */
   async getSession(name: string): Promise<Message[] | undefined> {
     checkName("session", name);
-    const head = await this.backend.session(name);
-    return head && loadSession(this.backend, head);
+    return loadSession(this.backend, name);
   }
 
   /** Starts session `to` from the first `turns` model replies of `from`, with their tool results, or from all of it. */
@@ -277,20 +293,12 @@ export class Store {
     checkKeys("forkSession", options, ["turns"]);
     const { turns } = options;
     checkLimit("turns", turns);
-    const ref = await pinSession(this.backend, await this.backend.session(from));
-    if (!ref) throw new StoreError("session_not_found", `There is no conversation in session "${from}" to fork.`);
-    const length = turns === undefined ? ref.length : endOfTurn(await loadHistory(this.backend, ref), turns);
-    if (!(await this.backend.createSession(to, { ...ref, length }))) {
-      throw new StoreError(
-        "session_exists",
-        `Session "${to}" already exists. Choose another name, or delete it first.`,
-      );
-    }
+    return forkSession(this.backend, { from, to, turns });
   }
 
   /**
    * Takes a session back to just before one of its user's messages, by that message's id in the transcript, so that it
-   * can be sent again or changed. What followed stays in the store, and nothing that tools did is undone.
+   * can be sent again or changed. It ends the waits of that message and later ones. Calls that may have acted are not undone, and the model is told of them.
    */
   async rewindSession(name: string, options: { readonly before: string }): Promise<void> {
     checkKeys("rewindSession", options, ["before"]);
@@ -298,10 +306,10 @@ export class Store {
     return rewindSession(this.backend, name, options.before);
   }
 
-  /** Forgets the name, and says whether it existed. Its messages stay in their runs until those are pruned. */
+  /** Forgets the name, ends its paused runs, and says whether it existed. Its messages stay in their runs until those are pruned. */
   async deleteSession(name: string): Promise<boolean> {
     checkName("session", name);
-    return this.backend.deleteSession(name);
+    return deleteSession(this.backend, name);
   }
 
   async close(): Promise<void> {
@@ -314,7 +322,7 @@ export class Store {
 
   async #rowOf(runId: string): Promise<RunRow | undefined> {
     checkName("runId", runId);
-    return (await this.backend.run(runId)) ?? this.backend.run(queuedId(runId));
+    return this.backend.run(runId);
   }
 }
 
@@ -330,10 +338,9 @@ export function createMemoryStore(): Store {
   return new Store(new MemoryBackend());
 }
 
-function summarize(row: RunRow): RunSummary {
-  const { kind, name, session, owner, excerpt, createdAt, updatedAt } = row;
-  const id = kind === QUEUED ? runIdOf(row.id) : row.id;
-  const status = kind === QUEUED ? "queued" : row.status === "running" && !isDriven(row) ? "crashed" : row.status;
+export function summarize(row: RunRow): RunSummary {
+  const { id, kind, name, session, owner, excerpt, createdAt, updatedAt } = row;
+  const status = row.status === "running" && !isDriven(row) ? "crashed" : row.status;
   return {
     id,
     kind,
@@ -345,14 +352,4 @@ function summarize(row: RunRow): RunSummary {
     createdAt,
     updatedAt,
   };
-}
-
-function endOfTurn(messages: readonly Message[], turn: number): number {
-  const replies = messages.flatMap((message, index) => (message.role === "assistant" ? [index] : []));
-  let end = replies[turn - 1];
-  if (end === undefined) {
-    throw new ConfigError("invalid_option", `Cannot fork at turn ${turn}: the session has ${replies.length}.`);
-  }
-  while (messages[++end]?.role === "tool");
-  return end;
 }

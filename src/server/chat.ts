@@ -1,20 +1,22 @@
 /** One owner's conversation with one agent. The same chat id from another owner, or to another agent, is another chat. */
-import type { Content, Decision, RunSummary } from "../index.ts";
-import { waitToken } from "./call-list.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Content, Decision, Json, Wait } from "../index.ts";
+import { redactedInput } from "../agent/internal.ts";
+import { errorCode, sameJson } from "../core/internal.ts";
+import { isAgent } from "../runner/internal.ts";
+import { type Commit, QUEUED, type RunRow } from "../runs/internal.ts";
+import { mayHaveActed } from "../views/internal.ts";
+import { clientIdOf, endOf, type Exchange, readExchanges } from "./exchanges.ts";
+import type { ReplyStart } from "./feed.ts";
 import { HttpError } from "./http-error.ts";
 import type { Caller } from "./options.ts";
 import { checkedId } from "./request.ts";
-import { isAgent, isUnfinished } from "./runner.ts";
 import { hashOf, type Service } from "./service.ts";
-import type { MessageUpdate, Update } from "./update.ts";
+import { waitToken } from "./update.ts";
 
-/** A message, and what the agent did until the next one. */
-export interface Exchange {
-  /** The run that took the message. */
-  readonly runId: string;
-  readonly message: MessageUpdate;
-  readonly reply: Update[];
-}
+/** A rewind waits this long for a late reply that it may not cut off. */
+const REWIND_WITHIN_MS = 10_000;
+const REWIND_POLL_MS = 50;
 
 export interface Sent {
   /** The client's id for the message. */
@@ -22,9 +24,12 @@ export interface Sent {
   readonly content: Content;
 }
 
-/** The id that the client gave the message which this run began with. */
-export function clientIdOf(runId: string): string {
-  return /^msg_[\da-f]{24}_(.+)$/s.exec(runId)?.[1] ?? runId;
+/** What a message takes the place of. */
+interface Replacing {
+  /** The message that it replaces, or else the last one before it. */
+  readonly after?: string;
+  readonly isRegenerated?: boolean;
+  readonly rewind?: Commit;
 }
 
 /** By service and session, the last change under way. Changes to one chat take turns, so its messages keep their order. */
@@ -35,173 +40,199 @@ export class Chat {
   readonly #service: Service;
   readonly #caller: Caller;
   readonly #name: string;
+  readonly #isGraph: boolean;
 
   constructor(service: Service, { caller, name, id }: { caller: Caller; name: string; id: unknown }) {
-    service.program(name);
+    this.#isGraph = !isAgent(service.program(name));
     this.#service = service;
     this.#caller = caller;
     this.#name = name;
     this.session = [caller.owner, name, checkedId("The chat's id", id)].map(encodeURIComponent).join("/");
   }
 
-  /** Gives the id to follow the reply by. The same message again gives the same id, and starts nothing. */
-  send({ id, content }: Sent): Promise<string> {
-    return this.#inTurn(() => this.#start({ id, content }));
+  read(): Promise<Exchange[]> {
+    return readExchanges(this.#service, this.session, this.#caller.owner);
+  }
+
+  /** It changes whenever what `read` gives may have, and costs far less. */
+  async version(): Promise<string> {
+    const rows = await this.#service.inside.rows({ session: this.session });
+    return hashOf(rows.map(({ id, lastSeq, epoch }) => [id, lastSeq, epoch]));
+  }
+
+  /** The same message again starts nothing, and gets the same reply. */
+  send(sent: Sent): Promise<ReplyStart> {
+    return this.#inTurn(async () => (await this.#post(sent, {}))!);
   }
 
   /** Takes the chat back to before one of its messages, and sends that again: as it is stored, unless it `isEdit`. */
-  replace(sent: Sent, { isEdit }: { isEdit: boolean }): Promise<string> {
+  replace(sent: Sent, { isEdit }: { isEdit: boolean }): Promise<ReplyStart> {
     return this.#inTurn(async () => {
-      const { store } = this.#service;
-      const exchanges = await this.read();
-      const found = exchanges.find(({ message }) => message.role === "user" && clientIdOf(message.id) === sent.id);
-      if (!found) return this.#start(sent, exchanges.at(-1)?.message.id);
-      const old = found.message.id;
-      const run = await store.getRun(old);
-      const change = isEdit ? hashOf(this.#service.inputFor(this.#name, sent.content)) : "regenerate";
-      // A second wish for another reply looks just like the first, so it is a repeat only while that is being written.
-      const isWorking = run?.status === "running" || run?.status === "queued" || run?.status === "crashed";
-      if (run?.metadata?.change === change && (isEdit || isWorking)) return old;
-
-      const { queued } = await this.current();
-      const place = queued.findIndex(({ id }) => id === old);
-      // No run has seen a message that is still queued, so the run and the messages before it go on.
-      if (place >= 0) for (const { id } of queued.slice(place).reverse()) await this.#service.cancel(id);
-      const hasBegun = (await store.getRecords(old)) !== undefined;
-      if (hasBegun) await this.#stop();
-      // A refusal after the rewind would leave the model without messages that the chat still shows.
-      await this.#service.runner.checkRoom(this.#caller.owner);
-      if (hasBegun && isAgent(this.#service.program(this.#name)))
-        await store.rewindSession(this.session, { before: old });
-      return this.#start({ id: sent.id, content: isEdit ? sent.content : found.message.content }, old, change);
+      for (const giveUpAt = Date.now() + REWIND_WITHIN_MS; ; await sleep(REWIND_POLL_MS)) {
+        try {
+          const start = await this.#tryToReplace(sent, { isEdit });
+          if (start) return start;
+        } catch (error) {
+          if (errorCode(error) !== "session_busy") throw error;
+        }
+        if (Date.now() > giveUpAt)
+          throw new HttpError(409, "session_busy", "The chat is busy. Try again once its reply has ended.");
+      }
     });
   }
 
-  /** Answers waits by their tokens, and gives the run that they belong to. Tokens of any other run are passed over. */
-  async answer(decisions: ReadonlyMap<string, Decision>): Promise<string | undefined> {
-    const run = (await this.#recentRuns()).find(({ id }) =>
-      [...decisions.keys()].some((token) => token.startsWith(waitToken(id, ""))),
-    );
-    if (!run) return undefined;
-    const prefix = waitToken(run.id, "");
-    const own = [...decisions].filter(([token]) => token.startsWith(prefix));
-    await this.#service.answer(
-      this.#caller,
-      run.id,
-      new Map(own.map(([token, decision]) => [token.slice(prefix.length), decision])),
-    );
-    return run.id;
+  /** A person's Retry resumes a run that has failed. Says `false` if the chat has gone on without that run. */
+  async retry(runId: string): Promise<boolean> {
+    try {
+      await this.#service.runner.resume(runId);
+      return true;
+    } catch (error) {
+      if (errorCode(error) === "session_moved_on") return false;
+      throw error;
+    }
+  }
+
+  /** Answers waits by their tokens. Tokens of another chat are passed over. */
+  async answer(decisions: ReadonlyMap<string, Decision>): Promise<void> {
+    for (const { id } of await this.#service.inside.rows({ session: this.session, owner: this.#caller.owner })) {
+      const prefix = waitToken(id, "");
+      const own = [...decisions].flatMap(([token, decision]) =>
+        token.startsWith(prefix) ? [[token.slice(prefix.length), decision] as const] : [],
+      );
+      if (own.length > 0) await this.#service.answer(this.#caller, id, new Map(own));
+    }
+  }
+
+  async openWaits(): Promise<{ runId: string; wait: Wait }[]> {
+    const rows = (await this.#unfinished()).filter(({ kind }) => kind !== QUEUED);
+    const runs = await Promise.all(rows.map(({ id }) => this.#service.store.getRun(id)));
+    return runs.flatMap((run) => run?.waits.map((wait) => ({ runId: run.id, wait })) ?? []);
   }
 
   /** Those of the decisions that answer an open wait, and that the caller may give. */
-  async givable(decisions: ReadonlyMap<string, Decision>): Promise<Map<string, Decision>> {
-    const givable = new Map<string, Decision>();
-    for (const { id } of (await this.#recentRuns()).filter(isUnfinished)) {
-      for (const wait of (await this.#service.store.getRun(id))?.waits ?? []) {
-        const token = waitToken(id, wait.id);
-        const decision = decisions.get(token);
-        if (decision === undefined) continue;
-        if (await this.#service.mayGiveAny(this.#caller, id, { wait, decisions: [decision] }))
-          givable.set(token, decision);
-      }
-    }
-    return givable;
+  givable(decisions: ReadonlyMap<string, Decision>): Promise<Map<string, Decision>> {
+    return this.#givable((token) => decisions.get(token));
   }
 
-  /** The whole chat, without what an edit or a regeneration has replaced. */
-  async read(): Promise<Exchange[]> {
-    const runs = (await this.#service.store.listRuns({ session: this.session, owner: this.#caller.owner })).reverse();
-    const exchanges: Exchange[] = [];
-    /** Where each message stood when it was added. */
-    const places = new Map<string, number>();
-    for (const { id: runId } of [
-      ...runs.filter((run) => !isQueued(run) && run.kind !== "joined"),
-      ...runs.filter(isQueued),
-    ]) {
-      for (const update of await this.#service.feed.read(runId)) {
-        if (update.type !== "message") {
-          exchanges.at(-1)?.reply.push(update);
-          continue;
-        }
-        const id = clientIdOf(update.id);
-        const earlier = exchanges[places.get(id) ?? -1];
-        // A message that a run has just taken may still be in the queue.
-        if (earlier?.message.id === update.id) continue;
-        if (earlier && clientIdOf(earlier.message.id) === id) exchanges.length = places.get(id)!;
-        places.set(id, exchanges.push({ runId, message: update, reply: [] }) - 1);
-      }
-    }
-    return exchanges;
-  }
-
-  /** The newest run, and the messages that wait for it, oldest first. */
-  async current(): Promise<{ run: RunSummary | undefined; queued: RunSummary[] }> {
-    const runs = await this.#recentRuns();
-    const queued = await this.#service.store.listRuns({ session: this.session, status: "queued" });
-    return { run: runs.find((run) => !isQueued(run)), queued: queued.reverse() };
-  }
-
-  /** Stops the run, whether it works or waits, and drops the messages that are queued for it. */
+  /** Stops the reply that is being written, and the messages that are queued for it. A run that waits goes on waiting. */
   stop(): Promise<void> {
-    return this.#inTurn(() => this.#stop());
-  }
-
-  /** Says whether there was such a chat. */
-  erase(): Promise<boolean> {
     return this.#inTurn(async () => {
-      const { store } = this.#service;
-      if ((await store.listRuns({ session: this.session, limit: 1 })).length === 0) return false;
-      // A run that cannot be stopped from here is stopped by its erasure, at its next write.
-      await this.#stop().catch(() => {});
-      await store.erase({ session: this.session });
-      return true;
+      const { inside } = this.#service;
+      const rows = await this.#unfinished();
+      const { holder } = await inside.sessionState(this.session);
+      const working = rows.filter(({ status }) => status !== "paused");
+      const replying = working.filter(({ id, kind }) => kind === QUEUED || kind === "graph" || id === holder?.id);
+      // A run that only sleeps has given up the chat. Its reply is the one to stop if no other is being written.
+      const resting: RunRow[] = [];
+      for (const row of replying.length === 0 ? working : []) if (await inside.isResting(row)) resting.push(row);
+      await this.#cancel([...replying, ...resting]);
     });
   }
 
-  async #start({ id, content }: Sent, replaced?: string, change?: string): Promise<string> {
+  async erase(): Promise<void> {
+    await this.#inTurn(() => this.#service.store.erase({ session: this.session }));
+  }
+
+  /** Gives nothing if the chat has changed meanwhile. */
+  async #tryToReplace(sent: Sent, { isEdit }: { isEdit: boolean }): Promise<ReplyStart | undefined> {
+    const exchanges = await this.read();
+    const index = exchanges.findIndex(({ id, message }) => message?.role === "user" && clientIdOf(id) === sent.id);
+    const found = exchanges[index];
+    if (!found?.message) return this.#post(sent, { after: exchanges.at(-1)?.id });
+    const later = exchanges.slice(index + 1);
+    const isSame = !isEdit || sameJson(this.#stored(sent.content), this.#stored(found.message.content));
+    const isLast = !later.some(({ message }) => message);
+    if (isSame && (isLast || isEdit) && (await this.#keepsItsRun(found, { isEdit, isLast })))
+      return { id: found.id, runId: found.id };
+
+    const dropped = new Set([found, ...later].flatMap(({ runId, message }) => (message ? runId : [])));
+    const rows = (await this.#unfinished()).filter(({ id, status }) => dropped.has(id) && status !== "paused");
+    if (rows.some(({ status }) => status === "running")) await this.#cancel(rows);
+    const rewind = await this.#service.inside.planRewind(this.session, found.id);
+    const content = isEdit ? sent.content : found.message.content;
+    return this.#post({ id: sent.id, content }, { after: found.id, isRegenerated: !isEdit, rewind });
+  }
+
+  /**
+   * A message that comes again unchanged is a retry. Its run is followed, and resumed if it has failed. Only a wish for
+   * another reply, or a run that has stopped, gets a new one.
+   */
+  async #keepsItsRun(exchange: Exchange, { isEdit, isLast }: { isEdit: boolean; isLast: boolean }): Promise<boolean> {
+    const { store, inside, runner } = this.#service;
+    const { runId } = exchange;
+    const status = endOf(exchange)?.status;
+    // A graph cannot be told what its last run did, so a second run would do it all again.
+    if (this.#isGraph && status === "stopped") return this.retry(runId);
+    if (status === "failed") return isLast && this.retry(runId);
+    if (status === "stopped") return false;
+    if (status !== undefined) return isEdit || this.#isGraph;
+    await runner.wake(runId);
+    const run = await store.getRun(runId);
+    const calls = [...((await inside.run(runId))?.fold.calls.values() ?? [])];
+    // A second wish for another reply looks just like the first, so it is a repeat only while that is being written.
+    const isRepeat = run?.metadata?.change === "regenerate";
+    return isEdit || this.#isGraph || isRepeat || run?.status !== "running" || calls.some(mayHaveActed);
+  }
+
+  /** Gives nothing if the rewind no longer fits. */
+  async #post({ id, content }: Sent, { after, isRegenerated, rewind }: Replacing): Promise<ReplyStart | undefined> {
     const service = this.#service;
-    const runId = `msg_${hashOf(this.session, id, replaced)}_${checkedId("The message's id", id)}`;
+    const runId = `msg_${hashOf(this.session, id, after)}_${checkedId("The message's id", id)}`;
     const input = service.inputFor(this.#name, content);
-    const { run, queued } = await this.current();
+    const rows = await this.#unfinished();
+    const queued = rows.filter((row) => row.kind === QUEUED && row.id !== runId);
     const { maxQueuedPerChat } = service.limits;
-    if (queued.length >= maxQueuedPerChat && !queued.some((each) => each.id === runId)) {
+    if (queued.length >= maxQueuedPerChat && !rewind) {
       throw new HttpError(
         429,
         "queue_full",
         `${maxQueuedPerChat} messages are waiting in this chat. Wait for a reply.`,
       );
     }
-    const isBusy = queued.length > 0 || (run !== undefined && isUnfinished(run));
-    const metadata = change === undefined ? undefined : { change };
-    await service.start({
+    const asAnswer = typeof input === "string" ? input : "";
+    const questions =
+      rows.length === 0 ? [] : await this.#givable((_token, kind) => (kind === "question" ? asAnswer : undefined));
+    const result = await service.start({
       caller: this.#caller,
       name: this.#name,
       runId,
       input,
       session: this.session,
-      isBusy,
-      metadata,
+      metadata: isRegenerated ? { change: "regenerate" } : undefined,
+      mayAnswer: [...new Map(questions).keys()],
+      alongWith: rewind,
     });
-    return runId;
+    return result === "outdated" ? undefined : { id: runId, runId };
   }
 
-  async #stop(): Promise<void> {
-    // One list has them all, so that a run which pauses or wakes meanwhile is not missed.
-    const runs = (await this.#service.store.listRuns({ session: this.session })).filter(isUnfinished);
-    // The queue goes first, or its next message would begin a run.
-    for (const { id } of [...runs.filter(isQueued), ...runs.filter((run) => !isQueued(run))])
-      await this.#service.cancel(id);
+  /** A message as it would be stored. */
+  #stored(content: Content): Json {
+    const input = this.#service.inputFor(this.#name, content);
+    return redactedInput(this.#service.program(this.#name), { input, history: undefined }).input;
   }
 
-  /** The runs from the newest back to the one that has the conversation, without the rows that only point to another. */
-  async #recentRuns(): Promise<RunSummary[]> {
-    const { store } = this.#service;
-    const isGraph = !isAgent(this.#service.program(this.#name));
-    for (let limit = isGraph ? 50 : 1; ; limit *= 8) {
-      const rows = await store.listRuns({ session: this.session, owner: this.#caller.owner, limit });
-      const runs = rows.filter(({ kind }) => kind !== "joined" && kind !== "appended");
-      if (rows.length < limit || runs.some((run) => !isQueued(run))) return runs;
+  async #givable(decisionFor: (token: string, kind: string) => Decision | undefined): Promise<Map<string, Decision>> {
+    const givable = new Map<string, Decision>();
+    for (const { runId, wait } of await this.openWaits()) {
+      const token = waitToken(runId, wait.id);
+      const decision = decisionFor(token, wait.kind);
+      if (decision === undefined) continue;
+      if (await this.#service.mayGiveAny(this.#caller, runId, { wait, decisions: [decision] }))
+        givable.set(token, decision);
     }
+    return givable;
+  }
+
+  /** Newest first, without the messages that ask for no reply. */
+  async #unfinished(): Promise<RunRow[]> {
+    const rows = await this.#service.inside.rows({ session: this.session, isUnfinished: true });
+    return rows.filter(({ owner, whenBusy }) => owner === this.#caller.owner && whenBusy !== "append");
+  }
+
+  /** The queue goes first, from its end, or its next message would begin a run. */
+  async #cancel(rows: readonly RunRow[]): Promise<void> {
+    for (const { id } of rows.filter(({ kind }) => kind === QUEUED)) await this.#service.cancel(id);
+    await Promise.all(rows.filter(({ kind }) => kind !== QUEUED).map(({ id }) => this.#service.cancel(id)));
   }
 
   #inTurn<T>(change: () => Promise<T>): Promise<T> {
@@ -211,8 +242,4 @@ export class Chat {
     bySession.set(this.session, mine);
     return mine.finally(() => bySession.get(this.session) === mine && bySession.delete(this.session));
   }
-}
-
-function isQueued({ status }: RunSummary): boolean {
-  return status === "queued";
 }

@@ -58,7 +58,7 @@ export function createHandler<Who extends Caller>(given: HandlerOptions<Who>): H
   );
   app.get("/health", async () => {
     if (closing) throw shuttingDown();
-    await service.store.listRuns({ limit: 1 });
+    await service.inside.probe();
     return Response.json({ status: "ok" });
   });
   app.use(async (context, next) => {

@@ -19,8 +19,12 @@ const STATUS_OF: Readonly<Record<string, number>> = {
   not_json: 400,
   step_not_found: 400,
   cannot_rewind: 409,
+  not_served: 409,
   run_busy: 409,
+  run_ended: 409,
+  run_mismatch: 409,
   session_busy: 409,
+  session_moved_on: 409,
 };
 
 /** Gives nothing for an error that is the server's own, and whose text must stay there. */
@@ -55,10 +59,18 @@ export function shuttingDown(): HttpError {
   );
 }
 
+export function storeIsDown(): HttpError {
+  return new HttpError(503, "store_unavailable", "The server cannot use its store just now. Try again in a moment.");
+}
+
 export function tooManyRuns(limit: number): HttpError {
   return new HttpError(
     429,
     "too_many_runs",
     `You have ${limit} runs under way, which is the limit. Wait for one to end.`,
   );
+}
+
+export function ignoreRefusal(error: unknown): void {
+  if (!asRefusal(error)) throw error;
 }

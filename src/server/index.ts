@@ -1,2 +1,3 @@
+export type { LogLine, Servable, Workers } from "../runner/internal.ts";
 export { createHandler, type Handler } from "./handler.ts";
-export type { Caller, HandlerOptions, Limits, LogLine, Servable, WaitToAnswer, Workers } from "./options.ts";
+export type { Caller, HandlerOptions, Limits, WaitToAnswer } from "./options.ts";

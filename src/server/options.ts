@@ -4,25 +4,13 @@ import {
   type ChatProvider,
   ConfigError,
   type Decision,
-  type Json,
-  type JsonObject,
-  type MessageInput,
   type RunDetails,
   type RunSummary,
-  type RunUsage,
   type Store,
   type Wait,
 } from "../index.ts";
 import { checkKeys, checkLimit, isRecord } from "../core/internal.ts";
-
-/** An agent, a team, a graph or a pipeline. */
-export interface Servable {
-  readonly name?: string;
-  readonly description?: string | undefined;
-  readonly provider?: ChatProvider;
-  run(input: never, options: never): Promise<unknown>;
-  resume(runId: string, options: never): Promise<unknown>;
-}
+import type { LogLine, Servable, Workers } from "../runner/internal.ts";
 
 /** Who has sent a request. */
 export interface Caller<Deps = unknown> {
@@ -50,39 +38,6 @@ export interface Limits {
   readonly maxQueuedPerChat?: number;
   /** Of each run. @default 200 model calls and 2,000,000 tokens */
   readonly budget?: BudgetLimits;
-}
-
-/** What the server needs of the client that `connectTemporal` gives. */
-export interface Workers {
-  submit(
-    program: string,
-    input: Json,
-    options: {
-      runId: string;
-      session?: string;
-      whenBusy?: "steer";
-      owner?: string;
-      budget?: BudgetLimits;
-      history?: readonly MessageInput[];
-      metadata?: JsonObject;
-    },
-  ): Promise<string>;
-  wake(runId: string): Promise<void>;
-  cancel(runId: string): Promise<void>;
-}
-
-/** One for each time that a run ends or pauses, and one for each fault of the server's own. */
-export interface LogLine {
-  readonly event: "run" | "error";
-  readonly runId?: string;
-  readonly agent?: string;
-  readonly owner?: string;
-  readonly status?: string;
-  /** The reason for a stop, or the code of an error. */
-  readonly code?: string;
-  readonly error?: string;
-  readonly durationMs?: number;
-  readonly usage?: RunUsage;
 }
 
 export interface HandlerOptions<Who extends Caller = Caller> {

@@ -1,12 +1,12 @@
 /** The routes under /runs: list, follow, answer, signal, cancel, resume and fork. */
 import type { Decision, Json, JsonObject, RunDetails } from "../index.ts";
 import { errorCode, errorMessage, isRecord, parseContent, randomId } from "../core/internal.ts";
+import { isAgent, ourMetadata } from "../runner/internal.ts";
 import type { App, RouteContext } from "./app.ts";
-import { events, eventStream } from "./event-stream.ts";
+import { type Events, events, eventStream } from "./event-stream.ts";
 import { badRequest, HttpError } from "./http-error.ts";
 import { checkedId, readJson } from "./request.ts";
 import { filterOf, runIdOf, seqOf } from "./run-filter.ts";
-import { isAgent, ourMetadata } from "./runner.ts";
 import { hashOf, type Service } from "./service.ts";
 import { whyNoModel } from "./studio/run-pages.ts";
 
@@ -20,7 +20,7 @@ export function addRunRoutes(app: App, service: Service): void {
     if (context.var.caller.isAdmin === true) return run;
     throw new HttpError(403, "admin_only", "Only an admin may do this.");
   };
-  const onError = (error: unknown): string => events([{ type: "error", message: service.explain(error).message }]);
+  const onError = (error: unknown): Events => events([{ type: "error", message: service.explain(error).message }]);
 
   app.post("/agents/:name/runs", async (context) => {
     const { caller } = context.var;
@@ -46,7 +46,11 @@ export function addRunRoutes(app: App, service: Service): void {
     if (filter.after !== undefined) await service.find(caller, filter.after);
     const runs = await store.listRuns(filter);
     if (filter.status !== "paused") return Response.json({ runs });
-    const withWaits = runs.map(async (run) => ({ ...run, waits: (await store.getRun(run.id))?.waits ?? [] }));
+    const withWaits = runs.map(async (run) => ({
+      ...run,
+      waits: (await store.getRun(run.id))?.waits ?? [],
+      otherCalls: await service.inside.otherCalls(run),
+    }));
     return Response.json({ runs: await Promise.all(withWaits) });
   });
 
@@ -58,7 +62,7 @@ export function addRunRoutes(app: App, service: Service): void {
 
   app.get("/runs/:id/events", async (context) => {
     const { id } = await runOf(context);
-    async function* write(signal: AbortSignal): AsyncGenerator<string> {
+    async function* write(signal: AbortSignal): AsyncGenerator<Events> {
       for await (const updates of service.feed.run(id, signal)) yield events(updates);
     }
     return eventStream({ write, onError });
@@ -92,7 +96,7 @@ export function addRunRoutes(app: App, service: Service): void {
     const options = id === undefined ? {} : { id: checkedId("The id", id) };
     // `readJson` has passed the value.
     await store.send(run.id, checkedId("The channel", channel), value as Json, options).catch(blameRequest);
-    await service.runner.wake(run);
+    await service.runner.wake(run.id);
     return Response.json({ status: "sent" });
   });
 
@@ -104,7 +108,7 @@ export function addRunRoutes(app: App, service: Service): void {
 
   app.post("/runs/:id/resume", async (context) => {
     const run = await runForAdmin(context);
-    if (run.status !== "done") await service.runner.resume(run);
+    if (run.status !== "done") await service.runner.resume(run.id);
     return Response.json({ id: run.id }, { status: 202 });
   });
 
@@ -119,7 +123,7 @@ export function addRunRoutes(app: App, service: Service): void {
     // `readJson` has passed the value.
     const options = { at, value: value as Json | undefined, asksFirst, metadata };
     const forkId = await store.forkRun(run.id, options).catch(blameRequest);
-    await service.runner.resume(await service.find(context.var.caller, forkId));
+    await service.runner.resume(forkId);
     return Response.json({ id: forkId }, { status: 202 });
   });
 }

@@ -6,10 +6,13 @@ import {
   type Decision,
   extractText,
   type Json,
+  type JsonObject,
+  type Message,
   type RunDetails,
   type Store,
   type Wait,
 } from "../index.ts";
+import { redactedInput } from "../agent/internal.ts";
 import {
   didYouMean,
   errorCode,
@@ -20,53 +23,66 @@ import {
   parseContent,
   tryParseJson,
 } from "../core/internal.ts";
+import {
+  isAgent,
+  isStoreFault,
+  LiveRuns,
+  LocalRunner,
+  type LogLine,
+  type Runner,
+  type Servable,
+  TemporalRunner,
+} from "../runner/internal.ts";
+import { type Commit, isUnfinished, StoreInside } from "../runs/internal.ts";
 import { checkEdit } from "./check-edit.ts";
 import { Feed } from "./feed.ts";
-import { asRefusal, badRequest, HttpError, noSuchRun } from "./http-error.ts";
-import { LiveRuns } from "./live-runs.ts";
-import { LocalRunner } from "./local-runner.ts";
-import {
-  type Caller,
-  type HandlerOptions,
-  type Limits,
-  limitsOf,
-  type LogLine,
-  modelsOf,
-  type Servable,
-  type WaitToAnswer,
-} from "./options.ts";
-import { isAgent, isUnfinished, type Job, type Runner } from "./runner.ts";
-import { TemporalRunner } from "./temporal-runner.ts";
+import { asRefusal, badRequest, HttpError, noSuchRun, storeIsDown, tooManyRuns } from "./http-error.ts";
+import { type Caller, type HandlerOptions, type Limits, limitsOf, modelsOf, type WaitToAnswer } from "./options.ts";
+
+/** A message or a task for one of the served programs. */
+export interface Order {
+  readonly caller: Caller;
+  readonly name: string;
+  readonly runId: string;
+  readonly input: Json;
+  readonly session?: string;
+  readonly history?: readonly Message[];
+  readonly metadata?: JsonObject;
+  /** The tokens of the open questions that the caller may answer with it. */
+  readonly mayAnswer?: readonly string[];
+  /** Changes to make in the transaction that stores it. */
+  readonly alongWith?: Commit;
+}
 
 export class Service {
   readonly store: Store;
+  readonly inside: StoreInside;
   readonly agents: Readonly<Record<string, Servable>>;
   readonly limits: Required<Limits>;
   readonly models: ReadonlyMap<string, ChatProvider>;
   readonly feed: Feed;
   readonly runner: Runner;
   readonly #options: HandlerOptions;
+  readonly #live: LiveRuns;
   readonly #closing = new AbortController();
   /** Aborts when the server begins to shut down, after which no client's answer can reach it. */
   readonly closing: AbortSignal = this.#closing.signal;
 
   constructor(options: HandlerOptions) {
-    const { store, agents, depsFor, resumes, temporal: workers, sendReasoning = false, onError } = options;
-    const live = new LiveRuns();
+    const { store, agents, depsFor, resumes, temporal: workers, sendReasoning = false } = options;
     this.#options = options;
     this.store = store;
+    this.inside = new StoreInside(store);
     this.agents = agents;
     this.limits = limitsOf(options.limits);
     this.models = modelsOf(options);
-    this.feed = new Feed(store, live, { sendReasoning, onError });
-    const common = { store, agents, maxRunsPerOwner: this.limits.maxRunsPerOwner };
-    const logging = {
-      log: (line: LogLine): void => this.#log(line),
-      onError: (error: unknown): void => void this.explain(error),
-    };
+    const live = (this.#live = new LiveRuns(store));
+    this.feed = new Feed(store, live, { sendReasoning, onError: options.onError });
+    const log = (line: LogLine): void => this.#log(line);
+    const onError = (error: unknown): void => void this.explain(error);
     this.runner = workers
-      ? new TemporalRunner({ ...common, workers })
-      : new LocalRunner({ ...common, ...logging, live, depsFor, resumes, models: this.models });
+      ? new TemporalRunner({ store, workers, onError })
+      : new LocalRunner({ store, agents, log, onError, live, depsFor, resumes, models: this.models });
   }
 
   program(name: string): Servable {
@@ -88,11 +104,23 @@ export class Service {
     return isRecord(state) ? (state as Json) : { prompt: text };
   }
 
-  /** Returns once the run is stored. An id that is stored already makes no second run. */
-  async start(job: Omit<Job, "budget">): Promise<void> {
-    this.program(job.name);
-    if (await this.store.getRecords(job.runId)) return;
-    await this.runner.start({ ...job, budget: this.limits.budget });
+  /**
+   * Returns once the message is stored. The same id and input again make no second run, and other input is refused.
+   * `outdated` says that nothing was stored, as `alongWith` no longer fits.
+   */
+  async start(order: Order): Promise<"stored" | "repeated" | "outdated"> {
+    const { caller, name: key, runId, input, history, alongWith, ...fields } = order;
+    const { owner, deps } = caller;
+    const { budget, maxRunsPerOwner: max } = this.limits;
+    const program = this.program(key);
+    const redacted = redactedInput(program, { input, history: isAgent(program) ? history : undefined });
+    const whenBusy = fields.session !== undefined && isAgent(program) ? "steer" : undefined;
+    const message = { ...fields, ...redacted, name: program.name ?? key, owner, budget, whenBusy } as const;
+    const result = await this.runner.submit({ runId, key, message, deps, room: { owner, max }, alongWith });
+    if (result !== "refused") return result;
+    const unfinished = alongWith && (await this.inside.rows({ owner, isUnfinished: true }));
+    if (unfinished && unfinished.filter(({ status }) => status !== "paused").length < max) return "outdated";
+    throw tooManyRuns(max);
   }
 
   /** One of the caller's own runs, or any run for an admin. */
@@ -115,13 +143,13 @@ export class Service {
     const run = await this.store.getRun(runId);
     if (!run) throw noSuchRun();
     let isRepeat = true;
-    const records = (await this.store.getRecords(runId)) ?? [];
+    const { fold } = (await this.inside.run(runId)) ?? {};
     const isVisible = run.owner === caller.owner || caller.isAdmin === true;
     const refuse = (status: number, code: string, message: string): HttpError =>
       isVisible ? new HttpError(status, code, message) : noSuchRun();
     for (const [waitId, decision] of decisions) {
-      const asked = records.find((record) => record.type === "wait" && record.wait.id === waitId);
-      if (asked?.type !== "wait")
+      const asked = fold?.waits.get(waitId);
+      if (!fold || !asked)
         throw refuse(404, "wait_not_found", "The run has no such wait. Its `waits` lists the open ones.");
       if ((await mayAnswer({ caller, run, wait: asked.wait, decision })) !== true) {
         throw refuse(
@@ -130,15 +158,15 @@ export class Service {
           "You may not answer this. Someone who may will see it among the open waits.",
         );
       }
-      const isAnswered = records.some((record) => record.type === "wait_end" && record.id === waitId);
+      const isAnswered = !asked.isOpen;
       if (!isAnswered && !isUnfinished(run))
         throw new HttpError(409, "run_ended", "The run has ended, so it waits for nothing.");
-      if (!isAnswered) await checkEdit(records, asked.wait, decision);
+      if (!isAnswered) await checkEdit(fold, asked.wait, decision);
       isRepeat &&= isAnswered;
     }
     const stands: boolean[] = [];
     for (const [waitId, decision] of decisions) stands.push(await this.store.decide(runId, waitId, decision));
-    await this.runner.wake(run);
+    await this.runner.wake(runId);
     if (stands.includes(false)) {
       throw new HttpError(
         409,
@@ -163,10 +191,12 @@ export class Service {
     return false;
   }
 
-  /** A run that has ended stays as it is. */
+  /** A run that has ended or has been erased stays as it is. */
   async cancel(runId: string): Promise<void> {
-    const run = await this.store.getRun(runId);
-    if (run && isUnfinished(run)) await this.runner.cancel(run);
+    await this.store.cancel(runId).catch((error: unknown) => {
+      if (errorCode(error) !== "run_not_found") throw error;
+    });
+    await this.runner.wake(runId);
   }
 
   /** What a client is told of an error. One of the server's own goes to the log, and its text stays there. */
@@ -174,6 +204,7 @@ export class Service {
     const refusal = asRefusal(error);
     if (refusal) return refusal;
     this.#log({ event: "error", code: errorCode(error), error: errorMessage(error) });
+    if (isStoreFault(error)) return storeIsDown();
     return new HttpError(500, "server_failed", "The server failed. Its log says why.");
   }
 
@@ -181,6 +212,7 @@ export class Service {
     this.#closing.abort();
     await this.runner.close(timeoutMs);
     this.feed.close();
+    this.#live.close();
   }
 
   #log(line: LogLine): void {

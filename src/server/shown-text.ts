@@ -1,6 +1,6 @@
 /** Keeps track of what one reader has been shown of one turn, so that no text is lost or doubled. */
-import { knownKeys, maskOf, overlap } from "../core/internal.ts";
-import type { Draft } from "./live-runs.ts";
+import { splitAtKeys } from "../core/internal.ts";
+import type { Draft } from "../runner/internal.ts";
 import type { UpdateBody } from "./update.ts";
 
 type Texts = Record<"reasoning" | "text", string>;
@@ -64,13 +64,4 @@ export class ShownText {
     this.#shown[type] += text;
     return text === "" ? [] : [{ type, text }];
   }
-}
-
-/** Masks whole keys as the store does, and splits off an end that could be the beginning of one. */
-function splitAtKeys(text: string): [safe: string, doubtful: string] {
-  let masked = text;
-  let doubtful = 0;
-  for (const key of knownKeys()) if (masked.includes(key)) masked = masked.replaceAll(key, maskOf(key));
-  for (const key of knownKeys()) doubtful = Math.max(doubtful, overlap(masked, key));
-  return [masked.slice(0, masked.length - doubtful), masked.slice(masked.length - doubtful)];
 }

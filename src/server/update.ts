@@ -1,5 +1,7 @@
 /** What a run's owner may see of it. Every protocol is a translation of these. */
 import type { ContentPart, Decision, Json, RunUsage, StopReason, Wait } from "../index.ts";
+import { describeStop } from "../core/internal.ts";
+import { NO_USAGE } from "../runs/internal.ts";
 
 /** A call of the outermost agent, or one at any depth that has asked for approval. */
 export interface Call {
@@ -26,12 +28,14 @@ export interface MessageUpdate {
   readonly id: string;
   readonly role: "user" | "assistant";
   readonly content: readonly ContentPart[];
+  /** The reason of a check that kept it from the model. What follows is then still the reply to the one before. */
+  readonly refused?: string;
 }
 
 export interface EndUpdate {
   readonly type: "end";
   readonly runId: string;
-  /** `steered`: the run goes on, with the reply to a later message. */
+  /** `steered`: the run goes on in another reply, which is to a later message or is a late one. */
   readonly status: "done" | "paused" | "stopped" | "failed" | "steered";
   readonly answer?: Json;
   readonly reason?: StopReason;
@@ -43,6 +47,8 @@ export interface EndUpdate {
 
 export type UpdateBody =
   | MessageUpdate
+  /** The run speaks again, after others have had its chat. What follows is a reply of its own, with this id. */
+  | { readonly type: "late"; readonly id: string }
   /** The model is asked. */
   | { readonly type: "turn" }
   | { readonly type: "text" | "reasoning"; readonly text: string }
@@ -64,4 +70,23 @@ export type Update = UpdateBody & { readonly seq: number };
 export interface Disclosure {
   readonly sendReasoning: boolean;
   readonly onError: ((error: Error) => string) | undefined;
+}
+
+export function waitToken(runId: string, waitId: string): string {
+  return `${runId}/${waitId}`;
+}
+
+/** The id of the reply that follows this update, if that is another than the one before. */
+export function replyBegunBy(update: Update): string | undefined {
+  const begins = update.type === "late" || (update.type === "message" && update.refused === undefined);
+  return begins ? update.id : undefined;
+}
+
+/** The end of a reply whose run has gone on to another, which begins at `seq`. */
+export function steered(runId: string, seq: number, usage = NO_USAGE): Update {
+  return { type: "end", runId, status: "steered", waits: [], usage, seq };
+}
+
+export function stopped(runId: string, reason: StopReason, problem = describeStop(reason)): Update {
+  return { type: "end", runId, status: "stopped", reason, problem, waits: [], usage: NO_USAGE, seq: 0 };
 }

@@ -1,20 +1,17 @@
+/** Reads a conversation as the model has it, by following references back through the stretches of runs. */
 import { StoreError } from "../core/errors.ts";
-import { isRecord } from "../core/json.ts";
 import type { Message } from "../core/message.ts";
 import { parseMessage } from "../core/parse-message.ts";
-import { type Backend, baseOf, type SessionHead } from "../journal/backend.ts";
-import type { EntryBody, Header, HistoryRef, Transcript } from "../journal/entry.ts";
-import { readPast } from "../journal/journal.ts";
-import type { Past } from "../journal/past.ts";
+import { type Backend, baseOf, placeKey, transcriptOf } from "../journal/backend.ts";
+import type { EntryBody, Header, Transcript } from "../journal/entry.ts";
 
-/** Follows a reference back through the runs that each added to the conversation. */
 export async function loadHistory(backend: Backend, history: Header["history"]): Promise<Message[]> {
   const links: { added: Message[]; length: number | undefined }[] = [];
-  let runs = new Map<string, EntryBody[]>();
+  let places = new Map<string, EntryBody[]>();
   let next = history;
   while (next && "runId" in next) {
-    if (!runs.has(next.runId)) runs = await backend.transcripts(next);
-    const { added, earlier } = readTranscript(next.runId, runs.get(next.runId) ?? []);
+    if (!places.has(placeKey(next))) places = await backend.transcripts(next);
+    const { added, earlier } = readStretch(next.runId, places.get(placeKey(next)) ?? []);
     links.push({ added, length: next.length });
     next = earlier;
   }
@@ -26,18 +23,16 @@ export async function loadHistory(backend: Backend, history: Header["history"]):
   return messages;
 }
 
-function readTranscript(
-  runId: string,
-  entries: readonly EntryBody[],
-): { added: Message[]; earlier: Header["history"] } {
+/** `entries` are in order, and the last of them has the transcript. */
+function readStretch(runId: string, entries: readonly EntryBody[]): { added: Message[]; earlier: Header["history"] } {
   const values = new Map<string, unknown>();
   let earlier: Header["history"];
-  let transcript: Transcript | undefined;
   for (const entry of entries) {
     if (entry.type === "finished") values.set(entry.key, entry.value);
-    else if (entry.type === "opened") earlier = entry.history;
-    else if (entry.type === "ended") transcript = entry.transcript;
+    else if ((entry.type === "opened" || entry.type === "came_back") && entry.history) earlier = entry.history;
   }
+  const last = entries.at(-1);
+  const transcript = last && transcriptOf(last);
   if (!transcript) throw new StoreError("store_corrupt", `The conversation of run ${runId} is missing from the store.`);
   const added = transcript.items.map((item) => parseMessage(typeof item === "string" ? values.get(item) : item));
   return { added, earlier: transcript.continues ? earlier : undefined };
@@ -49,41 +44,17 @@ export async function loadStartingHistory(
   runId: string,
   header: Header,
 ): Promise<Message[] | undefined> {
-  const isPruned = baseOf(header) !== undefined && (await backend.run(runId))?.base === undefined;
+  const isPruned = baseOf(header) !== undefined && !(await hasBase(backend, runId, 1));
   return isPruned ? undefined : loadHistory(backend, header.history);
 }
 
-/** Where a session's conversation stands: at its run's last ending, or where that run began if it has had none. */
-export async function pinSession(backend: Backend, head: SessionHead | undefined): Promise<HistoryRef | undefined> {
-  if (!head || head.seq !== undefined) return head;
-  const { settled: ending, header } = await readPast(backend, head.runId);
-  return ending?.transcript ? { runId: head.runId, seq: ending.seq } : baseOf(header);
+/** Whether the stretch that begins at this entry still has the place that it goes on from. */
+export async function hasBase(backend: Backend, runId: string, seq: number): Promise<boolean> {
+  return (await backend.stretches([runId])).some((stretch) => stretch.seq === seq && stretch.base !== undefined);
 }
 
-/** A session's conversation, with what a run that has not ended has added so far. */
-export async function loadSession(backend: Backend, head: SessionHead): Promise<Message[]> {
-  const isUnderWay = head.seq === undefined && (await backend.run(head.runId))?.status === "running";
-  if (!isUnderWay) return loadHistory(backend, await pinSession(backend, head));
-  const past = await readPast(backend, head.runId);
-  return [...(await loadHistory(backend, past.header.history)), ...messagesSoFar(past)];
-}
-
-/** A model step's input has the messages that no step returned, beginning with the prompt. */
-function messagesSoFar({ header, steps }: Past): Message[] {
-  const messages: unknown[] = [];
-  for (const [key, { start, end }] of steps) {
-    if (!/^turn-\d+\/(model|tool)(-\d+)?$/.test(key)) continue;
-    const given = start.kind === "model" && isRecord(start.input) ? start.input.messages : undefined;
-    if (Array.isArray(given)) messages.push(...given);
-    if (end?.type === "finished" && !wasLeftWaiting(steps, key)) messages.push(end.value);
-  }
-  if (messages.length === 0 && header.input !== null) messages.push({ role: "user", content: header.input });
-  return messages.map((message) => parseMessage(message));
-}
-
-/** Such a call has another message in its place, and its result comes later as news. */
-function wasLeftWaiting(steps: Past["steps"], key: string): boolean {
-  const [turn, number] = key.split("/tool-");
-  const end = steps.get(`${turn}/waiting`)?.end;
-  return end?.type === "finished" && Array.isArray(end.value) && end.value.includes(Number(number));
+export async function transcriptAt(backend: Backend, history: Header["history"]): Promise<Transcript | undefined> {
+  if (!history || !("runId" in history)) return undefined;
+  const [entry] = await backend.entries(history.runId, history.seq - 1, 1);
+  return entry && transcriptOf(entry);
 }

@@ -1,43 +1,151 @@
-/** Points a session back at the place before one of its messages. */
+/** Takes a session back to before one of its messages. What may have acted since stays known to the model and the page. */
 import { StoreError } from "../core/errors.ts";
 import { sameJson } from "../core/json.ts";
-import { type Backend, baseOf } from "../journal/backend.ts";
-import type { HistoryRef, News } from "../journal/entry.ts";
-import { loadHistory, pinSession } from "./history.ts";
-import { readHeader, readPast } from "../journal/journal.ts";
-import { sessionBusy } from "../runs/open-run.ts";
+import { userMessage } from "../core/message.ts";
+import { type Backend, baseOf, type Commit, joinCommits, type RunWrite } from "../journal/backend.ts";
+import { isDriven } from "../journal/driver.ts";
+import type { HistoryRef, KeptCall } from "../journal/entry.ts";
+import { outermostCallOf } from "../journal/keys.ts";
+import { APPENDED, ORIGINS, QUEUED } from "../journal/labels.ts";
+import { newRunId } from "../journal/run-id.ts";
+import { toKeptCall } from "../views/call-state.ts";
+import { mayHaveActed } from "../views/changes.ts";
+import { droppingCommit } from "./endings.ts";
+import { hasBase, loadHistory, transcriptAt } from "./history.ts";
+import { asInput } from "./mailbox.ts";
+import { keptAfterRewind } from "./prompts.ts";
+import { type Exchange, type ReadRun, type ReadSession, readSession, stretchStart } from "./read-session.ts";
+import { StoredRun } from "./stored-run.ts";
+import { letGo, sessionBusy } from "./take-session.ts";
 
 export async function rewindSession(backend: Backend, name: string, messageId: string): Promise<void> {
-  const row = await backend.run(messageId);
-  if (row?.session !== name) throw cannotRewind(name, `it has no message "${messageId}"`);
-  const current = await backend.session(name);
-  const last = current && (await backend.run(current.runId));
-  if (last?.status === "running" || last?.status === "paused") throw sessionBusy(name);
-
-  const header = await readHeader(backend, messageId);
-  const head = header.joined ? await placeInHost(backend, header.joined.hostId, messageId) : baseOf(header);
-  const isLost = header.joined ? !head : header.history !== undefined && row.base === undefined;
-  if (isLost) throw cannotRewind(name, "the conversation before that message has been shortened or pruned");
-  await backend.erase({ runIds: [], headers: [], sessions: [{ name, head }] });
+  while (!(await backend.commit(await planRewind(backend, name, messageId))));
 }
 
-/** Where a message stands in the conversation of the run that it steered. */
-async function placeInHost(backend: Backend, hostId: string, messageId: string): Promise<HistoryRef | undefined> {
-  const end = await pinSession(backend, { runId: hostId });
-  const { steps } = await readPast(backend, hostId);
-  const joined = [...steps].flatMap(([key, step]) =>
-    // This is what the step returns.
-    /^turn-\d+\/news$/.test(key) && step.end?.type === "finished" ? (step.end.value as unknown as News).messages : [],
-  );
-  // A message that was refused is not in the conversation, so the next one that is marks its place.
-  const fromIt = joined.slice(joined.findIndex(({ runId }) => runId === messageId));
-  const dropped = fromIt.filter(({ refused }) => refused === undefined);
-  const history = await loadHistory(backend, end);
-  let length = history.length;
-  for (const { message } of dropped.reverse()) {
-    length = history.findLastIndex((each, index) => index < length && sameJson(each, message));
+/** The changes that rewind the session and end the waits of the dropped messages. It throws while a run of theirs works. */
+export async function planRewind(backend: Backend, name: string, messageId: string): Promise<Commit> {
+  const session = await readSession(backend, name);
+  const { head, exchanges, runs } = session;
+  let index = exchanges.findIndex(({ id, message }) => id === messageId && message !== undefined);
+  const row = await backend.run(messageId);
+  if (index === -1 || row?.session !== name) throw cannotRewind(name, `it has no message "${messageId}"`);
+  // The note of an earlier rewind to this place is written anew, with all the calls.
+  if (isNoteOnRewind(runs.get(exchanges[index - 1]?.runId ?? ""))) index--;
+  const dropped = exchanges.slice(index);
+  const isInConversation = ({ runId }: Exchange): boolean =>
+    ![QUEUED, "graph"].includes(runs.get(runId)?.fold.start?.kind ?? "");
+  const first = dropped.find(isInConversation);
+
+  // A run that a dropped message has steered ends too if it waits for a call that was made since.
+  const endsItsRun = ({ runId, seq, message, reply }: Exchange): boolean => {
+    const unfinished = runs.get(runId)?.fold.unfinishedCalls ?? [];
+    const waits = reply.some((each) => each.type === "call" && unfinished.some(({ key }) => key === each.call.key));
+    return seq === 1 || (message !== undefined && waits);
+  };
+  const droppedRuns = new Set(dropped.filter(endsItsRun).map(({ runId }) => runId));
+  const holderId = first && head?.seq === undefined ? head?.runId : undefined;
+  const commits: Commit[] = [];
+  for (const runId of new Set([...droppedRuns, ...(holderId ? [holderId] : [])])) {
+    const run = await StoredRun.read(backend, await backend.run(runId));
+    if (!run || run.row.session !== name) continue;
+    const isWorking = run.row.status === "running" && isDriven(run.row);
+    // It has gone on since the session was read, so more of its calls may have acted.
+    const hasGoneOn = run.row.lastSeq !== runs.get(runId)?.fold.seq;
+    if (isWorking || hasGoneOn) throw sessionBusy(name);
+    commits.push(droppedRuns.has(runId) ? droppingCommit(run) : { runs: [letGo(run).write] });
   }
-  return end && length >= 0 ? { ...end, length } : undefined;
+  if (!first) return joinCommits(...commits);
+
+  const place = await placeBefore(backend, name, { first, run: runs.get(first.runId)! });
+  const kept = keptCalls(session, dropped);
+  if (kept.length === 0) return joinCommits(...commits, { sessions: [{ name, from: head, to: place }] });
+  const { agent } = (await transcriptAt(backend, place)) ?? {};
+  const origins = dropped.map(({ runId }) => ORIGINS.run(runId));
+  const note = noteOnRewind({ name, owner: row.owner, kept, place, agent, origins });
+  return joinCommits(...commits, { runs: [note], sessions: [{ name, from: head, to: { runId: note.runId } }] });
+}
+
+function isNoteOnRewind(run: ReadRun | undefined): boolean {
+  const last = run?.entries.at(-1);
+  return run?.fold.start?.noteOn !== undefined && last?.type === "ended" && last.transcript?.kept !== undefined;
+}
+
+interface Note {
+  readonly name: string;
+  readonly owner: string | undefined;
+  readonly kept: readonly KeptCall[];
+  readonly place: HistoryRef | undefined;
+  readonly agent: string | undefined;
+  /** The runs whose calls it quotes. */
+  readonly origins: readonly string[];
+}
+
+function noteOnRewind({ name: session, owner, kept, place: history, agent, origins }: Note): RunWrite {
+  const message = userMessage(keptAfterRewind(kept));
+  return {
+    runId: newRunId(),
+    from: "new",
+    header: {
+      format: 3,
+      kind: APPENDED,
+      name: "message",
+      input: asInput(message),
+      session,
+      owner,
+      history,
+      agent,
+      noteOn: kept,
+      origins,
+    },
+    append: [{ type: "ended", status: "done", transcript: { continues: true, items: [message], agent, kept } }],
+    set: { status: "done" },
+  };
+}
+
+/** The calls of any depth that may have acted, and that only the dropped exchanges tell the model of. */
+function keptCalls({ runs }: ReadSession, dropped: readonly Exchange[]): KeptCall[] {
+  return dropped.flatMap(({ runId, seq, reply }) => {
+    const { fold } = runs.get(runId)!;
+    if (fold.start?.noteOn) return fold.start.noteOn;
+    const isWholeRunDropped = dropped.some((each) => each.runId === runId && each.seq === 1);
+    const told = isWholeRunDropped ? [] : (fold.returns.find((each) => each.seq === seq)?.calls ?? []);
+    const made = reply.flatMap((change) => (change.type === "call" ? change.call.key : []));
+    const keys = new Set([...told, ...made]);
+    const calls = [...fold.calls.values()].filter((call) => keys.has(outermostCallOf(call.key) ?? ""));
+    return calls.flatMap((call) => (call.made && mayHaveActed(call) ? toKeptCall(call, call.made) : []));
+  });
+}
+
+/** The place in the conversation just before an exchange. */
+async function placeBefore(
+  backend: Backend,
+  name: string,
+  { first, run }: { first: Exchange; run: ReadRun },
+): Promise<HistoryRef | undefined> {
+  const lost = (): StoreError =>
+    cannotRewind(name, "the conversation before that message has been shortened or pruned");
+  const start = stretchStart(run.entries, first.seq);
+  if (start.seq === first.seq) {
+    if (start.history && !(await hasBase(backend, first.runId, start.seq))) throw lost();
+    return baseOf(start);
+  }
+  // The message steered a run, so it stands inside that one's transcript.
+  const nextStart = run.entries.find((entry) => entry.seq > first.seq && entry.type === "came_back" && entry.history);
+  const endings = run.entries.filter((entry) => entry.seq > first.seq && entry.seq < (nextStart?.seq ?? Infinity));
+  const end = endings.findLast((entry) => "transcript" in entry && entry.transcript)?.seq;
+  if (end === undefined) throw sessionBusy(name);
+  const history = await loadHistory(backend, { runId: first.runId, seq: end });
+  // A message that was refused is not in the conversation, so the next one that is marks its place.
+  const later = run.exchanges.slice(run.exchanges.findIndex(({ id }) => id === first.id));
+  let length = history.length;
+  for (const { message, seq } of later.reverse()) {
+    if (!message || message.refused !== undefined || seq > end) continue;
+    length = history.findLastIndex(
+      (each, at) => at < length && each.role === message.role && sameJson(each.content, message.content),
+    );
+  }
+  if (length < 0) throw lost();
+  return { runId: first.runId, seq: end, length };
 }
 
 function cannotRewind(name: string, why: string): StoreError {

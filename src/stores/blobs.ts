@@ -17,6 +17,11 @@ type Stored = EntryBody & { blobs?: string[] };
 
 const NONE: Blobs = new Map();
 
+/** The texts that were read last, oldest first, so that all the readers of a run hold one copy of its photo. */
+const recent = new Map<string, string>();
+const RECENT = { maxChars: 32_000_000, forgetAfterMs: 60_000 };
+let forgetting: ReturnType<typeof setTimeout> | undefined;
+
 export function encodeEntry(entry: EntryBody): { body: string; blobs: Blobs } {
   const whole = JSON.stringify(entry);
   if (whole.length < LEAST_BLOB_CHARS) return { body: whole, blobs: NONE };
@@ -43,7 +48,7 @@ export function restoreBlobs(
   lists: Iterable<readonly Stored[]>,
   rows: readonly { hash: string; json: string }[],
 ): void {
-  const texts = new Map<string, string>(rows.map(({ hash, json }) => [MARK + hash, JSON.parse(json)]));
+  const texts = new Map<string, string>(rows.map(({ hash, json }) => [MARK + hash, sharedText(hash, json)]));
   for (const entries of lists) {
     for (const entry of entries) {
       if (!entry.blobs) continue;
@@ -57,4 +62,19 @@ export function restoreBlobs(
       );
     }
   }
+}
+
+function sharedText(hash: string, json: string): string {
+  const text: string = recent.get(hash) ?? JSON.parse(json);
+  recent.delete(hash);
+  recent.set(hash, text);
+  let chars = [...recent.values()].reduce((sum, each) => sum + each.length, 0);
+  for (const [oldest, { length }] of recent) {
+    if (chars <= RECENT.maxChars) break;
+    recent.delete(oldest);
+    chars -= length;
+  }
+  clearTimeout(forgetting);
+  forgetting = setTimeout(() => recent.clear(), RECENT.forgetAfterMs).unref();
+  return text;
 }

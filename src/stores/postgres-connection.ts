@@ -39,17 +39,17 @@ export class PostgresConnection {
     return (this.#closing ??= this.#pool.end());
   }
 
-  /** Commits if `work` gives `true`. */
-  async transaction(work: (query: Query) => Promise<boolean>): Promise<boolean> {
+  /** Commits unless `work` gives `false`. */
+  async transaction<T>(work: (query: Query) => Promise<T | false>): Promise<T | false> {
     const client = await this.#pool.connect().catch((cause: unknown) => Promise.reject(this.#explain(cause)));
     const query = this.#queryOn(client);
     try {
       // A process that freezes here must not keep its locks.
       await query("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'");
-      const commits = await work(query);
-      await query(commits ? "COMMIT" : "ROLLBACK");
+      const result = await work(query);
+      await query(result === false ? "ROLLBACK" : "COMMIT");
       client.release();
-      return commits;
+      return result;
     } catch (error) {
       // Closing the connection rolls back.
       client.release(true);

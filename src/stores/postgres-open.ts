@@ -3,6 +3,7 @@ import { checkKeys, checkLimit } from "../core/options.ts";
 import { missingPeer } from "../core/peer.ts";
 import { Store } from "../runs/store.ts";
 import { PostgresBackend } from "./postgres-backend.ts";
+import { PostgresChannel } from "./postgres-channel.ts";
 import { PostgresConnection } from "./postgres-connection.ts";
 import type { migrate } from "./postgres-schema.ts";
 import { isPostgresUrl, withoutPassword } from "./rows.ts";
@@ -30,17 +31,17 @@ export async function openPostgres(url: string, options: PostgresOptions, prepar
   const { default: pg } = await import("pg").catch((cause: unknown) => {
     throw missingPeer(cause, { feature: "The PostgreSQL store", install: "pg" });
   });
-  const limits = { max: options.maxConnections, connectionTimeoutMillis: 30_000, query_timeout: 60_000 };
-  const pool = new pg.Pool({ connectionString: url, keepAlive: true, allowExitOnIdle: true, ...limits });
-  // A connection that breaks fails its query, or is replaced at the next one. Unheard, it would end the process.
-  pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
   const name = withoutPassword(url);
-  const db = new PostgresConnection(pool, { name, retryForMs: options.retryForMs ?? 60_000 });
-  try {
-    await db.transaction(async (query) => (await prepare(query, name), true));
-    return new Store(new PostgresBackend(db));
-  } catch (error) {
-    await db.close();
-    throw error;
-  }
+  const connection = { connectionString: url, keepAlive: true, connectionTimeoutMillis: 30_000 };
+  const connect = (limits: { max?: number; query_timeout?: number }): PostgresConnection => {
+    const pool = new pg.Pool({ ...connection, allowExitOnIdle: true, ...limits });
+    // A connection that breaks fails its query, or is replaced at the next one. Unheard, it would end the process.
+    pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
+    return new PostgresConnection(pool, { name, retryForMs: options.retryForMs ?? 60_000 });
+  };
+  // A migration takes as long as the store is large, so its queries have no time limit.
+  const preparing = connect({ max: 1 });
+  await preparing.transaction(async (query) => (await prepare(query, name), true)).finally(() => preparing.close());
+  const db = connect({ max: options.maxConnections, query_timeout: 60_000 });
+  return new Store(new PostgresBackend(db, new PostgresChannel(db, () => new pg.Client(connection))));
 }

@@ -1,12 +1,55 @@
 import { StoreError } from "../core/errors.ts";
+import { addedInFormat3 } from "./rows.ts";
 
 export type Query = <Row>(sql: string, ...values: unknown[]) => Promise<Row[]>;
 
 /** "AgLt". One process at a time migrates. */
 const LOCK = 0x41674c74;
 
+const TO_FORMAT_3 = `-- A table that a publication has can be updated only if it has a key.
+   ALTER TABLE agentlite_format ADD PRIMARY KEY (version);
+
+   -- A message was a row "queued:ID" beside its run. One whose run has begun hands on its signals and goes.
+   WITH handed AS (
+     INSERT INTO agentlite_entries
+     SELECT runs.number, runs.last_seq + row_number() OVER (PARTITION BY runs.number ORDER BY seq), at, body, answers
+     FROM agentlite_runs AS queued JOIN agentlite_runs AS runs ON runs.id = substr(queued.id, 8)
+       JOIN agentlite_entries AS signals ON signals.run = queued.number AND answers IS NOT NULL
+     WHERE queued.kind = 'queued'
+       AND NOT EXISTS (SELECT 1 FROM agentlite_entries WHERE run = runs.number AND answers = signals.answers)
+     RETURNING run, seq)
+   UPDATE agentlite_runs SET last_seq = last FROM (SELECT run, max(seq) AS last FROM handed GROUP BY run) AS grown WHERE run = number;
+   DELETE FROM agentlite_runs AS queued WHERE kind = 'queued' AND EXISTS (SELECT 1 FROM agentlite_runs WHERE id = substr(queued.id, 8));
+   UPDATE agentlite_runs SET id = substr(id, 8), status = 'queued', wake_at = NULL WHERE kind = 'queued';
+   UPDATE agentlite_runs SET status = 'done', driver = NULL WHERE kind = 'joined' AND status <> 'done';
+
+   -- A stretch begins at entry seq of its run, and goes on from entry base_seq of the run base.
+   CREATE TABLE agentlite_stretches (
+     run bigint REFERENCES agentlite_runs ON DELETE CASCADE,
+     seq integer,
+     base text REFERENCES agentlite_runs (id) DEFERRABLE INITIALLY DEFERRED,
+     base_seq integer,
+     alone_from integer,
+     PRIMARY KEY (run, seq)
+   );
+   CREATE INDEX ON agentlite_stretches (base) WHERE base IS NOT NULL;
+   -- An index on a dropped column goes with it.
+   CREATE TEMP TABLE agentlite_bases ON COMMIT DROP AS SELECT number, base, base_seq, alone_from FROM agentlite_runs WHERE base IS NOT NULL;
+   ALTER TABLE agentlite_runs DROP base, DROP base_seq, DROP alone_from,
+     ADD route text, ADD when_busy text, ADD is_cancelling boolean NOT NULL DEFAULT FALSE;
+   DROP INDEX IF EXISTS agentlite_runs_wake_at_idx, agentlite_runs_number_idx;
+   CREATE INDEX ON agentlite_runs (route, wake_at) WHERE wake_at IS NOT NULL;
+   CREATE INDEX ON agentlite_runs (data_owner) WHERE status IN ('queued', 'running');
+   CREATE INDEX ON agentlite_runs (number) WHERE is_cancelling;
+   -- False for an entry that ends no step. Older entries are not rewritten, so any of them may be a result.
+   ALTER TABLE agentlite_entries ADD is_result boolean NOT NULL DEFAULT TRUE;
+   CREATE TABLE agentlite_origins (run bigint REFERENCES agentlite_runs ON DELETE CASCADE, origin text, PRIMARY KEY (run, origin));
+   CREATE INDEX ON agentlite_origins (origin);
+   CREATE TABLE agentlite_notices (run_id text PRIMARY KEY, route text NOT NULL);
+   INSERT INTO agentlite_stretches SELECT number, 1, base, base_seq, alone_from FROM agentlite_bases;`;
+
 /** The one at index N takes a store from format N to N + 1. Add to the end; never change one that was released. */
-export const MIGRATIONS: readonly string[] = [
+export const MIGRATIONS: readonly (string | ((query: Query) => Promise<void>))[] = [
   `CREATE TABLE agentlite_runs (
      number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
      id text NOT NULL UNIQUE,
@@ -84,11 +127,29 @@ export const MIGRATIONS: readonly string[] = [
          substring(body FROM ',"spend":(\{[^{}]*\})(?:,"retries":\[.*\])?\}$')::json AS used
        FROM agentlite_entries WHERE body LIKE '{"key":%"spend":%') AS spent
      WHERE used IS NOT NULL GROUP BY run, day;`,
+  async (query) => {
+    await query(TO_FORMAT_3);
+    await addLabels(query);
+  },
 ];
+
+/** It reads the headers of the runs that can still be taken up, and of those that may be forks or trials. */
+async function addLabels(query: Query): Promise<void> {
+  const page = `SELECT number, body FROM agentlite_runs JOIN agentlite_entries ON run = number AND seq = 1
+    WHERE (status <> 'done' OR body LIKE '%"forkedFrom":%' OR body LIKE '%"eval":%') AND number > $1 ORDER BY number LIMIT 500`;
+  const update = `WITH added AS (SELECT * FROM json_to_recordset($1) AS given (number bigint, route text, "whenBusy" text, origin text)),
+      copies AS (INSERT INTO agentlite_origins SELECT number, origin FROM added WHERE origin IS NOT NULL)
+    UPDATE agentlite_runs SET route = added.route, when_busy = added."whenBusy" FROM added WHERE agentlite_runs.number = added.number`;
+  for (let after: string | undefined = "0"; after !== undefined; ) {
+    const rows: { number: string; body: string }[] = await query(page, after);
+    await query(update, JSON.stringify(rows.map(({ number, body }) => ({ number, ...addedInFormat3(body) }))));
+    after = rows.at(-1)?.number;
+  }
+}
 
 /** Brings a database to today's format. `query` must be inside a transaction. */
 export async function migrate(query: Query, name: string): Promise<void> {
-  await query(`SELECT pg_advisory_xact_lock(${LOCK})`);
+  await query(`SET LOCAL statement_timeout = 0; SELECT pg_advisory_xact_lock(${LOCK})`);
   const version = await formatOf(query);
   if (version > MIGRATIONS.length) {
     throw new StoreError(
@@ -96,7 +157,7 @@ export async function migrate(query: Query, name: string): Promise<void> {
       `${name} has format ${version}, and this AgentLite reads up to ${MIGRATIONS.length}. Upgrade AgentLite.`,
     );
   }
-  for (const sql of MIGRATIONS.slice(version)) await query(sql);
+  for (const each of MIGRATIONS.slice(version)) await (typeof each === "string" ? query(each) : each(query));
   if (version < MIGRATIONS.length) await query("UPDATE agentlite_format SET version = $1", MIGRATIONS.length);
 }
 

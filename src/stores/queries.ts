@@ -1,7 +1,7 @@
 /** The parts of queries that are the same on SQLite and PostgreSQL. */
 import type { RunUsage } from "../core/outcome.ts";
 import { toUsage } from "../core/usage.ts";
-import type { DailySpend, RunFilter, UsageFilter, UsageSum } from "../journal/backend.ts";
+import type { DailySpend, RunFilter, Stretch, UsageFilter, UsageSum } from "../journal/backend.ts";
 import { withoutNulls } from "./rows.ts";
 
 /** A condition with `?` for its one value. It is left out if it has no value. */
@@ -20,43 +20,81 @@ export function where(conditions: readonly Condition[], placeholder: (number: nu
   return { sql: parts.join(" AND ") || "TRUE", values };
 }
 
+/** How one database names its tables and finds a name. */
+export interface Dialect {
+  /** The runs, with the columns `id`, `session`, `data_owner` and `excerpt`. */
+  readonly runs: string;
+  readonly spend: string;
+  readonly placeholder: (number: number) => string;
+  /** The indexed column that stands for a name's column, and the value that stands for a name in it. */
+  readonly keyColumn: (column: "id" | "session" | "data_owner") => string;
+  readonly key: (name: string) => string;
+  /** The condition that `route` is in a list, which is given as JSON. */
+  readonly isOnRoutes: string;
+}
+
+/** The partial indexes are on exactly this text. */
+export const UNFINISHED = "status IN ('queued', 'running', 'paused')";
+export const ACTIVE = "status IN ('queued', 'running')";
+
 const SEARCHED = ["id", "name", "session", "data_owner", "excerpt"]
   .map((column) => `coalesce(${column}, '')`)
   .join(" || ' ' || ");
 
-export function runConditions(filter: RunFilter, runsTable: string): Condition[] {
-  const { status, session, owner, program, from, to, search, dueBy, isQueued, after } = filter;
-  const hasBetterIndex = dueBy !== undefined || isQueued;
-  return [
-    // Many runs share a status. As an expression it has no index, so the planner takes the narrower one.
-    [hasBetterIndex ? "status || '' = ?" : "status = ?", status],
-    [`number IN (SELECT number FROM ${runsTable} WHERE wake_at <= CAST(? AS BIGINT))`, dueBy?.toFixed()],
-    // The kind is written out too, as only then does the partial index apply.
-    ["kind = 'queued' AND kind = ?", isQueued ? "queued" : undefined],
-    ["session = ?", session],
-    // One owner may have every run in the store, so a session's index is the narrower one here too.
-    [session === undefined ? "data_owner = ?" : "data_owner || '' = ?", owner],
+export function runsWhere(filter: RunFilter, dialect: Dialect): Where {
+  const { status, session, owner, program, from, to, search, dueBy, routes, after } = filter;
+  const { runs, keyColumn, placeholder } = dialect;
+  const key = (name: string | undefined): string | undefined => name && dialect.key(name);
+  // A column has no index as an expression, which makes the planner take the narrower index of another condition.
+  const unless = (hasBetterIndex: boolean, column: string): string => (hasBetterIndex ? `${column} || ''` : column);
+  const conditions: Condition[] = [
+    [`${unless(dueBy !== undefined, "status")} = ?`, status],
+    ["wake_at <= CAST(? AS BIGINT)", dueBy?.toFixed()],
+    [dialect.isOnRoutes, routes && JSON.stringify(routes)],
+    [`${keyColumn("session")} = ?`, key(session)],
+    [`${unless(session !== undefined, keyColumn("data_owner"))} = ?`, key(owner)],
     ["name = ?", program],
     ["created_at >= CAST(? AS BIGINT)", from?.toFixed()],
     ["created_at < CAST(? AS BIGINT)", to?.toFixed()],
     [`lower(${SEARCHED}) LIKE lower(?) ESCAPE '!'`, search && `%${search.replace(/[%_!]/g, "!$&")}%`],
-    [`number < (SELECT number FROM ${runsTable} WHERE id = ?)`, after],
+    [`number < (SELECT number FROM ${runs} WHERE ${keyColumn("id")} = ?)`, key(after)],
   ];
+  const { sql, values } = where(conditions, placeholder);
+  return { sql: filter.isUnfinished ? `${sql} AND ${UNFINISHED}` : sql, values };
 }
 
-export function activityQuery(
-  filter: RunFilter,
-  spanMs: number,
-  { prefix, placeholder }: { prefix: string; placeholder: (number: number) => string },
-): Where {
-  const { sql, values } = where(runConditions(filter, `${prefix}runs`), placeholder);
+/** Newest first. Few runs are due or unfinished, so those are found by their own index and then sorted. */
+export function runsOrder({ dueBy, isUnfinished, limit }: RunFilter): string {
+  return `ORDER BY ${dueBy !== undefined || isUnfinished ? "number + 0" : "number"} DESC ${limitClause(limit)}`;
+}
+
+export function activityQuery(filter: RunFilter, spanMs: number, dialect: Dialect): Where {
+  const { sql, values } = runsWhere(filter, dialect);
   const span = Math.floor(spanMs);
   const number = (expression: string): string => `CAST(coalesce(${expression}, 0) AS DOUBLE PRECISION)`;
   const columns = `${number(`created_at / ${span} * ${span}`)} AS at, ${number("count(*)")} AS runs,
     ${number("sum(CASE status WHEN 'failed' THEN 1 END)")} AS failed,
-    ${number(`sum((SELECT sum(cost_usd) FROM ${prefix}spend WHERE run = number))`)} AS "costUsd"`;
-  const isRun = "kind NOT IN ('queued', 'joined', 'appended')";
-  return { sql: `SELECT ${columns} FROM ${prefix}runs WHERE ${sql} AND ${isRun} GROUP BY 1 ORDER BY 1`, values };
+    ${number(`sum((SELECT sum(cost_usd) FROM ${dialect.spend} WHERE run = number))`)} AS "costUsd"`;
+  const isRun = "kind NOT IN ('joined', 'appended')";
+  return { sql: `SELECT ${columns} FROM ${dialect.runs} WHERE ${sql} AND ${isRun} GROUP BY 1 ORDER BY 1`, values };
+}
+
+/** The columns of a stretch, as both databases give them. */
+export interface StretchRow {
+  readonly runId: string;
+  readonly seq: number;
+  readonly base: string | null;
+  readonly baseSeq: number;
+  readonly aloneFrom: number | null;
+}
+
+export function toStretch({ runId, seq, base, baseSeq, aloneFrom }: StretchRow): Stretch {
+  return {
+    runId,
+    seq,
+    base: base === null ? undefined : { runId: base, seq: baseSeq },
+    aloneFrom: aloneFrom ?? undefined,
+  };
 }
 
 export function limitClause(limit: number | undefined): string {
@@ -81,13 +119,12 @@ export function spendRows(spend: DailySpend | undefined): (string | number | nul
   });
 }
 
-/** `tables` joins the spend table to that of the runs. */
 export function usageQuery(
   { by, owner, program, from, to }: UsageFilter & Required<Pick<UsageFilter, "by">>,
-  { tables, placeholder }: { tables: string; placeholder: (number: number) => string },
+  { runs, spend, placeholder, keyColumn, key }: Dialect,
 ): Where {
   const conditions: Condition[] = [
-    ["data_owner = ?", owner],
+    [`${keyColumn("data_owner")} = ?`, owner && key(owner)],
     ["name = ?", program],
     ["day >= ?", from],
     ["day <= ?", to],
@@ -98,7 +135,10 @@ export function usageQuery(
     ([name, column]) => `CAST(sum(${column}) AS DOUBLE PRECISION) AS "${name}"`,
   );
   const grouping = by.length > 0 ? `GROUP BY ${by.map((field) => GROUP_COLUMNS[field]).join()}` : "";
-  return { sql: `SELECT ${[...groups, ...sums].join()} FROM ${tables} WHERE ${sql} ${grouping}`, values };
+  return {
+    sql: `SELECT ${[...groups, ...sums].join()} FROM ${spend} JOIN ${runs} ON run = number WHERE ${sql} ${grouping}`,
+    values,
+  };
 }
 
 /** With no groups and no runs, SQL gives one row of NULLs. */

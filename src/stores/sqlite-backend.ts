@@ -1,136 +1,171 @@
 import { resolve } from "node:path";
-import { sameJson } from "../core/json.ts";
 import {
   type Activity,
   type Backend,
-  baseOf,
-  type DailySpend,
+  type Commit,
   type Dependents,
-  type Erasure,
-  excerptOf,
   type Lease,
+  type Notice,
+  placeKey,
   type RunFilter,
   type RunRow,
   type SessionFilter,
   type SessionHead,
-  type SessionMove,
+  type Stretch,
   type UsageSum,
-  wakeTimeOf,
 } from "../journal/backend.ts";
+import { canCommit } from "../journal/commit-rules.ts";
 import type { Entry, EntryBody, HistoryRef } from "../journal/entry.ts";
-import { type Blobs, encodeEntry, hashesIn, restoreBlobs } from "./blobs.ts";
-import { activityQuery, limitClause, runConditions, spendRows, toUsageSums, usageQuery, where } from "./queries.ts";
+import { encodeEntry, hashesIn, restoreBlobs } from "./blobs.ts";
+import {
+  ACTIVE,
+  activityQuery,
+  type Dialect,
+  limitClause,
+  runsOrder,
+  runsWhere,
+  type StretchRow,
+  toStretch,
+  toUsageSums,
+  usageQuery,
+  where,
+} from "./queries.ts";
 import { withoutNulls } from "./rows.ts";
 import type { SqliteConnection } from "./sqlite-connection.ts";
+import { keyOf } from "./sqlite-schema.ts";
+import { SqliteSpace } from "./sqlite-space.ts";
+import { type NumberedRow, SqliteWriter } from "./sqlite-writer.ts";
 
-const RUN = `id, kind, name, session, data_owner AS owner, base, alone_from AS aloneFrom, excerpt, status, epoch, driver,
-  created_at AS createdAt, updated_at AS updatedAt`;
-/** The entries of the run in `runs`. */
-const OWN = "place > (runs.number << 32) AND place < ((runs.number + 1) << 32)";
-const LAST_SEQ = `(SELECT max(place) FROM entries WHERE ${OWN}) & 4294967295`;
-const APPEND = `INSERT INTO entries
-  SELECT coalesce((SELECT max(place) FROM entries WHERE ${OWN}), runs.number << 32) + 1, ?, ? FROM runs WHERE id = ? AND epoch = ?`;
+/** The place of the last entry of the run that the query is about. */
+const LAST_PLACE = "(SELECT max(place) FROM entries WHERE place > (number << 32) AND place < ((number + 1) << 32))";
+const RUN = `number, id, kind, name, session, data_owner AS owner, excerpt, route, when_busy AS whenBusy, status, epoch, driver,
+  is_cancelling AS isCancelling, wake_at AS wakeAt, ${LAST_PLACE} & 4294967295 AS lastSeq, created_at AS createdAt, updated_at AS updatedAt`;
+/** One statement is one transaction, so neither the epoch nor a cancel can come between the check and the write. */
+const APPEND = `INSERT INTO entries (place, at, is_result, body)
+  SELECT ${LAST_PLACE} + 1, ?, ?, ? FROM runs WHERE id_key = ? AND epoch = ? AND NOT (is_cancelling AND ?)`;
 /** The items of a list that is given as JSON. */
 const LISTED = "(SELECT value FROM json_each(?))";
+const NUMBERS_OF = `(SELECT number FROM runs WHERE id_key IN ${LISTED})`;
+const idOf = (number: string): string => `(SELECT id FROM named_runs WHERE number = ${number})`;
+const STRETCHES = `SELECT ${idOf("run")} AS runId, seq, ${idOf("base")} AS base, base_seq AS baseSeq, alone_from AS aloneFrom FROM stretches`;
+const HEAD = `${idOf("run")} AS runId, seq, length`;
 
-/** The end of a step is the one kind of entry that begins with its key. */
-const TRANSCRIPTS = `WITH RECURSIVE chain AS (
-    SELECT id, number << 32 AS start, CAST(? AS INTEGER) AS seq, base, base_seq, alone_from FROM runs WHERE id = ?
+/** The first entry of the stretch that has the entry `last` of the run `number`. */
+const firstOf = (number: string, last: string): string =>
+  `coalesce((SELECT max(own.seq) FROM stretches AS own WHERE own.run = ${number} AND own.seq <= ${last}), 1)`;
+const TRANSCRIPTS = `WITH RECURSIVE chain (run, last, first) AS (
+    SELECT number, wanted, ${firstOf("number", "wanted")} FROM runs, (SELECT CAST(? AS INTEGER) AS wanted) WHERE id_key = ?
     UNION ALL
-    SELECT runs.id, runs.number << 32, chain.base_seq, runs.base, runs.base_seq, runs.alone_from
-    FROM chain JOIN runs ON runs.id = chain.base WHERE chain.alone_from IS NULL OR chain.alone_from > chain.seq)
-  SELECT id, (SELECT '[' || group_concat(body) || ']' FROM entries WHERE place > start AND place <= start + seq
-    AND (place IN (start + 1, start + seq) OR body LIKE '{"key":%')) AS bodies FROM chain`;
+    SELECT stretches.base, stretches.base_seq, ${firstOf("stretches.base", "stretches.base_seq")}
+    FROM chain JOIN stretches ON stretches.run = chain.run AND stretches.seq = chain.first
+    WHERE stretches.base IS NOT NULL AND (alone_from IS NULL OR alone_from > chain.last))
+  SELECT ${idOf("run")} AS runId, last AS seq, (SELECT '[' || group_concat(body ORDER BY place) || ']' FROM entries
+    WHERE place BETWEEN (run << 32) + first AND (run << 32) + last AND (is_result OR place & 4294967295 IN (first, last))) AS bodies
+  FROM chain`;
 
-const placeholder = (): string => "?";
+const DIALECT: Dialect = {
+  runs: "named_runs",
+  spend: "spend",
+  placeholder: () => "?",
+  keyColumn: (column) => `${column}_key`,
+  key: keyOf,
+  isOnRoutes: `route IN ${LISTED}`,
+};
+
+/** The spare file is brought up to the size that the store now needs after this many commits. */
+const COMMITS_PER_UPKEEP = 200;
+/** After a write has failed for want of room, a health check writes about as much as a step does. */
+const PROBE_BYTES = 65_536;
 
 export class SqliteBackend implements Backend {
   readonly file: string | undefined;
   readonly #db: SqliteConnection;
+  readonly #space: SqliteSpace;
+  readonly #writer: SqliteWriter;
+  /** The keys of the runs that are being driven, as each of their appends needs one. */
+  readonly #keys = new WeakMap<Lease, string>();
+  #commits = 0;
 
   constructor(db: SqliteConnection, path: string) {
     this.#db = db;
     this.file = path === ":memory:" ? undefined : resolve(path);
+    this.#space = new SqliteSpace(db, this.file);
+    this.#writer = new SqliteWriter(db, this.#space, (id) => this.run(id));
   }
 
-  create(row: RunRow, first: EntryBody, move?: SessionMove): boolean {
-    const { id, kind, name, session = null, base = null, status, epoch, driver = null, owner = null } = row;
-    return this.#db.atomically(() => {
-      if (this.run(id) || (base !== null && !this.run(base))) return false;
-      if (move) {
-        const head = this.session(move.name);
-        if (!sameJson(head, move.from)) return false;
-        if (head && move.fromEpoch !== undefined && this.run(head.runId)?.epoch !== move.fromEpoch) return false;
-        this.#setSession("REPLACE", move.name, { runId: id });
-      }
-      const values = [id, kind, name, session, base, status, epoch, driver, row.createdAt, row.updatedAt, owner];
-      const sql = "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, ?)";
-      this.#db.run(sql, ...values, baseOf(first)?.seq ?? null, excerptOf(first) ?? null);
-      return this.#push({ runId: id, epoch }, encodeEntry(first));
-    });
+  commit(commit: Commit): number[] | false {
+    if (++this.#commits % COMMITS_PER_UPKEEP === 0) this.#space.keepSpare();
+    this.#db.setSyncing(commit.sync === true);
+    return this.#space.commit(() => canCommit(this, commit) && this.#writer.apply(commit));
   }
 
-  claim({ runId, epoch }: Lease, entry: EntryBody, driver: string): boolean {
-    const sql =
-      "UPDATE runs SET status = 'running', epoch = epoch + 1, driver = ?, updated_at = ?, wake_at = NULL WHERE id = ? AND epoch = ?";
-    return this.#db.atomically(
-      () =>
-        this.#db.run(sql, driver, Date.now(), runId, epoch) &&
-        this.#push({ runId, epoch: epoch + 1 }, encodeEntry(entry)),
-    );
-  }
-
-  append(
-    lease: Lease,
-    entry: EntryBody,
-    { sync = false, spend }: { sync?: boolean; spend?: DailySpend },
-  ): number | false {
+  append(lease: Lease, entry: EntryBody, { sync = false }: { sync?: boolean }): boolean {
     this.#db.setSyncing(sync);
-    const encoded = encodeEntry(entry);
-    // One statement is one transaction, so the epoch cannot change between the check and the write.
-    if (entry.type !== "ended" && encoded.blobs.size === 0) return this.#push(lease, encoded) && 0;
+    const { body, blobs } = encodeEntry(entry);
+    const key = this.#keys.get(lease) ?? keyOf(lease.runId);
+    this.#keys.set(lease, key);
+    const [isResult, isStart] = [Number(entry.type === "finished"), Number(entry.type === "started")];
+    const push = (): boolean => this.#db.run(APPEND, Date.now(), isResult, body, key, lease.epoch, isStart);
+    if (blobs.size === 0) return push();
     return this.#db.atomically(() => {
-      if (!this.#push(lease, encoded)) return false;
-      return entry.type === "ended" ? this.#end(lease.runId, entry, spend) : 0;
+      if (!push()) return false;
+      this.#writer.addBlobs(this.run(lease.runId)!.number, blobs);
+      return true;
     });
   }
 
   answer(runId: string, entry: Extract<EntryBody, { type: "answered" }>): Entry | undefined {
-    const key = JSON.stringify(entry.key);
-    const standing = "SELECT seq FROM answers JOIN runs ON run = number WHERE id = ? AND key = ?";
+    const key = keyOf(JSON.stringify(entry.key));
     this.#db.setSyncing(true);
     return this.#db.atomically(() => {
       const row = this.run(runId);
       if (!row) return undefined;
-      if (this.#db.all(standing, runId, key).length === 0) {
-        this.#push({ runId, epoch: row.epoch }, encodeEntry(entry));
-        this.#db.run(`INSERT INTO answers SELECT number, ?, ${LAST_SEQ} FROM runs WHERE id = ?`, key, runId);
-        this.#db.run("UPDATE runs SET wake_at = 0 WHERE id = ?", runId);
+      if (this.#db.run("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", row.number, key, row.lastSeq + 1)) {
+        this.#writer.addEntry(row.number, entry, { seq: row.lastSeq + 1 });
+        this.#db.run("UPDATE runs SET wake_at = 0 WHERE number = ?", row.number);
       }
-      const { seq } = this.#db.all<{ seq: number }>(standing, runId, key)[0]!;
+      const { seq } = this.#db.all<{ seq: number }>(
+        "SELECT seq FROM answers WHERE run = ? AND key = ?",
+        row.number,
+        key,
+      )[0]!;
       return this.entries(runId, seq - 1, 1)[0];
     });
   }
 
   heartbeat({ runId, epoch }: Lease): boolean {
-    return this.#db.run("UPDATE runs SET updated_at = ? WHERE id = ? AND epoch = ?", Date.now(), runId, epoch);
+    return this.#db.run(
+      "UPDATE runs SET updated_at = ? WHERE id_key = ? AND epoch = ?",
+      Date.now(),
+      keyOf(runId),
+      epoch,
+    );
   }
 
-  run(id: string): RunRow | undefined {
-    return this.#runs("id = ?", id)[0];
+  cancelling(): string[] {
+    return this.#db.all<{ id: string }>("SELECT id FROM named_runs WHERE is_cancelling = 1").map(({ id }) => id);
+  }
+
+  run(id: string): NumberedRow | undefined {
+    return this.#runs("id_key = ?", keyOf(id))[0];
   }
 
   runs(filter: RunFilter): RunRow[] {
-    const { sql, values } = where(runConditions(filter, "runs"), placeholder);
-    return this.#runs(`${sql} ORDER BY number DESC ${limitClause(filter.limit)}`, ...values);
+    const { sql, values } = runsWhere(filter, DIALECT);
+    return this.#runs(`${sql} ${runsOrder(filter)}`, ...values);
+  }
+
+  countActive(owner: string): number {
+    const sql = `SELECT count(*) AS count FROM runs INDEXED BY runs_active WHERE data_owner_key = ? AND ${ACTIVE} AND when_busy IS NOT 'append'`;
+    return this.#db.all<{ count: number }>(sql, keyOf(owner))[0]!.count;
   }
 
   entries(runId: string, afterSeq = 0, limit = -1): Entry[] {
     // The plus sign hides the id from the planner, which would otherwise compile the statement again for each call.
     const sql = `SELECT place & 4294967295 AS seq, at, body FROM runs, entries
-      WHERE id = +? AND place > (number << 32) + CAST(? AS INTEGER) AND place < ((number + 1) << 32)
+      WHERE id_key = +? AND place > (number << 32) + CAST(? AS INTEGER) AND place < ((number + 1) << 32)
       ORDER BY place LIMIT CAST(? AS INTEGER)`;
-    const rows = this.#db.all<{ seq: number; at: number; body: string }>(sql, runId, afterSeq, limit);
+    const rows = this.#db.all<{ seq: number; at: number; body: string }>(sql, keyOf(runId), afterSeq, limit);
     const entries = this.#db.guard((): Entry[] =>
       rows.map(({ seq, at, body }) => Object.assign(JSON.parse(body), { seq, at })),
     );
@@ -139,166 +174,96 @@ export class SqliteBackend implements Backend {
   }
 
   transcripts({ runId, seq }: HistoryRef): Map<string, EntryBody[]> {
-    const rows = this.#db.all<{ id: string; bodies: string | null }>(TRANSCRIPTS, seq, runId);
-    const runs = this.#db.guard(() => new Map(rows.map(({ id, bodies }) => [id, JSON.parse(bodies ?? "[]")])));
-    this.#restoreBlobs([...runs.values()]);
-    return runs;
+    const rows = this.#db.all<HistoryRef & { bodies: string | null }>(TRANSCRIPTS, seq, keyOf(runId));
+    const places = this.#db.guard(() => new Map(rows.map((row) => [placeKey(row), JSON.parse(row.bodies ?? "[]")])));
+    this.#restoreBlobs([...places.values()]);
+    return places;
   }
 
   sumUsage(filter: Parameters<Backend["sumUsage"]>[0]): UsageSum[] {
-    const { sql, values } = usageQuery(filter, { tables: "spend JOIN runs ON run = number", placeholder });
+    const { sql, values } = usageQuery(filter, DIALECT);
     return toUsageSums(this.#db.all(sql, ...values));
   }
 
   activity(filter: RunFilter, spanMs: number): Activity[] {
-    const { sql, values } = activityQuery(filter, spanMs, { prefix: "", placeholder });
+    const { sql, values } = activityQuery(filter, spanMs, DIALECT);
     return this.#db.all(sql, ...values);
   }
 
-  deleteRun({ runId, epoch }: Lease): boolean {
-    const isNeeded = "SELECT 1 FROM runs WHERE base = ? UNION ALL SELECT 1 FROM sessions WHERE run = ? LIMIT 1";
-    return this.#db.atomically(() => {
-      if (this.run(runId)?.epoch !== epoch || this.#db.all(isNeeded, runId, runId).length > 0) return false;
-      this.#delete(runId);
-      return true;
-    });
+  copies(origins: readonly string[]): RunRow[] {
+    return this.#runs(`number IN (SELECT run FROM origins WHERE origin_key IN ${LISTED})`, keysOf(origins));
   }
 
-  releaseBase(runId: string): boolean {
-    const sql = `UPDATE runs SET base = NULL, base_seq = NULL WHERE id = ? AND alone_from IS NOT NULL
-      AND NOT EXISTS (SELECT 1 FROM sessions WHERE run = runs.id AND seq < runs.alone_from)
-      AND NOT EXISTS (SELECT 1 FROM runs AS later WHERE later.base = runs.id AND later.base_seq < runs.alone_from)`;
-    return this.#db.run(sql, runId);
+  stretches(runIds?: readonly string[]): Stretch[] {
+    if (!runIds) return this.#db.all<StretchRow>(STRETCHES).map(toStretch);
+    return this.#db.all<StretchRow>(`${STRETCHES} WHERE run IN ${NUMBERS_OF}`, keysOf(runIds)).map(toStretch);
   }
 
   dependents(runIds: readonly string[]): Dependents {
-    const ids = JSON.stringify(runIds);
-    const sql = `SELECT name, run AS runId, seq, length FROM sessions WHERE run IN ${LISTED}`;
-    const sessions = this.#db.all<SessionHead & { name: string }>(sql, ids).map(withoutNulls);
+    const keys = keysOf(runIds);
+    const sql = `SELECT name, ${HEAD} FROM sessions JOIN session_names USING (label) WHERE run IN ${NUMBERS_OF}`;
+    const sessions = this.#db.all<SessionHead & { name: string }>(sql, keys).map(withoutNulls);
     return {
-      runs: this.#runs(`base IN ${LISTED}`, ids),
+      stretches: this.#db.all<StretchRow>(`${STRETCHES} WHERE stretches.base IN ${NUMBERS_OF}`, keys).map(toStretch),
       sessions: sessions.map(({ name, ...head }) => ({ name, head })),
     };
   }
 
-  erase({ runIds, headers, sessions }: Erasure): boolean {
-    const planned = new Set([...runIds, ...headers.map(({ runId }) => runId)]);
-    const moved = new Set(sessions.map(({ name }) => name));
-    this.#db.setSyncing(true);
-    return this.#db.atomically(() => {
-      const dependents = this.dependents(runIds);
-      if (dependents.runs.some(({ id }) => !planned.has(id))) return false;
-      if (dependents.sessions.some(({ name }) => !moved.has(name))) return false;
-      for (const { runId, header } of headers) {
-        const { body, blobs } = encodeEntry({ type: "opened", ...header });
-        const { runId: base = null, seq = null } = baseOf(header) ?? {};
-        this.#db.run(
-          "UPDATE entries SET body = ? WHERE place = (SELECT (number << 32) + 1 FROM runs WHERE id = ?)",
-          body,
-          runId,
-        );
-        this.#db.run("UPDATE runs SET base = ?, base_seq = ? WHERE id = ?", base, seq, runId);
-        this.#addBlobs(runId, blobs);
-      }
-      for (const { name, head } of sessions) {
-        if (head) this.#setSession("REPLACE", name, head);
-        else this.deleteSession(name);
-      }
-      for (const runId of runIds) this.#delete(runId);
-      return true;
-    });
+  reclaiming(deletions: () => Promise<void>, purpose: "erase" | "prune"): Promise<void> {
+    return this.#space.reclaiming(deletions, purpose);
   }
 
-  reclaiming(deletions: () => Promise<boolean>): Promise<void> {
-    return this.#db.reclaiming(deletions);
+  notices(routes: readonly string[]): Notice[] {
+    return this.#db.all(`SELECT run_id AS runId, route FROM notices WHERE route IN ${LISTED}`, JSON.stringify(routes));
+  }
+
+  deleteNotice(runId: string): void {
+    this.#db.run("DELETE FROM notices WHERE run_id = ?", runId);
+  }
+
+  probe(): void {
+    this.#db.setSyncing(false);
+    this.#db.run("UPDATE upkeep SET probe = randomblob(?)", this.#db.wasFull ? PROBE_BYTES : 8);
+    this.#db.wasFull = false;
   }
 
   session(name: string): SessionHead | undefined {
-    const sql = "SELECT run AS runId, seq, length FROM sessions WHERE name = ?";
-    return this.#db.all<SessionHead>(sql, name).map(withoutNulls)[0];
+    return this.#db
+      .all<SessionHead>(`SELECT ${HEAD} FROM sessions WHERE name_key = ?`, keyOf(name))
+      .map(withoutNulls)[0];
   }
 
   sessions({ owner, after, limit }: SessionFilter): string[] {
-    const isOwned = "run IN (SELECT id FROM runs WHERE data_owner = ?)";
+    const isOwned = "run IN (SELECT number FROM runs WHERE data_owner_key = ?)";
     const { sql, values } = where(
       [
-        [isOwned, owner],
+        [isOwned, owner && keyOf(owner)],
         ["name > ?", after],
       ],
-      placeholder,
+      DIALECT.placeholder,
     );
-    const rows = this.#db.all<{ name: string }>(
-      `SELECT name FROM sessions WHERE ${sql} ORDER BY name ${limitClause(limit)}`,
-      ...values,
-    );
-    return rows.map(({ name }) => name);
-  }
-
-  createSession(name: string, head: SessionHead): boolean {
-    return this.#setSession("IGNORE", name, head);
-  }
-
-  deleteSession(name: string): boolean {
-    return this.#db.run("DELETE FROM sessions WHERE name = ?", name);
+    const names = `SELECT name FROM sessions JOIN session_names USING (label) WHERE ${sql} ORDER BY name ${limitClause(limit)}`;
+    return this.#db.all<{ name: string }>(names, ...values).map(({ name }) => name);
   }
 
   close(): void {
     this.#db.close();
+    this.#space.keepSpare();
   }
 
-  #runs(condition: string, ...values: string[]): RunRow[] {
-    return this.#db.all<RunRow>(`SELECT ${RUN} FROM runs WHERE ${condition}`, ...values).map(withoutNulls);
-  }
-
-  #setSession(ifTaken: "REPLACE" | "IGNORE", name: string, head: SessionHead): boolean {
-    const length = "length" in head ? head.length : undefined;
-    const sql = `INSERT OR ${ifTaken} INTO sessions VALUES (?, ?, ?, ?)`;
-    return this.#db.run(sql, name, head.runId, head.seq ?? null, length ?? null);
-  }
-
-  #push({ runId, epoch }: Lease, { body, blobs }: { body: string; blobs: Blobs }): boolean {
-    if (!this.#db.run(APPEND, Date.now(), body, runId, epoch)) return false;
-    this.#addBlobs(runId, blobs);
-    return true;
-  }
-
-  /** Returns the sequence number of the ending, which has just been appended. */
-  #end(runId: string, ending: Extract<EntryBody, { type: "ended" }>, spend: DailySpend | undefined): number {
-    const { status, transcript } = ending;
-    const aloneFrom = !transcript ? "alone_from" : transcript.continues ? "NULL" : `coalesce(alone_from, ${LAST_SEQ})`;
-    const sql = `UPDATE runs SET status = ?, driver = NULL, updated_at = ?, alone_from = ${aloneFrom},
-      wake_at = CASE ? WHEN 'paused' THEN coalesce(wake_at, ?) END WHERE id = ?`;
-    this.#db.run(sql, status, Date.now(), status, wakeTimeOf(ending) ?? null, runId);
-    for (const row of spendRows(spend)) {
-      this.#db.run(
-        "INSERT OR REPLACE INTO spend SELECT number, ?, ?, ?, ?, ?, ?, ? FROM runs WHERE id = ?",
-        ...row,
-        runId,
-      );
-    }
-    return this.#db.all<{ seq: number }>(`SELECT ${LAST_SEQ} AS seq FROM runs WHERE id = ?`, runId)[0]!.seq;
-  }
-
-  #addBlobs(runId: string, blobs: Blobs): void {
-    for (const [hash, json] of blobs) {
-      this.#db.run("INSERT OR IGNORE INTO blobs SELECT number, ?, ? FROM runs WHERE id = ?", hash, json, runId);
-    }
+  #runs(condition: string, ...values: string[]): NumberedRow[] {
+    const rows = this.#db.all<NumberedRow>(`SELECT ${RUN} FROM named_runs WHERE ${condition}`, ...values);
+    return rows.map((row) => Object.assign(withoutNulls(row), { isCancelling: Boolean(row.isCancelling) }));
   }
 
   #restoreBlobs(lists: readonly EntryBody[][]): void {
     const hashes = hashesIn(lists);
     if (hashes.length === 0) return;
-    restoreBlobs(
-      lists,
-      this.#db.all(`SELECT hash, json FROM blobs WHERE hash IN ${LISTED} GROUP BY hash`, JSON.stringify(hashes)),
-    );
+    const sql = `SELECT hash, json FROM blobs WHERE hash IN ${LISTED} GROUP BY hash`;
+    restoreBlobs(lists, this.#db.all(sql, JSON.stringify(hashes)));
   }
+}
 
-  #delete(runId: string): void {
-    this.#db.run(`DELETE FROM entries WHERE place IN (SELECT place FROM runs, entries WHERE id = ? AND ${OWN})`, runId);
-    for (const table of ["answers", "blobs", "spend"]) {
-      this.#db.run(`DELETE FROM ${table} WHERE run = (SELECT number FROM runs WHERE id = ?)`, runId);
-    }
-    this.#db.run("DELETE FROM runs WHERE id = ?", runId);
-  }
+function keysOf(names: readonly string[]): string {
+  return JSON.stringify(names.map(keyOf));
 }

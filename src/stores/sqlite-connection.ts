@@ -2,13 +2,15 @@ import { AgentLiteError, errorCode, errorMessage, StoreError } from "../core/err
 import { closeFile, type Database, type Statement, type Value } from "./sqlite-driver.ts";
 import { transaction } from "./sqlite-schema.ts";
 
-/** One open SQLite file: its statements, its errors and its space. Rows are cast to the shape of their query's columns. */
+/** One open SQLite file: its statements and its errors. Rows are cast to the shape of their query's columns. */
 export class SqliteConnection {
   readonly #db: Database;
   readonly #path: string;
   readonly #statements = new Map<string, Statement>();
   #isSyncing = false;
   #isClosed = false;
+  /** A write has failed for want of room, and no health check has found room since. */
+  wasFull = false;
 
   constructor(db: Database, path: string) {
     this.#db = db;
@@ -18,6 +20,11 @@ export class SqliteConnection {
   /** Whether it changed a row. */
   run(sql: string, ...values: Value[]): boolean {
     return this.guard(() => this.#prepare(sql).run(...values).changes > 0);
+  }
+
+  /** Gives the rowid of the new row. */
+  insert(sql: string, ...values: Value[]): number {
+    return this.guard(() => Number(this.#prepare(sql).run(...values).lastInsertRowid));
   }
 
   all<Row>(sql: string, ...values: Value[]): Row[] {
@@ -30,25 +37,8 @@ export class SqliteConnection {
 
   /** Every commit survives the process. Only a synced one is sure to survive a power cut, and it is far slower. */
   setSyncing(sync: boolean): void {
-    if (sync !== this.#isSyncing) this.#exec(`PRAGMA store.synchronous = ${sync ? "FULL" : "NORMAL"}`);
+    if (sync !== this.#isSyncing) this.exec(`PRAGMA store.synchronous = ${sync ? "FULL" : "NORMAL"}`);
     this.#isSyncing = sync;
-  }
-
-  async reclaiming(deletions: () => Promise<boolean>): Promise<void> {
-    const attempt = async (): Promise<void> => ((await deletions()) ? this.#rewrite() : this.#shrink());
-    try {
-      await attempt();
-    } catch (error) {
-      if (errorCode(error) !== "store_full") throw error;
-      // A deletion is written to the log first, for which there is no room. In place, it needs none.
-      this.#exec("PRAGMA store.journal_mode = MEMORY; PRAGMA temp_store = MEMORY");
-      try {
-        await deletions();
-        this.#rewrite();
-      } finally {
-        this.#exec("PRAGMA temp_store = DEFAULT; PRAGMA store.journal_mode = WAL");
-      }
-    }
   }
 
   close(): void {
@@ -70,24 +60,13 @@ export class SqliteConnection {
     try {
       return work();
     } catch (error) {
-      throw explain(error, this.#path);
+      const explained = explain(error, this.#path);
+      if (errorCode(explained) === "store_full") this.wasFull = true;
+      throw explained;
     }
   }
 
-  #shrink(): void {
-    this.#exec("PRAGMA store.incremental_vacuum; PRAGMA store.wal_checkpoint(TRUNCATE)");
-  }
-
-  /** Deleted text stays in free pages, in gaps within used ones, and in the log. Only writing the file anew is sure. */
-  #rewrite(): void {
-    this.#exec("PRAGMA store.auto_vacuum = INCREMENTAL; VACUUM store");
-    const [checkpoint] = this.all<{ busy: number }>("PRAGMA store.wal_checkpoint(TRUNCATE)");
-    if (!checkpoint?.busy) return;
-    const why = `The data is deleted, but its text stays in the log of ${this.#path} while another program reads that.`;
-    throw new StoreError("store_locked", `${why} Erase it again when that has finished.`);
-  }
-
-  #exec(sql: string): void {
+  exec(sql: string): void {
     this.guard(() => this.#db.exec(sql));
   }
 

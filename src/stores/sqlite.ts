@@ -5,7 +5,7 @@ import { ConfigError, errorCode } from "../core/errors.ts";
 import { Store } from "../runs/store.ts";
 import { SqliteBackend } from "./sqlite-backend.ts";
 import { explain, SqliteConnection } from "./sqlite-connection.ts";
-import { attachFile, closeFile, type Database, loadDriver } from "./sqlite-driver.ts";
+import { attachFile, BUSY_TIMEOUT_MS, closeFile, type Database, loadDriver, withFile } from "./sqlite-driver.ts";
 import { migrate } from "./sqlite-schema.ts";
 
 const MAX_OPEN_TRIES = 20;
@@ -18,14 +18,14 @@ const MAX_OPEN_TRIES = 20;
  * await agent.run("Refund order 17", { store, runId: "refund-17" });
  */
 export async function openSqliteStore(path: string): Promise<Store> {
-  // libsql would connect to a URL.
+  // SQLite would take options from a `file:` URL.
   if (typeof path !== "string" || !path || /^[a-z][a-z\d+]+:/i.test(path)) {
     throw new ConfigError(
       "invalid_option",
       'A SQLite store needs the path of a file, such as "runs.db", and not a URL.',
     );
   }
-  const Driver = await loadDriver();
+  const Driver = loadDriver();
   let isDiskFull = false;
   for (let tries = 1; ; tries++) {
     let db: Database | undefined;
@@ -35,14 +35,16 @@ export async function openSqliteStore(path: string): Promise<Store> {
         // Conversations are private, and SQLite would let everyone read them.
         closeSync(openSync(path, "a", 0o600));
       }
-      db = new Driver(":memory:");
-      db.exec("PRAGMA busy_timeout = 10000");
       // Sharing the file takes a second one beside it. Without that it can still be pruned.
-      if (isDiskFull) db.exec("PRAGMA locking_mode = EXCLUSIVE");
+      const locking = `PRAGMA locking_mode = ${isDiskFull ? "EXCLUSIVE" : "NORMAL"}`;
+      db = new Driver(":memory:");
+      db.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}; ${locking}`);
+      // A store in memory has its tables in the connection's own database.
+      if (path === ":memory:") migrate(db, path);
+      else withFile(path, (file) => migrateWith(file, { path, locking }));
       attachFile(db, path);
-      migrate(db, path);
-      db.exec("PRAGMA store.synchronous = NORMAL; PRAGMA store.journal_size_limit = 1000000");
-      db.exec("PRAGMA wal_autocheckpoint = 200");
+      db.exec("PRAGMA store.synchronous = NORMAL; PRAGMA store.secure_delete = ON; PRAGMA wal_autocheckpoint = 200");
+      db.exec("PRAGMA store.journal_size_limit = 1000000");
       return new Store(new SqliteBackend(new SqliteConnection(db, path), path));
     } catch (cause) {
       if (db) closeFile(db);
@@ -56,4 +58,9 @@ export async function openSqliteStore(path: string): Promise<Store> {
       await sleep(Math.random() * 50);
     }
   }
+}
+
+function migrateWith(file: Database, { path, locking }: { path: string; locking: string }): void {
+  file.exec(locking);
+  migrate(file, path);
 }

@@ -6,7 +6,7 @@ import type { Store } from "../runs/store.ts";
 import { isPostgresUrl } from "./rows.ts";
 import { openSqliteStore } from "./sqlite.ts";
 import { explain } from "./sqlite-connection.ts";
-import { attachFile, closeFile, loadDriver } from "./sqlite-driver.ts";
+import { withFile } from "./sqlite-driver.ts";
 import { formatOf, MIGRATIONS } from "./sqlite-schema.ts";
 
 /** An older SQLite file is read from a copy, which is then deleted. An older PostgreSQL database is refused. */
@@ -20,24 +20,22 @@ export async function withUnchangedStore<T>(place: string, use: (store: Store) =
   // Only its owner can read this folder.
   const folder = mkdtempSync(join(tmpdir(), "agentlite-check-"));
   try {
-    return await useAndClose(await openSqliteStore(await fileToOpen(place, join(folder, "runs.db"))));
+    return await useAndClose(await openSqliteStore(fileToOpen(place, join(folder, "runs.db"))));
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }
 }
 
-async function fileToOpen(path: string, copy: string): Promise<string> {
-  const db = new (await loadDriver())(":memory:");
+function fileToOpen(path: string, copy: string): string {
   try {
-    db.exec("PRAGMA busy_timeout = 10000");
-    attachFile(db, path);
-    if (formatOf(db, path, MIGRATIONS.length) === MIGRATIONS.length) return path;
-    // Unlike a copy of the file, this has what is still in the log, and is whole while others write.
-    db.prepare("VACUUM store INTO ?").run(copy);
-    return copy;
+    return withFile(path, (db) => {
+      if (formatOf(db, path, MIGRATIONS.length) === MIGRATIONS.length) return path;
+      // Unlike a copy of the file, this has what is still in the log, and is whole while others write.
+      db.function("copy_path", () => copy);
+      db.exec("VACUUM INTO copy_path()");
+      return copy;
+    });
   } catch (cause) {
     throw explain(cause, path);
-  } finally {
-    closeFile(db);
   }
 }

@@ -30,7 +30,7 @@ export function checkConnection({ address, store }: TemporalOptions): void {
       `Temporal's address must be like localhost:7233, but is ${JSON.stringify(address)}.`,
     );
   }
-  if (!store?.backend)
+  if (typeof store?.getRun !== "function")
     throw new ConfigError("no_store", "Runs on Temporal need a store that the workers share. Pass { store }.");
 }
 

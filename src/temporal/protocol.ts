@@ -2,13 +2,14 @@
 import type { BudgetLimits } from "../index.ts";
 
 export const WORKFLOW = "agentliteRun";
-/** The signal that says that a wait was answered. */
+/** The signal that says that the store has news of the run. */
 export const WAKE = "wake";
 
 /** All that Temporal is told of a run. Its input, its transcript and its answer are in the store. */
 export interface Order {
   readonly runId: string;
   readonly program: string;
+  /** Only in the orders from before store format 3, whose runs may have no stored limits. */
   readonly budget?: BudgetLimits;
   readonly takeoverMs: number;
 }
@@ -21,6 +22,6 @@ export type Driven =
 
 export interface Activities {
   agentliteDrive(this: void, order: Order): Promise<Driven>;
-  /** Records that a run which nobody is driving was cancelled. */
+  /** Cancels the run of a workflow that has been cancelled in Temporal itself. */
   agentliteAbandon(this: void, order: Order): Promise<void>;
 }

@@ -3,6 +3,7 @@ import type { Outcome, RunEvent, Store } from "../index.ts";
 /** An agent, a team, a graph or a pipeline. */
 export interface Runnable {
   start(input: never, options: never): { readonly outcome: Promise<Outcome<unknown>> };
+  resume(runId: string, options: never): Promise<unknown>;
 }
 
 /** What a worker runs, and with what. */

@@ -6,13 +6,13 @@ import {
   type Entry,
   type Header,
   keyMissing,
-  loadHistory,
   Masking,
-  MemoryBackend,
   Past,
-  queuedId,
+  QUEUED,
   Store,
+  StoreInside,
   toError,
+  MemoryBackend,
 } from "../runs/internal.ts";
 import { DryRun } from "./dry-run.ts";
 
@@ -67,23 +67,16 @@ type Finding = Omit<CheckedRun, "runId" | "name" | "status" | "stranded"> & Part
 /** Gives the run, or its verdict if that does not depend on the code. */
 export async function readRun(store: Store, summary: RunSummary): Promise<StoredRun | CheckedRun> {
   const skipped = (reason: string): CheckedRun => verdictOn(summary, { verdict: "skipped", reason });
-  const { backend } = store;
+  const inside = new StoreInside(store);
   try {
-    // In this order, as a queued run may begin at any time.
-    const queued = summary.status === "queued" ? await backend.entries(queuedId(summary.id), 0, 1) : [];
-    const begun = await backend.entries(summary.id);
-    const isQueued = begun.length === 0;
-    const entries = isQueued ? queued : begun;
-    if (entries.length === 0) return skipped("It has been deleted since the check began.");
+    const { entries } = (await inside.run(summary.id)) ?? {};
+    if (!entries) return skipped("It has been deleted since the check began.");
     const past = new Past(summary.id, entries);
-    const { kind, session, whenBusy } = past.header;
+    const { kind, whenBusy } = past.header;
     if (past.ending?.status === "done") return skipped("It has finished since the check began.");
     if (whenBusy === "append" || kind === "joined" || kind === "appended") return skipped("It only holds a message.");
-    if (!isQueued && kind !== "graph" && session !== undefined) {
-      const head = await backend.session(session);
-      if (head?.runId !== summary.id || head.seq !== undefined) return skipped("Its session has gone on without it.");
-    }
-    return { store, summary, entries, past, isQueued };
+    if (!(await inside.canGoOn(summary, past))) return skipped("Its session has gone on without it.");
+    return { store, summary, entries, past, isQueued: kind === QUEUED };
   } catch (error) {
     return notChecked(summary, error);
   }
@@ -132,7 +125,8 @@ async function resumeCopy(
 ): Promise<{ finding: Finding; isAccepted: boolean }> {
   const { summary, past, isQueued } = run;
   const dryRun = new DryRun(past);
-  const store = new Store(await copyOf(run), () => dryRun.intercept, STOPPED_CLOCK);
+  const copy = isQueued ? new MemoryBackend() : await new StoreInside(run.store).copyInMemory(summary, run.entries);
+  const store = new Store(copy, () => dryRun.intercept, STOPPED_CLOCK);
   noteKeysInEnvironment();
   const header = new Masking().reveal(past.header);
   const missingKey = isQueued && keyMissing(header, "The run's input");
@@ -141,9 +135,10 @@ async function resumeCopy(
   const conversation = isQueued || header.session === undefined ? { history: [] } : { session: header.session };
   const limit = AbortSignal.timeout(TIMEOUT_MS);
   const ending = signal ? AbortSignal.any([signal, limit]) : limit;
-  const options = { ...conversation, store, runId: summary.id, deps, signal: ending, onWait: dryRun.onWait };
+  const intent = isQueued ? "start" : "resume";
+  const options = { ...conversation, store, runId: summary.id, intent, deps, signal: ending, onWait: dryRun.onWait };
   const error = await launch(program, header, options);
-  const wasOpened = (await store.backend.entries(summary.id, isQueued ? 0 : past.lastSeq, 1)).length > 0;
+  const wasOpened = copy.entries(summary.id, isQueued ? 0 : past.lastSeq, 1).length > 0;
   const reason = `Its code had not come to a step or a wait after ${TIMEOUT_MS / 1000} seconds.`;
   const timedOut = { verdict: "unchecked", code: "timeout", step: dryRun.lastKey, reason } as const;
   return { finding: limit.aborted ? timedOut : findingOf(run, dryRun, error), isAccepted: wasOpened };
@@ -162,22 +157,6 @@ async function launch(program: CheckableProgram, { kind, input }: Header, option
   // A program checks its own input and options.
   const outcome = await program.start(input as never, options as never).outcome;
   return outcome.status === "failed" ? outcome.error : undefined;
-}
-
-/** Nobody drives the copy, and it has no limits, as a resume can raise them. */
-async function copyOf({ store, summary, entries, past, isQueued }: StoredRun): Promise<MemoryBackend> {
-  const copy = new MemoryBackend();
-  if (isQueued) return copy;
-  const { kind, name, session, owner } = past.header;
-  const history = await loadHistory(store.backend, past.header.history);
-  const copied = entries.map((entry): Entry => {
-    if (entry.type === "opened") return { ...entry, history, budget: undefined };
-    return entry.type === "resumed" ? { ...entry, budget: undefined } : entry;
-  });
-  const { id, createdAt, updatedAt } = summary;
-  copy.load({ id, kind, name, session, owner, status: "paused", epoch: 1, createdAt, updatedAt }, copied);
-  if (session !== undefined) copy.createSession(session, { runId: id });
-  return copy;
 }
 
 function findingOf(run: StoredRun, dryRun: DryRun, error: Error | undefined): Finding {

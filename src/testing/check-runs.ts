@@ -66,7 +66,8 @@ export function reportOn(runs: readonly CheckedRun[]): RunsReport {
 
 function checkOptions(options: CheckRunsOptions): void {
   const invalid = (message: string): ConfigError => new ConfigError("invalid_option", message);
-  if (!options?.store?.backend) throw invalid("checkRuns needs an open store, as in checkRuns({ store, programs }).");
+  if (typeof options?.store?.getRun !== "function")
+    throw invalid("checkRuns needs an open store, as in checkRuns({ store, programs }).");
   checkKeys("checkRuns", options, ["store", "programs", "deps", "depsFor", "status", "signal"]);
   const { programs, status = UNFINISHED } = options;
   const given = isRecord(programs) ? Object.values(programs) : [];

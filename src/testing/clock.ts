@@ -1,6 +1,6 @@
-import { createMemoryStore } from "../index.ts";
+import { createMemoryStore, type Store } from "../index.ts";
 import { checkLimit } from "../core/internal.ts";
-import { type Clock, REAL_CLOCK, Store } from "../runs/internal.ts";
+import { type Clock, REAL_CLOCK } from "../runs/internal.ts";
 
 /** Real time, ahead by however far it has been moved. A timer that waits in place moves it, and takes no time. */
 export class MovableClock implements Clock {
@@ -50,7 +50,7 @@ export interface TestClock {
 export function testClock(store: Store = createMemoryStore()): TestClock {
   const clock = new MovableClock();
   return {
-    store: new Store(store.backend, undefined, clock),
+    store: store.changed({ clock }),
     now: () => clock.now(),
     advance(ms) {
       checkLimit("advance", ms, 0);

@@ -6,10 +6,10 @@ import {
   type ChatRequest,
   extractText,
   type Reply,
+  type Store,
   type Tool,
 } from "../index.ts";
 import { errorMessage, parseReply } from "../core/internal.ts";
-import { Store } from "../runs/internal.ts";
 import { withRetries } from "../providers/internal.ts";
 import { seededRandom } from "./random.ts";
 import { watchWrites } from "./watch-writes.ts";
@@ -57,13 +57,13 @@ export class Faults {
 
   /** Writes that fail, having been made or not. Each fails the run, which can then be resumed. */
   store(inner: Store): Store {
-    const backend = watchWrites(inner.backend, async (write, label) => {
+    const around: Parameters<typeof watchWrites>[1] = async (write, label) => {
       const fault = this.#pick(label, ["is not written", "is written, but not confirmed"]);
       const result = fault === "is not written" ? undefined : await write();
       if (fault) throw new Error(`Injected fault: ${label} ${fault}`);
       return result;
-    });
-    return new Store(backend, inner.interceptorFor);
+    };
+    return inner.changed({ backend: (backend) => watchWrites(backend, around) });
   }
 
   /** The inner model is asked once, however often its reply is spoiled, so that a mock's queue stays in step. */

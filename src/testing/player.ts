@@ -8,6 +8,7 @@ import {
   type Scope,
   storeError,
 } from "../runs/internal.ts";
+import { turnStepOf } from "../views/internal.ts";
 import { difference } from "./difference.ts";
 import type { RecordedRun, RecordedStep } from "./recording.ts";
 import type { Scrubber } from "./scrub.ts";
@@ -66,12 +67,13 @@ export class Player {
     }
 
     const played = mapStrings(recorded, scrub.reveal);
+    const { part } = turnStepOf(key) ?? {};
     // Nodes, hooks, a team's tools, goal checks and compaction are the code under test; what touches the world is a tool or a step.
     const isOwnCode =
       step.kind === "node" ||
       step.hooked ||
       step.name?.startsWith("agent__") ||
-      /(^|\/)turn-\d+\/(until|input|news|waiting|compact(-\d+)?)$/.test(key);
+      (part !== undefined && part !== "model" && part !== "tool");
     if (isModel || !(liveTools || isOwnCode || this.#around.has(key))) {
       this.#unplayed.get(key)?.shift();
       if (isModel) return playModel(played, scope, body);

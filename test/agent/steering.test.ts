@@ -22,10 +22,9 @@ async function pausedOnApproval(...replies) {
   };
 }
 
-test("a model that fails on a steering message leaves the approval open", async () => {
-  const { steer, approve, pay } = await pausedOnApproval(new Error("Down."), "Not yet.", "Paid.");
-  const waits = [{ id: "turn-1/approval-1" }];
-  expect(await steer("Any news?")).toMatchObject({ status: "paused", waits, error: { message: "Down." } });
+test("a model that fails on a later message leaves the approval open", async () => {
+  const { steer, approve, pay } = await pausedOnApproval(new Error("Down."), "Paid.");
+  expect(await steer("Any news?")).toMatchObject({ status: "failed", error: { message: "Down." } });
   expect([await approve(), pay.mock.calls.length]).toEqual(["Paid.", 1]);
 });
 
@@ -33,5 +32,5 @@ test("a steering message that is refused costs no model call", async () => {
   const { steer, approve, provider } = await pausedOnApproval("Not yet.", "Paid.");
   expect(await steer("Spam")).toMatchObject({ reason: "input_refused", detail: "No spam." });
   expect(provider.calls).toHaveLength(1);
-  expect([await steer("Any news?"), await approve()]).toMatchObject([{ reply: "Not yet." }, "Paid."]);
+  expect([await steer("Any news?"), await approve()]).toMatchObject([{ answer: "Not yet." }, "Paid."]);
 });

@@ -20,11 +20,14 @@ function agentSaying(...replies) {
 }
 
 test("a case has the run's history, steering and approvals, and its answer only as metadata", async () => {
-  const { store, agent } = agentSaying("Hello.", callTool("pay", {}), "Not yet.", "Paid twice.");
+  const { store, agent } = agentSaying("Hello.", callTool("pay", {}), "Paid twice.");
   await agent.run("Hi", { session: "s" });
-  await agent.start("Pay.", { session: "s", runId: "r" }).outcome;
-  await agent.start("Any news?", { session: "s", whenBusy: "steer", runId: "steer" }).outcome;
-  await agent.resume("r", { decisions: { "turn-1/approval-1": true } });
+  const onWait = async () => {
+    agent.start("Any news?", { session: "s", whenBusy: "steer", runId: "steer" });
+    await expect.poll(() => store.getRun("steer")).toBeDefined();
+    return true;
+  };
+  await agent.run("Pay.", { session: "s", runId: "r", onWait });
   expect(await caseOfRun(store, "r")).toEqual({
     id: "r",
     input: "Pay.",

@@ -92,7 +92,7 @@ test("a customer talks on while a reminder waits, and gets it once, when it is d
   pass(59);
   expect(await store.listRuns({ isDue: true })).toEqual([]);
   pass(1);
-  await endsWith("assistant: Until six. Post it.");
+  await endsWith("assistant: Post it.");
   expect(await store.listRuns({ status: "paused" })).toEqual([]);
   expect(provider.calls).toHaveLength(3);
 });
@@ -106,7 +106,7 @@ test("a refund is paid while a reminder still waits", async () => {
   await endsWith("Paid.");
   expect(readFileSync(ledger, "utf8")).toMatch(/^17 39 /);
   pass(60);
-  await endsWith("Paid. Post it.");
+  await endsWith("assistant: Post it.");
 });
 
 test("staff cannot refund more than the order cost, or a sum that is not a number", async () => {

@@ -42,10 +42,13 @@ test("a call that has run is not said to have been left out when its hook waits 
     },
   };
   const provider = byTurn(calls("pay"));
-  const agent = new Agent({ provider, store: createMemoryStore(), tools: [simple("pay", () => 1)], use: [review] });
-  await agent.start("Pay.", { session: "s" }).outcome;
-  await agent.run("Well?", { session: "s" });
-  expect(resultsSeenBy(provider)).toEqual([expect.stringMatching(/may/)]);
+  const agent = new Agent({ provider, tools: [simple("pay", () => 1)], use: [review] });
+  const store = createMemoryStore();
+  await agent.start("Pay.", { store, session: "s", runId: "r" }).outcome;
+  await agent.run("Well?", { store, session: "s" });
+  expect(resultsSeenBy(provider)).toEqual([expect.stringMatching(/is waiting/)]);
+  await store.rewindSession("s", { before: "r" });
+  expect(JSON.stringify(await store.getSession("s"))).toMatch(/pay with.*may/);
 });
 
 test("a hook that tries again does not repeat a call that a crash left uncertain", async () => {

@@ -294,7 +294,11 @@ test("each step can be called alone, with fields missing", async () => {
     earlier,
     { type: "error_analysis", content: expect.stringMatching(/^Error analysis completed/) },
   ]);
-  expect((await agent.step("generate_fix")).currentFix).toEqual({ description: "An idea.", code: "An idea." });
+  expect((await agent.step("generate_fix")).currentFix).toEqual({
+    description: "An idea.",
+    code: "An idea.",
+    explanation: "An idea.",
+  });
   expect(await agent.step("validate_fix")).toMatchObject({
     fixValidated: false,
     attemptedFixes: [{ reason: expect.any(String) }],

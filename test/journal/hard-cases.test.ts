@@ -70,14 +70,15 @@ describe("the same runId", () => {
     await expect(agent.resume("r")).rejects.toMatchObject({ code: "no_store" });
   });
 
-  test("is refused while another call drives it", async () => {
+  test("joins the call that drives it, and a resume is refused meanwhile", async () => {
     const [options, begun, finish] = [stored(), gate(), gate()];
     const slow = program(() => (begun.open(), finish.opened));
     const first = slow.run({}, options);
     await begun.opened;
-    await expect(slow.run({}, options)).rejects.toMatchObject({ code: "run_busy" });
+    const second = program(() => "again").run({}, options);
+    await expect(slow.resume("r", options)).rejects.toMatchObject({ code: "run_busy" });
     finish.open(1);
-    expect(await first).toEqual({ out: 1 });
+    expect([await first, await second]).toEqual([{ out: 1 }, { out: 1 }]);
   });
 });
 
@@ -268,7 +269,8 @@ describe("failure", () => {
     expect(await new Agent({ provider: new MockProvider(["ok"]) }).run("Well?", { ...options, runId: "next" })).toBe(
       "ok",
     );
-    expect(resultsOf(await options.store.getSession("s"))).toEqual(["charged", expect.stringContaining("denied")]);
+    expect(resultsOf(await options.store.getSession("s"))).toEqual(["charged", expect.stringContaining("is waiting")]);
+    expect((await options.store.getRun("r"))!.waits).toHaveLength(1);
   });
 
   test("what a cancelled node returns is not its result", async () => {
@@ -278,7 +280,7 @@ describe("failure", () => {
       options,
     );
     expect((await run.outcome).status).toBe("stopped");
-    expect(await program(() => "real").run({}, options)).toEqual({ out: "real" });
+    expect(await program(() => "real").resume("r", options)).toEqual({ out: "real" });
   });
 
   test("a reply that the token limit cut is asked for again", async () => {

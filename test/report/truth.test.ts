@@ -152,10 +152,10 @@ test("the model call that failed the run is failed, with its error", async () =>
   expect(report.next).toEqual([{ label: "Resume", command: "agentlite resume r --module FILE" }]);
 });
 
-test("the command that answers a worker's run has the flag for Temporal's server", async () => {
+test("the command that answers a worker's run needs only the store", async () => {
   const metadata = { agentlite: { submitted: "support" } };
   const report = await reportOf((options) => agentWith([callTool("pay")]).start("Hi", { ...options, metadata }));
-  expect(report.next[0]?.command).toBe("agentlite approve r turn-1/approval-1 --temporal HOST:PORT");
+  expect(report.next[0]?.command).toBe("agentlite approve r turn-1/approval-1");
 });
 
 test("a reply that was cut off is kept", async () => {
@@ -227,15 +227,16 @@ test("after a handoff, the request has the other agent's prompt and tools", asyn
   await expectRequestsShown(store, provider);
 });
 
-test("a message that steers a waiting run is in the requests after it", async () => {
+test("a run that comes back shows the request with what was said meanwhile", async () => {
   const store = createMemoryStore();
   const provider = new MockProvider([calls("pay", "look"), "Still waiting.", "Paid."]);
   const agent = new Agent({ provider, tools: [pay, look] });
   await agent.start("Pay", { store, runId, session: "s" }).outcome;
   await agent.start("Any news?", { store, session: "s", whenBusy: "steer" }).outcome;
   await agent.resume(runId, { store, decisions: { "turn-1/approval-1": true } });
-  expect(provider.remaining).toBe(0);
-  await expectRequestsShown(store, provider);
+  const report = await reportRun(store, runId);
+  const requests = ["turn-1/model", "turn-2/model"].map((key) => shown(report, key));
+  expect(requests).toEqual([received(provider.calls[0]!), received(provider.calls[2]!)]);
 });
 
 test("a nested run's history is found among the runs before it, or said to be missing", async () => {

@@ -157,12 +157,13 @@ test("an owner who may not approve can still talk, and learns of the approval la
   await expect(client.go(client.entries("resolved", true))).rejects.toThrow(/403/);
   await expect(new Client(url, "bob").go(client.entries("resolved", true))).rejects.toThrow(/409/);
   await client.say("Well?", client.entries("cancelled"));
-  expect([client.lines.at(-1), client.pendingInterrupts.length]).toEqual(["assistant: It waits.", 1]);
+  expect([client.lines.at(-1), client.pendingInterrupts.length]).toEqual(["assistant: It waits.", 0]);
   expect(pay).not.toHaveBeenCalled();
   const [{ id: waitId }] = (await store.getRun(runId)).waits;
   await send("staff", `POST /runs/${runId}/answer`, { waitId, decision: true });
-  expect(await client.go(client.entries("cancelled"))).toMatchObject({ result: "Over." });
-  expect(client.lines).toContain("tool: Paid.");
+  expect(await until(async () => (await store.getRun(runId)).answer.length)).toBeGreaterThan(0);
+  expect(await client.go()).toMatchObject({ result: "Over." });
+  expect(client.lines).toEqual(expect.arrayContaining(["tool: Paid.", "assistant: It waits.", "assistant: Over."]));
 });
 
 test.each([

@@ -171,7 +171,7 @@ test.each([
   expect(await (await fetch(`${url}/health`)).json()).toEqual({ status: "ok" });
 });
 
-test("a stop ends a run that an approval wakes at the same moment", async () => {
+test("a cancel ends a run that an approval wakes at the same moment", async () => {
   const provider = new MockProvider(({ history, signal }) =>
     history.length > 1 ? untilAborted(signal) : calls("pay"),
   );
@@ -186,9 +186,9 @@ test("a stop ends a run that an approval wakes at the same moment", async () => 
     const [{ id }] = await store.listRuns({ status: "paused" });
     const answered = post("staff", `/runs/${id}/answer`, { waitId: "turn-1/approval-1", decision: true });
     for (let tick = 0; tick < ticks; tick++) await Promise.resolve();
-    const stopped = await post("ann", `/agents/support/chat/c${ticks}/stop`, {});
+    const stopped = await post("ann", `/runs/${id}/cancel`, {});
     await answered;
-    expect([stopped.status, (await store.getRun(id)).status]).toEqual([204, "stopped"]);
+    expect([stopped.status, (await store.getRun(id)).status]).toEqual([200, "stopped"]);
   }
 });
 

@@ -156,7 +156,7 @@ test("an approved call that then sleeps does not make the client send its approv
 test("a customer cannot approve their own refund, can go on talking, and sees what staff decided", async () => {
   const pay = vi.fn(() => "Paid.");
   const provider = new MockProvider([calls("pay"), "It still waits.", "Refunded."]);
-  const { chat, send, load } = await setUp({ provider, tools: [paying(pay)] });
+  const { chat, send, load, shows } = await setUp({ provider, tools: [paying(pay)] });
   await chat.sendMessage({ text: "Refund." });
   await chat.addToolApprovalResponse({ id: chat.part("tool-pay").approval.id, approved: true });
   await until(() => expect(chat.error?.message).toContain("may_not_answer"));
@@ -165,13 +165,14 @@ test("a customer cannot approve their own refund, can go on talking, and sees wh
 
   const [run] = (await (await send("staff", "GET /runs?status=paused")).json()).runs;
   await send("staff", `POST /runs/${run.id}/answer`, { waitId: run.waits[0].id, decision: true });
+  await until(async () => expect(linesOf(await load()).at(-1)).toBe("assistant: Refunded."));
   await chat.resumeStream();
-  expect(chat.lines.at(-1)).toBe("assistant: It still waits. Refunded.");
-  expect(linesOf(await load())).toEqual([
+  await shows([
     "user: Refund.",
     "assistant: [pay output-available]",
     "user: Any news?",
-    "assistant: It still waits. Refunded.",
+    "assistant: It still waits.",
+    "assistant: Refunded.",
   ]);
   expect(pay).toHaveBeenCalledOnce();
 });
@@ -190,7 +191,10 @@ test("an approval of an earlier run does not approve the same place in a later o
     role: "assistant",
     parts: [{ type: "tool-pay", state: "approval-responded", approval: { id, approved: true } }],
   };
-  expect((await send("ann", "POST /agents/support/chat", { id: "c1", messages: [stale] })).status).toBe(409);
+  await (await send("ann", "POST /agents/support/chat", { id: "c1", messages: [stale] })).text();
+  expect((await (await send("ann", "GET /runs?status=paused")).json()).runs).toMatchObject([
+    { waits: [{ name: "pay" }] },
+  ]);
   expect(pay).toHaveBeenCalledOnce();
 });
 
@@ -220,7 +224,7 @@ test("regenerating and editing take the model's history back too", async () => {
   expect(lines(provider.calls[4]!.history)).toEqual(["user: Uno"]);
 });
 
-test("editing a message that steered a paused run ends that run, so its approval can no longer be given", async () => {
+test("editing a message that came after a waiting call leaves that call waiting", async () => {
   const provider = new MockProvider([calls("pay"), "It waits.", "Fine."]);
   const { chat, load, store } = await setUp({ provider, tools: [paying(() => "Paid.")] });
   await chat.sendMessage({ text: "Pay." });
@@ -229,9 +233,10 @@ test("editing a message that steered a paused run ends that run, so its approval
   expect(linesOf(await load()).slice(2)).toEqual(["user: Forget it.", "assistant: Fine."]);
   expect(lines(provider.calls[2]!.history).filter((line) => line.startsWith("user"))).toEqual([
     "user: Pay.",
+    expect.stringContaining("calls of this conversation are open"),
     "user: Forget it.",
   ]);
-  expect(await store.listRuns({ status: "paused" })).toEqual([]);
+  expect(await store.listRuns({ status: "paused" })).toHaveLength(1);
 });
 
 test("stop cancels the run and keeps the text so far, where a client that only leaves does not", async () => {
@@ -429,12 +434,12 @@ test("an edited call is shown with the arguments that ran, and with the tool's o
   expect(chat.part("tool-add")).toMatchObject({ input: { a: 2, b: 3 }, output: 5 });
 });
 
-test("the timer of a run that has been stopped is shown as over", async () => {
+test("the timer of a run that has been cancelled is shown as over", async () => {
   const tools = [simple("remind", ({ sleep }) => sleep("later", 3_600_000))];
   const { chat, send } = await setUp({ provider: new MockProvider([calls("remind")]), tools });
   await chat.sendMessage({ text: "Remind me." });
   expect(chat.part("data-wait").data).toMatchObject({ kind: "timer", isOver: false });
-  await send("ann", "POST /agents/support/chat/c1/stop");
+  await send("ann", `POST /runs/${chat.messages[1].metadata.runId}/cancel`);
   await chat.resumeStream();
   expect(chat.part("data-wait").data.isOver).toBe(true);
 });

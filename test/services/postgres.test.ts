@@ -26,25 +26,32 @@ describe("the PostgreSQL store", () => {
   outsideReaderTests(open);
 });
 
-const row = { id: "r", kind: "k", name: "n", status: "running", epoch: 1, createdAt: 1, updatedAt: 1 } as any;
 const first = { type: "opened", kind: "k", name: "n", input: null } as const;
+const creating = (runId) => ({ runId, from: "new", header: first, set: { status: "running", epoch: 1 } }) as const;
 const lease = { runId: "r", epoch: 1 };
 
 test("of machines that race, one migrates, one claims, one answers and one takes a session", async () => {
   const url = await postgres.database();
   const backends = (await Promise.all(Array.from({ length: 5 }, () => open(url)))).map(({ backend }) => backend);
   const winners = async (act) => (await Promise.all(backends.map(act))).filter(Boolean).length;
-  expect(await winners((each) => each.create(row, first))).toBe(1);
-  expect(await winners((each) => each.claim(lease, { type: "resumed" }, "me"))).toBe(1);
+  expect(await winners((each) => each.commit({ runs: [creating("r")] }))).toBe(1);
+  expect(
+    await winners((each) =>
+      each.commit({ runs: [{ runId: "r", from: { epoch: 1 }, append: [{ type: "resumed" }], set: { epoch: 2 } }] }),
+    ),
+  ).toBe(1);
   expect(
     await winners(
       async (each, i) => (await each.answer("r", { type: "answered", key: "k", decision: `${i}` })).decision === `${i}`,
     ),
   ).toBe(1);
-  await backends[0]!.createSession("s", { runId: "r" });
+  await backends[0]!.commit({ sessions: [{ name: "s", from: undefined, to: { runId: "r" } }] });
   expect(
     await winners((each, i) =>
-      each.create({ ...row, id: `r${i}` }, first, { name: "s", from: { runId: "r" }, fromEpoch: 2 }),
+      each.commit({
+        runs: [creating(`r${i}`)],
+        sessions: [{ name: "s", from: { runId: "r" }, to: { runId: `r${i}` } }],
+      }),
     ),
   ).toBe(1);
   expect([(await backends[0]!.runs({})).length, (await backends[0]!.entries("r")).map(({ seq }) => seq)]).toEqual([
@@ -55,7 +62,7 @@ test("of machines that race, one migrates, one claims, one answers and one takes
 
 test("appends land in the order of their calls", async () => {
   const { backend } = await open();
-  await backend.create(row, first);
+  await backend.commit({ runs: [creating("r")] });
   const keys = Array.from({ length: 100 }, (_, i) => `${i}`);
   await Promise.all(
     keys.map(async (key) =>

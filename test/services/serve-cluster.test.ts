@@ -51,21 +51,16 @@ test("with two servers and two workers, a chat outlives the kill of one of each,
   const staff = sender((await startServe([...shared, "--port", "0"], { env })).url);
   const [run] = (await (await staff(TOKEN, "GET /runs?status=paused")).json()).runs;
   await staff(TOKEN, `POST /runs/${run.id}/answer`, { waitId: run.waits[0].id, decision: true });
-  await chat.resumeStream();
-  expect(chat.lines.at(-1)).toBe("assistant: It is with billing. Your refund is paid.");
+  await until(async () => {
+    await chat.resumeStream();
+    expect(chat.lines.slice(-2)).toEqual(["assistant: It is with billing.", "assistant: Your refund is paid."]);
+  }, PATIENCE_MS);
   expect(seen.payments).toEqual([{ account: "user:ann" }]);
 
-  // An edit stops nothing here, and takes the session back on the workers' store. Stop then ends its paused run.
-  await chat.sendMessage({ text: "Refund me again.", messageId: chat.messages[0].id });
-  const asAnn = (method, path = "") =>
-    fetch(`${two.url}/agents/support/chat/c1${path}`, {
-      method,
-      headers: { authorization: `Bearer ${TOKEN}`, ...AS_ANN.headers },
-    });
-  expect((await asAnn("POST", "/stop")).status).toBe(204);
-  expect(linesOf((await (await asAnn("GET")).json()).messages)).toEqual([
-    "user: Refund me again.",
-    "assistant: I am asking billing. [billing output-error] [pay output-error]",
-  ]);
-  expect(seen.payments).toHaveLength(1);
+  // An edit takes the session back on the workers' store, and the page keeps the payment.
+  await chat.sendMessage({ text: "Any news?", messageId: chat.messages[0].id });
+  const headers = { authorization: `Bearer ${TOKEN}`, ...AS_ANN.headers };
+  const { messages } = await (await fetch(`${two.url}/agents/support/chat/c1`, { headers })).json();
+  expect(linesOf(messages)).toEqual(["user: Any news?", expect.stringContaining("[pay output-available]")]);
+  expect([chat.lines, seen.payments.length]).toEqual([linesOf(messages), 1]);
 });

@@ -158,13 +158,13 @@ test("a transcript stays out of Temporal, and an id that is submitted again make
     [],
   ]);
   work({ a: new Agent({ provider }) });
-  const steps: unknown[] = [];
-  expect(await client.follow("twice", { onStep: ({ key }) => steps.push(key) })).toMatchObject({
+  expect(await client.follow("twice")).toMatchObject({
     answer: "secret-answer 1",
     usage: { modelCalls: 1 },
   });
-  await client.follow(await client.submit("a", "Another.", { runId: "twice" }));
-  expect([provider.calls.length, steps, (await store.listRuns()).length]).toEqual([1, ["turn-1/model"], 1]);
+  await client.follow(await client.submit("a", prompt, { runId: "twice" }));
+  await expect(client.submit("a", "Another.", { runId: "twice" })).rejects.toMatchObject({ code: "run_mismatch" });
+  expect([provider.calls.length, (await store.listRuns()).length]).toEqual([1, 1]);
   expect(historyOf("twice")).toMatch(/"program":"a"|program: a/);
   expect(historyOf("twice")).not.toContain("secret-");
   for (const answer of ["secret-answer 1", "secret-answer 3"])
@@ -194,11 +194,11 @@ test("a paused run holds no worker, and goes on at a decision or at its deadline
   expect(await client.follow(third)).toMatchObject({ status: "stopped", reason: "cancelled" });
 });
 
-test("a run that is submitted again straight after its cancellation goes on, with or without a worker then", async () => {
+test("a run that is resumed straight after its cancellation goes on, with or without a worker then", async () => {
   const { client, work, store } = await cluster();
   await client.submit("a", "Go.", { runId: "early" });
   await client.cancel("early");
-  await client.submit("another", "Go.", { runId: "early" });
+  await client.resume("early");
   const started = gate();
   const provider = new MockProvider(["Early.", ({ signal }) => (started.open(), untilAborted(signal)), "Late."]);
   work({ a: new Agent({ provider }) });
@@ -208,7 +208,11 @@ test("a run that is submitted again straight after its cancellation goes on, wit
   await started.opened;
   expect((await store.listRuns()).map(({ status }) => status)).toEqual(["running", "done"]);
   await client.cancel("late");
-  expect(await client.follow(await client.submit("a", "Go.", { runId: "late" }))).toMatchObject({ answer: "Late." });
+  expect(await client.follow(await client.submit("a", "Go.", { runId: "late" }))).toMatchObject({
+    reason: "cancelled",
+  });
+  await client.resume("late");
+  expect(await client.follow("late")).toMatchObject({ answer: "Late." });
 });
 
 test("a run that waits to be resumed is not pruned, and following it outlasts the store's outage", async () => {
@@ -219,33 +223,25 @@ test("a run that waits to be resumed is not pruned, and following it outlasts th
   await stop();
   await client.submit("agent", "Go.", { runId: "again" });
   expect(await store.prune({ olderThanMs: 0 })).toEqual([]);
-  vi.spyOn(store.backend, "entries").mockRejectedValueOnce(new StoreError("store_failed", "Down."));
+  vi.spyOn(store.backend, "run").mockRejectedValueOnce(new StoreError("store_failed", "Down."));
   const outcome = client.follow("again");
   work({ agent });
   expect([await outcome, await store.prune({ olderThanMs: 0 })]).toMatchObject([{ answer: "Done." }, ["again"]]);
 });
 
-test("a submission that Temporal refuses leaves nothing, and a run that is not Temporal's is not cancelled", async () => {
-  const { client, store, address } = await cluster();
+test("a submission that Temporal refuses leaves nothing", async () => {
+  const { store, address } = await cluster();
   const lost = await connectTemporal({ address, store, namespace: "none" });
   await expect(lost.submit("a", "Go.").finally(() => lost.close())).rejects.toMatchObject({ code: "temporal_failed" });
   expect(await store.listRuns()).toEqual([]);
-  const agent = new Agent({
-    provider: new MockProvider([calls("pay")]),
-    tools: [simple("pay", () => 1, { needsApproval: true })],
-  });
-  await agent.start("Pay.", { store, runId: "local" }).outcome;
-  await expect(client.cancel("local")).rejects.toThrow("not on this Temporal");
 });
 
-test("a submission whose answer is lost still runs", async () => {
+test("a submission that never reaches Temporal is delivered by a worker", async () => {
   const { client, work } = await cluster();
-  const { start } = WorkflowClient.prototype as any;
-  vi.spyOn(WorkflowClient.prototype, "start").mockImplementationOnce(async function (...args) {
-    await start.apply(this, args);
+  vi.spyOn(WorkflowClient.prototype, "signalWithStart").mockImplementationOnce(async () => {
     throw new ServiceError("Failed to start Workflow", { cause: Object.assign(new Error("Too late"), { code: 4 }) });
   });
-  await expect(client.submit("a", "Go.", { runId: "unsure" })).rejects.toThrow("unsure may have been queued");
+  await expect(client.submit("a", "Go.", { runId: "unsure" })).rejects.toThrow("unsure is stored");
   work({ a: new Agent({ provider: new MockProvider(["Done."]) }) });
   expect(await client.follow("unsure")).toMatchObject({ answer: "Done." });
 });
@@ -264,22 +260,6 @@ test("two fixes in one folder take turns", async () => {
   work({ fix: new AutoDebugAgent({ provider: new MockProvider([]), cwd: tempDir(), command: "sleep 1" }) });
   const ids = await Promise.all([1, 2].map(() => client.submit("fix", {})));
   for (const runId of ids) expect(await client.follow(runId)).toMatchObject({ answer: { result: { success: true } } });
-});
-
-test("a new message ends its session's paused run", async () => {
-  const { client, work } = await cluster();
-  work({
-    a: new Agent({
-      provider: new MockProvider([calls("pay"), "Not paid."]),
-      tools: [simple("pay", () => 1, { needsApproval: true })],
-    }),
-  });
-  const first = await client.submit("a", "Pay.", { session: "s", budget: { maxTokens: Infinity } });
-  expect((await client.follow(first)).status).toBe("paused");
-  expect(await client.follow(await client.submit("a", "Do not.", { session: "s" }))).toMatchObject({
-    answer: "Not paid.",
-  });
-  expect((await client.follow(first)).status).toBe("stopped");
 });
 
 test("a graph's answer is stored without a provider's key", async () => {
@@ -321,13 +301,9 @@ test("cancelling reaches the tool of a team's child", async () => {
   ]);
 });
 
-test("an outage is sat out, and any other failure ends the run until it is submitted again", async () => {
+test("a failure ends the run until it is submitted again", async () => {
   const { client, work } = await cluster();
-  const provider = new MockProvider([
-    new APIStatusError(503, "Later"),
-    new APIStatusError(400, "secret-refusal"),
-    "Done.",
-  ]);
+  const provider = new MockProvider([new APIStatusError(400, "secret-refusal"), "Done."]);
   work({ agent: new Agent({ provider }) });
   const run = async (program, runId) => client.follow(await client.submit(program, "Go.", { runId }));
   expect(await run("agent", "failing")).toMatchObject({
@@ -421,7 +397,7 @@ test("without a module, the command's worker runs the config's agent and the pip
   await command("submit", "Hi.", "--id", "waiting");
   await command("submit", "--program", "none", "--input", "{}", "--id", "empty");
   expect((await command("runs")).stdout).toMatch(/^empty +queued[^]*^waiting +queued/m);
-  expect((await command("show", "waiting")).stdout).toContain("Waits for a worker");
+  expect((await command("show", "waiting")).stdout).toContain("or for a worker");
   await startWorker(["--model", "openai/m", "--base-url", baseUrl], {
     cwd,
     env: { ...process.env, XDG_CACHE_HOME: cwd },
@@ -433,8 +409,8 @@ test("without a module, the command's worker runs the config's agent and the pip
   expect(hub.issues.at(-1).title).toBe("No README");
 });
 
-test("a workflow that an earlier release paused, woke and cancelled still replays", async () => {
-  const history = JSON.parse(readFileSync(`${root}/test/stores/golden/workflow-1.json`, "utf8"));
+test.each([1, 2])("a workflow of the release with store format %i still replays", async (format) => {
+  const history = JSON.parse(readFileSync(`${root}/test/stores/golden/workflow-${format}.json`, "utf8"));
   await expect(
     Worker.runReplayHistory({ workflowsPath: `${root}/dist/temporal/workflow.js` }, history),
   ).resolves.toBeUndefined();
@@ -449,25 +425,38 @@ test("a server that is down is named", async () => {
   });
 });
 
-test("a new message that ends a session's paused run ends that run's workflow too", async () => {
+test.each<[string, (store: any, runId: string) => Promise<unknown>]>([
+  ["erasing its owner", (store) => store.erase({ owner: "ann" })],
+  ["cancelling it through the store", (store, runId) => store.cancel(runId)],
+  ["rewinding its session", (store, runId) => store.rewindSession("s", { before: runId })],
+])("%s ends the workflow of a paused run", async (_, end) => {
   const { client, store, work } = await cluster();
-  const provider = new MockProvider([calls("pay"), "Not paying."]);
+  const provider = new MockProvider([calls("pay")]);
   work({ support: new Agent({ provider, tools: [simple("pay", () => 1, { needsApproval: true })] }) });
-  await client.submit("support", "Pay.", { runId: "ended-a", session: "s" });
-  await vi.waitFor(async () => expect((await store.getRun("ended-a"))!.status).toBe("paused"), PATIENT);
-  await client.submit("support", "Never mind.", { runId: "ended-b", session: "s" });
-  expect(await client.follow("ended-b")).toMatchObject({ status: "done" });
-  await vi.waitFor(() => expect(historyOf("ended-a")).toContain("The run was cancelled."), PATIENT);
-  expect(await client.follow("ended-a")).toMatchObject({ status: "stopped" });
+  const runId = await client.submit("support", "Pay.", { session: "s", owner: "ann" });
+  expect((await client.follow(runId)).status).toBe("paused");
+  await end(store, runId);
+  await vi.waitFor(() => expect(historyOf(runId)).toContain("The run was cancelled."), PATIENT);
 });
 
-test("a cancel in the wrong namespace keeps the queued input", async () => {
-  const { client, store, address } = await cluster();
-  await client.submit("support", "Hi", { runId: "elsewhere" });
-  const wrong = await connectTemporal({ address, store, namespace: "temporal-system" });
-  onTestFinished(() => wrong.close());
-  await wrong.cancel("elsewhere").catch(() => {});
-  expect(await store.getRun("elsewhere")).toMatchObject({ status: "queued", input: "Hi" });
+test("a worker that is stopped in a long tool hands its run on, and the message behind it is answered", async () => {
+  const { client, work } = await cluster();
+  const begun = gate();
+  const desk = (run) =>
+    new Agent({
+      provider: new MockProvider(({ history }) => (extractText(history.at(-1)!) === "work" ? calls("work") : "Done.")),
+      tools: [simple("work", run, { onCrash: "rerun" })],
+    });
+  const stop = work({ desk: desk(({ signal }) => (begun.open(), untilAborted(signal))) });
+  const first = await client.submit("desk", "work", { session: "s", whenBusy: "queue" });
+  await begun.opened;
+  const second = await client.submit("desk", "next", { session: "s", whenBusy: "queue" });
+  await stop();
+  work({ desk: desk(() => "ok") });
+  expect([await client.follow(first), await client.follow(second)]).toMatchObject([
+    { answer: "Done." },
+    { answer: "Done." },
+  ]);
 });
 
 /** Waits for a parcel or sleeps when it is told to, and else repeats the last line that it got. */
@@ -495,7 +484,7 @@ test("queued messages keep their order behind a paused run, and cancelling one l
   await client.send("queued-track", "parcels", "arrived");
   expect(await client.follow("queued-b")).toMatchObject({ answer: "Re: b" });
   const texts = (await store.getTranscript("s"))!.map(({ content }: any) => content[0].text);
-  expect(texts).toEqual(["track", "Re: arrived", "a", "Re: a", "b", "Re: b"]);
+  expect(texts).toEqual(["track", "Re: arrived", "a", "Re: a", "dropped", "b", "Re: b"]);
 });
 
 test("steered messages are answered while a run sleeps, and its timer stays", async () => {
@@ -503,9 +492,10 @@ test("steered messages are answered while a run sleeps, and its timer stays", as
   work(parcelDesk());
   const steer = async (text) => client.follow(await client.submit("desk", text, { session: "s", whenBusy: "steer" }));
   const { runId, waits }: any = await steer("nap");
-  expect(await steer("any news?")).toMatchObject({ status: "paused", runId, waits, reply: "Re: any news?" });
-  expect(await steer("track")).toMatchObject({ waits: [{ kind: "timer" }, { kind: "signal" }] });
-  await client.send(runId, "parcels", "arrived");
-  expect(await client.follow(runId)).toMatchObject({ status: "paused", waits, reply: "Re: arrived" });
+  expect(await steer("any news?")).toMatchObject({ answer: "Re: any news?" });
+  const tracking = await steer("track");
+  await client.send(tracking.runId, "parcels", "arrived");
+  expect(await client.follow(tracking.runId)).toMatchObject({ answer: "Re: arrived" });
+  expect(await client.follow(runId)).toMatchObject({ status: "paused", waits });
   await client.cancel(runId);
 });

@@ -99,12 +99,15 @@ test("a run that the release queued, and no worker began, is run by a new one", 
   expect([await act(today, "follow"), lastHeard()]).toMatchObject([{ answer: "Done." }, ["Later."]]);
 });
 
-test("a new message ends the workflow that an old worker paused in its session", async () => {
-  const { act, start, pauseOnRelease, effects } = await cluster("session", [PAY, "Not paid."], { session: "s" });
-  await pauseOnRelease();
+test("a new message passes the workflow that an old worker paused in its session, which then comes back", async () => {
+  const { act, start, pauseOnRelease, effects } = await cluster("session", [PAY, "Not yet.", "Paid."], {
+    session: "s",
+  });
+  const { waits } = await pauseOnRelease();
 
   start(today, "work");
-  await act(today, "submit", { runId: "next", input: "Do not." });
-  expect(await act(today, "follow", { runId: "next" })).toMatchObject({ answer: "Not paid." });
-  expect([await act(today, "follow"), effects()]).toMatchObject([{ status: "stopped" }, []]);
+  await act(today, "submit", { runId: "next", input: "Well?" });
+  expect(await act(today, "follow", { runId: "next" })).toMatchObject({ answer: "Not yet." });
+  await act(today, "decide", { waitId: waits[0].id });
+  expect([await act(today, "follow"), effects()]).toMatchObject([{ answer: "Paid." }, ["pay"]]);
 });

@@ -116,7 +116,7 @@ export function busySessionTests(open) {
     const paused: any = await say("refund").outcome;
     for (const text of ["any news?", "and now?"]) {
       const outcome = await say(text, { whenBusy: "steer" }).outcome;
-      expect(outcome).toMatchObject({ status: "paused", runId: "refund", reply: `Re: ${text}`, waits: paused.waits });
+      expect(outcome).toMatchObject({ status: "done", runId: text, answer: `Re: ${text}` });
     }
     expect(await store.getRun("refund")).toMatchObject({ status: "paused", waits: paused.waits });
     expect(refund).not.toHaveBeenCalled();
@@ -148,11 +148,12 @@ export function busySessionTests(open) {
     const { waits }: any = await say("remind").outcome;
     for (const text of ["a", "b", "c"]) {
       clock.advance(DAY_MS / 2);
-      expect(await say(text, { whenBusy: "steer" }).outcome).toMatchObject({ reply: `Re: ${text}`, waits });
+      expect(await say(text, { whenBusy: "steer" }).outcome).toMatchObject({ answer: `Re: ${text}` });
     }
-    const both: any = await say("refund", { whenBusy: "steer" }).outcome;
-    expect(both.waits).toMatchObject([{ kind: "timer" }, { kind: "approval" }]);
-    expect(await approve({ ...both, waits: both.waits.slice(1) })).toMatchObject({ reply: "Re: refunded", waits });
+    const asked: any = await say("refund", { whenBusy: "steer" }).outcome;
+    expect(asked.waits).toMatchObject([{ kind: "approval" }]);
+    expect(await approve(asked)).toMatchObject({ answer: "Re: refunded" });
+    expect(await clock.store.getRun("remind")).toMatchObject({ status: "paused", waits });
     expect(remind).not.toHaveBeenCalled();
     clock.advance(DAY_MS / 2);
     expect(await agent.resume("remind")).toBe("Re: news reminded");
@@ -193,7 +194,7 @@ export function busySessionTests(open) {
       process.dieAfter(writes);
       await say("a", { whenBusy: "steer", store: process.store }).outcome;
       hasDied = process.hasDied();
-      expect(await say("a", { whenBusy: "steer" }).outcome, `${writes}`).toMatchObject({ status: "paused" });
+      expect(await say("a", { whenBusy: "steer" }).outcome, `${writes}`).toMatchObject({ answer: "Re: a" });
       expect(await approve(paused)).toMatchObject({ answer: "Re: news refunded" });
       expect(await said(store)).toEqual([
         "user: refund",
@@ -244,13 +245,15 @@ export function busySessionTests(open) {
 
   test.for(["queue", "steer"])("a message that is cancelled during its %s reaches nobody", async (whenBusy) => {
     const store = await open();
-    const { beginWork, send, finish } = helpDesk(store);
+    const { beginWork, send, say, finish } = helpDesk(store);
     const [, dropped, kept] = [await beginWork(), await send("a", whenBusy), await send("b", whenBusy)];
     dropped.cancel();
     expect(await dropped.outcome).toMatchObject({ status: "stopped", reason: "cancelled" });
     finish();
     expect(await kept.outcome).toMatchObject({ answer: "Re: b" });
-    expect([await heard(store), await store.getRun("a")]).toEqual([["user: work", "user: b"], undefined]);
+    expect(await heard(store)).toEqual(["user: work", "user: b"]);
+    expect(await said(store)).toContain("user: a");
+    expect(await say("a", { whenBusy }).outcome).toMatchObject({ status: "stopped", reason: "cancelled" });
   });
 
   test("another owner can neither add a message nor read the reply to one", async () => {
@@ -280,34 +283,22 @@ export function busySessionTests(open) {
     expect(await heard(store)).toEqual(["user: work"]);
   });
 
-  test("a steered message is guarded and redacted", async () => {
+  test("a steered message is guarded and redacted, and one that is refused stays in the transcript", async () => {
     const store = await open();
     const use = [redact([/\d{4}/]), guard({ input: (text) => text !== "bad" || "Not that." })];
-    const { say, approve } = helpDesk(store, { use });
-    const paused = await say("refund").outcome;
-    expect(await say("bad", { whenBusy: "steer" }).outcome).toMatchObject({
-      reason: "input_refused",
-      detail: "Not that.",
-    });
-    const pin = await say("pin 7391", { whenBusy: "steer", runId: "pin" }).outcome;
-    expect(pin).toMatchObject({ status: "paused", reply: "Re: pin [redacted]" });
-    expect(await approve(paused)).toMatchObject({ status: "done" });
-    expect(await heard(store)).not.toContain("user: bad");
+    const { beginWork, send, finish } = helpDesk(store, { use });
+    const [, bad, pin] = [
+      await beginWork(),
+      await send("bad", "steer"),
+      await send("pin 7391", "steer", { runId: "pin" }),
+    ];
+    finish();
+    expect(await bad.outcome).toMatchObject({ reason: "input_refused", detail: "Not that." });
+    expect(await pin.outcome).toMatchObject({ runId: "work", answer: "Re: pin [redacted]" });
+    expect(await heard(store)).toEqual(["user: work", "user: pin [redacted]"]);
+    expect(await said(store)).toContain("user: bad");
     for (const { id } of await store.listRuns())
       expect(JSON.stringify(await store.backend.entries(id))).not.toContain("pin 7391");
-  });
-
-  test.for([true, false])("a default message ends a steered pause (approved: %s)", async (isApproved) => {
-    const store = await open();
-    const { say, refund } = helpDesk(store);
-    const { waits }: any = await say("refund").outcome;
-    await say("a", { whenBusy: "steer" }).outcome;
-    if (isApproved) await store.decide("refund", waits[0].id, true);
-    expect(await say("b").outcome).toMatchObject({ answer: "Re: b" });
-    expect(refund).toHaveBeenCalledTimes(isApproved ? 1 : 0);
-    const news = expect.stringMatching(isApproved ? /no longer waiting[^]*refunded/ : /no longer waiting/);
-    expect(await heard(store)).toEqual(["user: refund", "user: a", news, "user: b"]);
-    expect(await said(store)).toEqual(["user: refund", "user: a", "assistant: Re: a", "user: b", "assistant: Re: b"]);
   });
 
   test("erasing an owner takes their queued messages, and none comes back", async () => {

@@ -145,7 +145,11 @@ export function changedCodeTests(open) {
     await agent.start("Pay.", { store, runId, session: "s" }).outcome;
     await store.decide(runId, "turn-1/approval-1", true);
     await agent.run("Well?", { store, session: "s" });
-    expect([resultsOf(await store.getSession("s")), pay.mock.calls.length]).toEqual([["Paid."], 1]);
+    await agent.resume(runId, { store });
+    expect([JSON.stringify((await store.getSession("s")).at(-2)), pay.mock.calls.length]).toEqual([
+      expect.stringContaining("Paid."),
+      1,
+    ]);
   });
 
   test("with maxConcurrent 1, a call waits for the approval of the one before it", async () => {

@@ -1,7 +1,7 @@
 import { Agent } from "agentlite";
 import { MockProvider } from "agentlite/testing";
-import { expect, test, vi } from "vitest";
-import { calls, gate, lines, resultsOf, simple } from "../support/basics.ts";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { calls, gate, lines, simple } from "../support/basics.ts";
 import { dyingBefore } from "../support/crash.ts";
 import { busySessionTests } from "./busy-sessions.ts";
 import { changedCodeTests } from "./changed-code.ts";
@@ -10,7 +10,12 @@ import { listingTests } from "./listing.ts";
 import { oddValueTests } from "./odd-values.ts";
 import { retentionTests } from "./retention.ts";
 
-const RESUMED = { type: "resumed" } as const;
+const create = (backend, runId, header) =>
+  backend.commit({ runs: [{ runId, from: "new", header, set: { status: "running", epoch: 1, driver: "{}" } }] });
+const claim = (backend, driver) =>
+  backend.commit({
+    runs: [{ runId: "r", from: { epoch: 1 }, append: [{ type: "resumed" }], set: { epoch: 2, driver } }],
+  });
 
 /** Calls the tool that the user names, else answers with the size of the history. */
 function chatAgent(store, { tools = [] as any[], ...options } = {}) {
@@ -30,23 +35,13 @@ export function storeConformance(open) {
   oddValueTests(open);
   retentionTests(open);
 
-  const row = {
-    id: "r",
-    kind: "k",
-    name: "n",
-    status: "running",
-    epoch: 1,
-    driver: "{}",
-    createdAt: 1,
-    updatedAt: 1,
-  } as any;
   const first = { type: "opened", kind: "k", name: "n", input: "\0 \ud83d 雪" } as const;
 
   test("numbers entries across drivers, fences off an old driver, and keeps the first answer", async () => {
     const { backend } = await open();
     const [old, current] = [1, 2].map((epoch) => ({ runId: "r", epoch })) as any[];
-    expect([await backend.create(row, first), await backend.create(row, first)]).toEqual([true, false]);
-    expect([await backend.claim(old, RESUMED, "b"), await backend.claim(old, RESUMED, "c")]).toEqual([true, false]);
+    expect([await create(backend, "r", first), await create(backend, "r", first)]).toEqual([[1], false]);
+    expect([await claim(backend, "b"), await claim(backend, "c")]).toEqual([[2], false]);
     expect([
       await backend.append(old, { type: "suspended", key: "k" }, { sync: true }),
       await backend.heartbeat(old),
@@ -57,7 +52,13 @@ export function storeConformance(open) {
         decision: "first",
         seq: 3,
       });
-    expect(await backend.append(current, { type: "ended", status: "done" }, {})).toBe(4);
+    const ending = {
+      runId: "r",
+      from: { epoch: 2 },
+      append: [{ type: "ended", status: "done" }],
+      set: { status: "done" },
+    };
+    expect(await backend.commit({ runs: [ending] })).toEqual([4]);
     expect(await backend.entries("r")).toMatchObject([
       { ...first, seq: 1 },
       { type: "resumed" },
@@ -73,7 +74,7 @@ export function storeConformance(open) {
     const tools = [simple("t", async ({ step }) => (begun.open(), await wake.opened, step("act", effect)))];
     const stale = chatAgent(store, { tools }).start("t", { runId: "r" });
     await begun.opened;
-    await store.backend.claim({ runId: "r", epoch: 1 }, RESUMED, "elsewhere");
+    await claim(store.backend, "elsewhere");
     wake.open();
     expect(await stale.outcome).toMatchObject({ status: "failed", error: { code: "run_taken_over" } });
     expect(effect).not.toHaveBeenCalled();
@@ -81,15 +82,11 @@ export function storeConformance(open) {
 
   test("a driver on another machine holds a run only while it shows signs of life", async () => {
     const store = await open();
-    for (const [id, age] of [
-      ["fresh", 0],
-      ["stale", 31_000],
-    ] as const)
-      await store.backend.create({ ...row, id, updatedAt: Date.now() - age }, first);
-    expect(await store.listRuns()).toMatchObject([
-      { id: "stale", status: "crashed" },
-      { id: "fresh", status: "running" },
-    ]);
+    await create(store.backend, "r", first);
+    expect(await store.listRuns()).toMatchObject([{ status: "running" }]);
+    const later = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 31_000);
+    onTestFinished(() => later.mockRestore());
+    expect(await store.listRuns()).toMatchObject([{ status: "crashed" }]);
   });
 
   test("sessions continue, each apart from the others and from the agent's own history", async () => {
@@ -139,19 +136,6 @@ export function storeConformance(open) {
     expect(await Promise.race(outcomes)).toMatchObject({ status: "failed", error: { code: "session_busy" } });
     reply.open("Hello");
     expect((await Promise.all(outcomes)).map(({ status }) => status).sort()).toEqual(["done", "failed"]);
-  });
-
-  test("a new message denies a paused session's approvals for good", async () => {
-    const [store, pay] = [await open(), vi.fn()];
-    const agent = chatAgent(store, { tools: [simple("pay", pay, { needsApproval: true })] });
-    await agent.start("pay", { session: "a", runId: "r" }).outcome;
-    expect(await store.listRuns({ status: "paused", session: "a" })).toMatchObject([{ id: "r" }]);
-    await agent.run("Never mind.", { session: "a" });
-    expect(resultsOf(await store.getSession("a"))).toEqual([expect.stringMatching(/denied.*new message/)]);
-    await expect(agent.resume("r", { decisions: { "turn-1/approval-1": true } })).rejects.toMatchObject({
-      code: "session_moved_on",
-    });
-    expect([pay.mock.calls, await store.listRuns({ status: "paused" })]).toEqual([[], []]);
   });
 
   test("a new message after a crash sees what the crashed run did", async () => {

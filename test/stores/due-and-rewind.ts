@@ -30,22 +30,29 @@ export function dueAndRewindTests(open) {
     ["first", []],
     ["second", ["user: one", "assistant: Hm."]],
     ["steer", ["user: one", "assistant: Hm.", "user: pay", "assistant: ", expect.stringMatching(/^tool: .*waiting/)]],
-  ])("a session is rewound to before its %s message", async (before, kept) => {
-    const store = await open();
-    const reply = ({ history }) => (lines(history).at(-1) === "user: pay" ? calls("pay") : "Hm.");
-    const tools = [simple("pay", () => "Paid.", { needsApproval: true })];
-    const agent = new Agent({ provider: new MockProvider(reply), tools, store });
-    await agent.run("one", { session: "s", runId: "first" });
-    await agent.start("pay", { session: "s", runId: "second" }).outcome;
-    await agent.start("one", { session: "s", runId: "steer", whenBusy: "steer" }).outcome;
-    await expect(store.rewindSession("s", { before })).rejects.toMatchObject({ code: "session_busy" });
-    await agent.resume("second", { decisions: { "turn-1/approval-1": true } });
+  ])(
+    "a session is rewound to before its %s message, and the model still knows of the payment",
+    async (before, kept) => {
+      const store = await open();
+      const reply = ({ history }) => (lines(history).at(-1) === "user: pay" ? calls("pay") : "Hm.");
+      const tools = [simple("pay", () => "Paid.", { needsApproval: true })];
+      const agent = new Agent({ provider: new MockProvider(reply), tools, store });
+      await agent.run("one", { session: "s", runId: "first" });
+      await agent.start("pay", { session: "s", runId: "second" }).outcome;
+      await agent.start("one", { session: "s", runId: "steer", whenBusy: "steer" }).outcome;
+      await agent.resume("second", { decisions: { "turn-1/approval-1": true } });
 
-    await store.rewindSession("s", { before });
-    await agent.run("again", { session: "s" });
-    expect(lines(await store.getSession("s"))).toEqual([...kept, "user: again", "assistant: Hm."]);
-    await expect(store.rewindSession("other", { before })).rejects.toMatchObject({ code: "cannot_rewind" });
-  });
+      await store.rewindSession("s", { before });
+      await agent.run("again", { session: "s" });
+      expect(lines(await store.getSession("s"))).toEqual([
+        ...kept,
+        expect.stringMatching(/not from the user[^]*pay with.*Paid/),
+        "user: again",
+        "assistant: Hm.",
+      ]);
+      await expect(store.rewindSession("other", { before })).rejects.toMatchObject({ code: "cannot_rewind" });
+    },
+  );
 
   test("a graph's run is listed and erased with its session, and resumes from its id", async () => {
     const store = await open();

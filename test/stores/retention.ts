@@ -2,7 +2,7 @@ import { Agent } from "agentlite";
 import { MockProvider } from "agentlite/testing";
 import { expect, test, vi } from "vitest";
 import { MemoryBackend } from "../../src/journal/memory-backend.ts";
-import { calls, lines, simple } from "../support/basics.ts";
+import { calls, lines, simple, untilAborted } from "../support/basics.ts";
 
 /** Asks for an approval when told to pay. */
 export function supportAgent(store, options = {}) {
@@ -60,9 +60,11 @@ export function retentionTests(open) {
 
   test("a run that is erased while it works writes nothing more", async () => {
     const store = await open();
-    const tools = [simple("pay", () => store.erase({ owner: "ann" }))];
+    let erasing;
+    const tools = [simple("pay", ({ signal }) => ((erasing = store.erase({ owner: "ann" })), untilAborted(signal)))];
     const outcome = await supportAgent(store, { tools }).start("Pay.", { owner: "ann", runId: "r" }).outcome;
-    expect([outcome.status, await store.listRuns(), await store.backend.entries("r")]).toEqual(["failed", [], []]);
+    await erasing;
+    expect([outcome.status, await store.listRuns(), await store.backend.entries("r")]).toEqual(["stopped", [], []]);
   });
 
   test("runs and sessions are listed by owner, a page at a time", async () => {

@@ -33,12 +33,12 @@ test.each<[string, (store: any, path: string) => Promise<unknown>]>([
 });
 
 test("an image is stored once", async () => {
-  const { store, bytes } = await openInFolder();
+  const { store, path } = await openInFolder();
   const image = { type: "image_url", url: `data:image/png;base64,${"QUJD".repeat(250_000)}` } as any;
   await supportAgent(store).run([{ type: "text", text: "What is it?" }, image], { session: "s" });
   expect((await store.getSession("s"))![0]!.content).toContainEqual(expect.objectContaining(image));
   await store.close();
-  expect(bytes().length).toBeLessThan(1_300_000);
+  expect(readFileSync(path).length).toBeLessThan(1_300_000);
 });
 
 test.runIf(process.platform === "linux")("opening and closing a store leaves no descriptors", () => {

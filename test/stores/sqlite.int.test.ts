@@ -5,7 +5,7 @@ import { append, END, Graph } from "agentlite/graph";
 import { openSqliteStore } from "agentlite/sqlite";
 import { MockProvider } from "agentlite/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { attachFile, loadDriver } from "../../src/stores/sqlite-driver.ts";
+import { readNumber, withFile } from "../../src/stores/sqlite-driver.ts";
 import { migrate, MIGRATIONS } from "../../src/stores/sqlite-schema.ts";
 import { calls, lines, root, simple, tempDir } from "../support/basics.ts";
 import { startNode } from "../support/cli.ts";
@@ -14,7 +14,6 @@ import { callsTool, modelServer, refuses } from "../support/server.ts";
 import { fill, programs } from "./golden/program.mjs";
 import { team } from "./golden/team.mjs";
 
-const Driver = await loadDriver();
 const filesIn = (folder) => readdirSync(folder).map((name) => `${folder}/${name}`);
 
 async function open(path) {
@@ -61,33 +60,29 @@ test("today's code writes the keys that format 1 has", async () => {
 
 test("a migration keeps the data, and one that fails changes nothing", () => {
   const path = copyOfGolden();
-  const db = new Driver(":memory:");
-  attachFile(db, path);
-  const read = (sql) => Object.values(db.prepare(sql).all()[0] as object)[0];
-  const state = () => [{ format: read("PRAGMA store.user_version"), runs: read("SELECT count(*) FROM runs") }];
-  expect(() => migrate(db, path, [...MIGRATIONS, "DELETE FROM runs", "NOT SQL"])).toThrow(/syntax/);
-  expect(state()).toEqual([{ format: 1, runs: 3 }]);
-  migrate(db, path, [...MIGRATIONS, "ALTER TABLE runs ADD note TEXT"]);
-  expect(state()).toEqual([{ format: MIGRATIONS.length + 1, runs: 3 }]);
-  db.close();
+  withFile(path, (db) => {
+    const state = () =>
+      ["SELECT * FROM pragma_user_version", "SELECT count(*) FROM runs"].map((sql) => readNumber(db, sql));
+    expect(() => migrate(db, path, [...MIGRATIONS, "DELETE FROM runs", "NOT SQL"])).toThrow(/syntax/);
+    expect(state()).toEqual([1, 3]);
+    migrate(db, path, [...MIGRATIONS, "ALTER TABLE runs ADD note TEXT"]);
+    expect(state()).toEqual([MIGRATIONS.length + 1, 3]);
+  });
 });
 
-const change = (sql) => (path) => {
-  const db = new Driver(path);
-  db.exec(`${sql}; PRAGMA wal_checkpoint(TRUNCATE)`);
-  db.close();
-};
+const change = (sql) => (path) => withFile(path, (db) => db.exec(`${sql}; PRAGMA wal_checkpoint(TRUNCATE)`));
+const changeToday = (sql) => async (path) => (await (await openSqliteStore(path)).close(), change(sql)(path));
 
 test.each([
   ["store_too_new", change("PRAGMA user_version = 99")],
   ["store_foreign", change("PRAGMA application_id = 0")],
   ["store_corrupt", (path) => writeFileSync(path, "Not a database, though it is long enough to have been one.")],
   ["store_corrupt", (path) => writeFileSync(path, readFileSync(path).fill(7, 4096))],
-  ["store_corrupt", change("UPDATE entries SET body = '{' WHERE place & 4294967295 = 2")],
-  ["store_corrupt", change("DELETE FROM entries WHERE place & 4294967295 = 2")],
+  ["store_corrupt", changeToday("UPDATE entries SET body = '{' WHERE place & 4294967295 = 2")],
+  ["store_corrupt", changeToday("DELETE FROM entries WHERE place & 4294967295 = 2")],
 ])("%s is a clear error, and the file is left as it was (%#)", async (code, damage) => {
   const path = copyOfGolden();
-  damage(path);
+  await damage(path);
   const before = readFileSync(path);
   await expect(open(path).then((store) => store.getRun("g"))).rejects.toMatchObject({ name: "StoreError", code });
   expect(readFileSync(path).equals(before)).toBe(true);
@@ -178,13 +173,16 @@ test.each([
     },
   ],
 ])(
-  "a %s that adds 1 KB in each of 1,000 steps takes under 3 MB, and is resumed with a fixed number of reads",
+  "a %s that adds 1 KB in each of 1,000 steps takes under 2.4 MB, and is resumed with a fixed number of reads",
   async (_, build: any) => {
     const folder = tempDir();
-    const store = await open(`${folder}/runs.db`);
+    let store = await open(`${folder}/runs.db`);
     const run = ([program, input]) => program.run(input, { store, runId: "r" });
     const answer = await run(build());
-    expect(filesIn(folder).reduce((sum, file) => sum + statSync(file).size, 0)).toBeLessThan(3e6);
+    expect(statSync(`${folder}/runs.db-wal`).size).toBeLessThan(1e6);
+    await store.close();
+    expect(statSync(`${folder}/runs.db`).size).toBeLessThan(2.4e6);
+    store = await open(`${folder}/runs.db`);
     const reads = vi.spyOn(store.backend, "entries");
     expect(await run(build())).toEqual(answer);
     expect(reads.mock.calls.length).toBeLessThanOrEqual(2);
@@ -193,12 +191,9 @@ test.each([
 
 test("processes that open a new store at once all succeed, and only one drives a run", async () => {
   const folder = tempDir();
-  const workers = [1, 2, 3].map(() => startNode([`${import.meta.dirname}/worker.mjs`, folder, "1"]));
-  const ended: any[] = [];
-  await new Promise((resolve) =>
-    workers.forEach(({ done }) => void done.then((result) => ended.push(result) === 2 && resolve(0))),
-  );
-  expect(ended.map(({ stderr }) => /code: '(\w+)'/.exec(stderr)?.[1])).toEqual(["run_busy", "run_busy"]);
+  const ended = await Promise.all([1, 2, 3].map(() => startNode([`${import.meta.dirname}/worker.mjs`, folder]).done));
+  expect(ended.map(({ stdout }) => stdout)).toEqual(Array(3).fill("Finished.\n"));
+  expect(readFileSync(`${folder}/world.txt`, "utf8")).toBe("r/turn-1/model\n");
 });
 
 test("a masked key is itself again in the arguments of a resumed call", async () => {

@@ -1,5 +1,5 @@
 // Each test has the last release of format 1 leave something behind, and today's build take it up.
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { callTool } from "agentlite/testing";
 import { expect, test } from "vitest";
 import { loadDriver } from "../../src/stores/sqlite-driver.ts";
@@ -7,11 +7,11 @@ import { MIGRATIONS } from "../../src/stores/sqlite-schema.ts";
 import { root as today, tempDir } from "../support/basics.ts";
 import { startNode } from "../support/cli.ts";
 import { TOKEN } from "../support/github.ts";
-import { DONE, FIX, forgeWith, HAPPY, PULL, TEST, triage, verdict } from "../support/pipelines.ts";
+import { DONE, FIX, forgeWith, PULL, TEST, triage, verdict } from "../support/pipelines.ts";
 import { approving, builtRelease, deployment, KILL } from "../support/release.ts";
 
 const release = builtRelease();
-const Driver = await loadDriver();
+const Driver = loadDriver();
 
 function formatOf(path) {
   const db = new Driver(path);
@@ -126,12 +126,13 @@ test("a migrated session's spend is summed, and pruning keeps its messages", asy
   expect(await act(today, "usage")).toMatchObject([{ modelCalls: 5 }]);
 });
 
-test("a new message to a paused session denies its approval", async () => {
-  const { say, effects, lastHeard } = await pausedSession("Not paid.");
+test("a new message to a paused session leaves its approval open", async () => {
+  const { say, paused, effects, lastHeard } = await pausedSession("Not yet.", "Paid.");
 
-  expect(await say(today, "Do not.")).toMatchObject({ answer: "Not paid." });
-  expect(lastHeard()).toEqual([...SO_FAR, expect.stringMatching(/denied|not run/i), "Do not."]);
-  expect(effects()).toEqual(["reserve"]);
+  expect(await say(today, "Well?")).toMatchObject({ answer: "Not yet." });
+  expect(lastHeard().join()).toMatch(/Third\.,NOT DONE YET.*calls of this conversation are open.*Well\?$/s);
+  expect(await say(today, "Third.", { decisions: approving(paused) })).toMatchObject({ answer: "Paid." });
+  expect(effects()).toEqual(["reserve", "pay"]);
 });
 
 const GRAPH = { program: "graph", input: { notes: [] } };

@@ -42,9 +42,23 @@ export const sender = (url) => (owner, route, body?) => {
 
 export const until = (check, timeout = 20_000) => vi.waitFor(check, { timeout, interval: 10 });
 
+const stockPredicate = (chat) =>
+  lastAssistantMessageIsCompleteWithApprovalResponses(chat) || lastAssistantMessageIsCompleteWithToolCalls(chat);
+
 /** The AI SDK's own client, with its stock transport and without React. */
 export class TestChat extends AbstractChat<any> {
-  constructor(url, { owner = "ann", headers = {}, agent = "support", id = "c1", messages = [] as any[] } = {}) {
+  constructor(
+    url,
+    {
+      owner = "ann",
+      headers = {},
+      agent = "support",
+      id = "c1",
+      messages = [] as any[],
+      sendAutomaticallyWhen = stockPredicate,
+      fetch = globalThis.fetch,
+    } = {},
+  ) {
     const state = {
       status: "ready" as const,
       error: undefined,
@@ -57,9 +71,8 @@ export class TestChat extends AbstractChat<any> {
     const transport = new DefaultChatTransport({
       api: `${url}/agents/${agent}/chat`,
       headers: { authorization: `Bearer ${owner}`, ...headers },
+      fetch,
     });
-    const sendAutomaticallyWhen = (chat) =>
-      lastAssistantMessageIsCompleteWithApprovalResponses(chat) || lastAssistantMessageIsCompleteWithToolCalls(chat);
     super({ id, state, transport, sendAutomaticallyWhen });
   }
 

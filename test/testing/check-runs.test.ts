@@ -5,7 +5,7 @@ import { Team } from "agentlite/supervisor";
 import { callTool, checkRuns, MockProvider } from "agentlite/testing";
 import { beforeEach, expect, test } from "vitest";
 import { z } from "zod";
-import { enqueue } from "../../src/sessions/mailbox.ts";
+import { post } from "../../src/sessions/mailbox.ts";
 import { Store } from "../../src/runs/store.ts";
 import { watchWrites } from "../../src/testing/watch-writes.ts";
 import { gate, simple } from "../support/basics.ts";
@@ -161,19 +161,19 @@ test("a run that was served with deps is not checked without them", async () => 
 });
 
 test("a queued run needs a program that takes its input", async () => {
-  await enqueue(store.backend, "r", { name: "desk", input: "Go", options: { queue: "agentlite" } });
+  await post(store.backend, "r", { name: "desk", input: "Go", options: { submitted: "desk" } });
   expect(await check({ desk: support() })).toMatchObject({ status: "queued", verdict: "fine" });
   expect(await check({ desk: graph(() => {}) })).toMatchObject({ verdict: "fails", code: "not_json" });
   expect(await check({ other: support() })).toMatchObject({ verdict: "fails", code: "unknown_program" });
 });
 
-test("a session's run is checked with its history and its steered turns, until the session has gone on", async () => {
+test("a session's run is checked with its history after it has stepped aside, until its session drops it", async () => {
   await support([], { provider: model() }).run("Hello", { store, session: "s" });
   await begin(support(), { session: "s" });
   await support([refund()], { provider: model() }).start("News?", { store, session: "s", whenBusy: "steer" }).outcome;
   expect(await check({ main: support() })).toMatchObject({ runId: "r", verdict: "fine" });
   expect(await check({ main: support([]) })).toMatchObject({ verdict: "stranded" });
-  await support([refund()], { provider: model() }).run("Never mind", { store, session: "s" });
+  await store.rewindSession("s", { before: "r" });
   expect(await check({ main: support([]) })).toMatchObject({ ok: true, verdict: "skipped" });
 });
 

@@ -1,9 +1,9 @@
 import { Chat, type UIMessage, useChat } from "@ai-sdk/react";
 // This repository installs version 7 of "ai" under the name "ai7". In your project, import from "ai".
 import { DefaultChatTransport } from "ai7";
-import { useState } from "react";
+import { watchChat } from "agentlite/use-chat";
+import { useEffect, useState } from "react";
 import { messageOf, request } from "./request.ts";
-import { usePolling } from "./use-polling.ts";
 
 /** `problem` says why a reply ended early, and a `wait` part is a timer. */
 export type SupportMessage = UIMessage<{ problem?: string }, { wait: { deadline?: number; isOver: boolean } }>;
@@ -30,20 +30,19 @@ const chat = new Chat<SupportMessage>({
 });
 
 export function useSupportChat(): SupportChat {
-  const { messages, status, setMessages } = useChat({ chat });
+  const { messages, status } = useChat({ chat });
   // A message may be sent while a reply streams, and `status` is "ready" as soon as either stream has ended.
   const [openSends, setOpenSends] = useState(0);
   const [refusal, setRefusal] = useState<string>();
   const isReplying = openSends > 0 || status === "submitted" || status === "streaming";
 
   // A stream ends when its run pauses, so the page must look for what staff or a timer have set going since.
-  // The same two steps bring the chat back after a reload or a lost connection.
-  const loadProblem = usePolling(async (signal) => {
-    const response = await request(`${API}/${chat.id}`, { signal });
-    const stored: { messages: SupportMessage[] } = await response.json();
-    setMessages(stored.messages);
-    void chat.resumeStream();
-  }, isReplying);
+  // That also brings the chat back after a reload or a lost connection.
+  const [loadProblem, setLoadProblem] = useState<string>();
+  useEffect(() => {
+    const onLook = (error: unknown): void => setLoadProblem(error ? `${messageOf(error)} Trying again…` : undefined);
+    return watchChat(chat, { api: API, fetch: request, onLook });
+  }, []);
 
   async function send(text: string): Promise<void> {
     setRefusal(undefined);

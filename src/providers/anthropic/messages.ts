@@ -7,6 +7,7 @@ import type {
   TextBlockParam,
 } from "@anthropic-ai/sdk/resources/messages";
 import { type ContentPart, isMedia, type Message, type ToolCall } from "../../core/message.ts";
+import { isPassingNote } from "../../core/passing-note.ts";
 import { record, text } from "../../core/wire-values.ts";
 import { inOrder } from "../blocks.ts";
 import { argumentsObject, ownData, parseDataUrl, repairHistory, unsupportedPart } from "../request-rules.ts";
@@ -26,7 +27,15 @@ export function messagesEncoder(source: string): (history: readonly Message[], m
     const pieces: Bytes[] = [];
     let last: Message | undefined;
     let lastOpensTurn = false;
+    const markLast = (): void => {
+      if (!marksCache || !last) return;
+      const blocks = toBlocks(last, source);
+      Object.assign(blocks.findLast(saysSomething)!, CACHE_MARK);
+      pieces[pieces.length - 1] = encodeBlocks(blocks, lastOpensTurn ? roleOf(last) : undefined)!;
+    };
     for (const message of repairHistory(history, /^[\w-]{1,64}$/)) {
+      // The next run's request lacks this note, and can reuse only what was cached before it.
+      if (isPassingNote(message)) markLast();
       const opensTurn = !last || roleOf(last) !== roleOf(message);
       const piece = opensTurn ? asNewTurn(message) : inSameTurn(message);
       if (!piece) continue;
@@ -37,11 +46,7 @@ export function messagesEncoder(source: string): (history: readonly Message[], m
       lastOpensTurn = opensTurn;
     }
     if (!last) return new EncodedList([]);
-    if (marksCache) {
-      const blocks = toBlocks(last, source);
-      Object.assign(blocks.findLast(saysSomething)!, CACHE_MARK);
-      pieces[pieces.length - 1] = encodeBlocks(blocks, lastOpensTurn ? roleOf(last) : undefined)!;
-    }
+    markLast();
     // The first turn has none before it to end.
     pieces[0] = pieces[0]!.subarray(END_OF_TURN.length);
     pieces.push(toBytes(END_OF_TURN));

@@ -1,7 +1,8 @@
 /** Gives a client's answers to the waits that its interrupts stand for. */
 import type { Decision } from "../../index.ts";
-import type { Chat, Exchange } from "../chat.ts";
-import { asRefusal } from "../http-error.ts";
+import type { Chat } from "../chat.ts";
+import type { Exchange } from "../exchanges.ts";
+import { ignoreRefusal } from "../http-error.ts";
 import type { OpenWait } from "../update.ts";
 import { decisionOf, type Resumed } from "./run-input.ts";
 
@@ -39,8 +40,4 @@ export async function giveAnswers(chat: Chat, answers: readonly Answer[]): Promi
   if (decisions.size > 0) await chat.answer(decisions);
   const denied = answers.filter(({ isCancelled, isOpen, call }) => isCancelled && isOpen && call);
   if (denied.length > 0) await chat.answer(new Map(denied.map(({ token }) => [token, false]))).catch(ignoreRefusal);
-}
-
-export function ignoreRefusal(error: unknown): void {
-  if (!asRefusal(error)) throw error;
 }

@@ -2,7 +2,7 @@
 import type { AssistantMessage, ContentPart as AgUiPart, Message, ReasoningMessage, ToolCall } from "@ag-ui/core";
 import { type ContentPart, extractText, type Json } from "../../index.ts";
 import { isMedia } from "../../core/internal.ts";
-import { clientIdOf, type Exchange } from "../chat.ts";
+import { clientIdOf, type Exchange } from "../exchanges.ts";
 import type { Call, MessageUpdate, Update } from "../update.ts";
 import { callIdOf } from "./ending.ts";
 import type { WireEvent } from "./wire.ts";
@@ -17,21 +17,21 @@ export class Thread {
   readonly #messages = new Map<string, Message>();
   readonly #calls = new Map<string, ToolCall>();
   #runId = "";
-  #turn = 0;
+  /** How many turns each run has had. */
+  readonly #turns = new Map<string, number>();
   #open: { readonly kind: Kind; readonly messageId: string } | undefined;
 
   /** Adds what happened before the stream, for which no events are sent. */
   load(exchanges: readonly Exchange[]): void {
     for (const { runId, message, reply } of exchanges) {
       this.enter(runId);
-      this.#addMessage(message);
+      if (message) this.#addMessage(message);
       for (const update of reply) this.write(update);
     }
   }
 
   /** Says which run the next updates belong to. */
   enter(runId: string): void {
-    if (runId !== this.#runId) this.#turn = 0;
     this.#runId = runId;
   }
 
@@ -57,7 +57,7 @@ export class Thread {
   }
 
   get #turnId(): string {
-    return `${this.#runId}/turn-${this.#turn}`;
+    return `${this.#runId}/turn-${this.#turns.get(this.#runId) ?? 0}`;
   }
 
   #other(update: Update): WireEvent[] {
@@ -66,7 +66,7 @@ export class Thread {
         this.#addMessage(update);
         return [this.#snapshot()];
       case "turn":
-        this.#turn++;
+        this.#turns.set(this.#runId, (this.#turns.get(this.#runId) ?? 0) + 1);
         return [];
       case "retract":
         this.#messages.delete(this.#turnId);

@@ -13,7 +13,7 @@ import { Chat } from "../chat.ts";
 import { asRefusal, badRequest } from "../http-error.ts";
 import type { Caller } from "../options.ts";
 import { hashOf, type Service } from "../service.ts";
-import type { EndUpdate } from "../update.ts";
+import { type EndUpdate, waitToken } from "../update.ts";
 import { decisionOf, formFor, sampleDecisions } from "./forms.ts";
 import { parsePlace, type Place } from "./place.ts";
 import { Progress } from "./progress.ts";
@@ -70,16 +70,17 @@ export class AgentCall {
       const reply = await this.#follow(place);
       if (!reply) return undefined;
       const { end, text, seq } = reply;
-      const waits = await this.#waitsToAsk(end, place);
-      if (waits.length === 0) return resultOf(end, { text, refusals: this.#refusals });
+      const { runId, waits } = (await this.#waitsToAsk(end, place)) ?? {};
+      if (runId === undefined || !waits) return resultOf(end, { text, refusals: this.#refusals });
 
-      place = { ...place, runId: end.runId, seq, asked: [...place.asked, ...waits.map(({ id }) => id)] };
+      const asked = [...place.asked, ...waits.map(({ id }) => waitToken(runId, id))];
+      place = runId === end.runId ? { ...place, runId, seq, asked } : { ...place, runId, seq, asked, earlier: "asked" };
       // In the protocol of 2026, the client shows the forms and then repeats its request with the responses.
       if (client.era === "modern") {
         const inputRequests = Object.fromEntries(waits.map((wait) => [wait.id, formFor(wait)]));
         return inputRequired({ inputRequests, requestState: JSON.stringify(place) });
       }
-      for (const wait of waits) await this.#answer(end.runId, [wait], await this.#showForm(wait));
+      for (const wait of waits) place = await this.#answer(place, [wait], await this.#showForm(wait));
     }
   }
 
@@ -88,7 +89,7 @@ export class AgentCall {
     const { prompt } = input;
     if (typeof prompt !== "string") throw badRequest("Send `prompt`, as text.");
     const id = randomId();
-    const runId = (await this.#chat()?.send({ id, content: prompt })) ?? (await this.#startAlone(name, id, prompt));
+    const runId = (await this.#chat()?.send({ id, content: prompt }))?.id ?? (await this.#startAlone(name, id, prompt));
     await this.#progress.say(`Run ${runId} has started.`);
     return { messageId: runId, runId, seq: 0, asked: [] };
   }
@@ -104,15 +105,20 @@ export class AgentCall {
     const place = parsePlace(state);
     await this.#service.find(this.#caller, place.messageId);
     const run = await this.#service.find(this.#caller, place.runId);
-    await this.#answer(run.id, run.waits, this.#request.context.mcpReq.inputResponses ?? {});
-    return place;
+    return this.#answer(place, run.waits, this.#request.context.mcpReq.inputResponses ?? {});
   }
 
   /** Reads the reply until the run settles. `text` is what the agent has said in its last turn. */
   async #follow(place: Place): Promise<{ end: EndUpdate; text: string; seq: number } | undefined> {
+    const { feed } = this.#service;
+    const start = { id: place.messageId, runId: place.messageId };
+    const reply =
+      place.earlier === "answered"
+        ? feed.run(place.runId, this.#signal)
+        : feed.reply(start, this.#signal, { withLate: true });
     let text = "";
     try {
-      for await (const updates of this.#service.feed.reply(place.messageId, this.#signal)) {
+      for await (const updates of reply) {
         await this.#progress.report(updates.filter(({ seq }) => seq > place.seq));
         for (const update of updates) {
           if (update.type === "turn" || update.type === "retract") text = "";
@@ -126,16 +132,18 @@ export class AgentCall {
     return undefined;
   }
 
-  /** A wait is put to the client once, and only if its answer could count. */
-  async #waitsToAsk({ runId, waits }: EndUpdate, { asked }: Place): Promise<Wait[]> {
-    if (!this.#request.client.showsForms) return [];
-    const toAsk: Wait[] = [];
-    for (const { wait } of waits) {
-      if (asked.includes(wait.id)) continue;
+  /** A wait is put to the client once, and only if its answer could count. The run's own come before the chat's others. */
+  async #waitsToAsk(end: EndUpdate, { asked }: Place): Promise<{ runId: string; waits: Wait[] } | undefined> {
+    if (!this.#request.client.showsForms) return undefined;
+    const own = end.waits.map(({ wait }) => ({ runId: end.runId, wait }));
+    const toAsk: typeof own = [];
+    for (const { runId, wait } of [...own, ...((await this.#chat()?.openWaits()) ?? [])]) {
+      const isListed = toAsk.some((each) => each.runId !== runId || each.wait.id === wait.id);
+      if (isListed || asked.includes(waitToken(runId, wait.id))) continue;
       if (await this.#service.mayGiveAny(this.#caller, runId, { wait, decisions: sampleDecisions(wait) }))
-        toAsk.push(wait);
+        toAsk.push({ runId, wait });
     }
-    return toAsk;
+    return toAsk[0] && { runId: toAsk[0].runId, waits: toAsk.map(({ wait }) => wait) };
   }
 
   /** A form that fails, or that nobody fills in, leaves its wait open. */
@@ -149,25 +157,31 @@ export class AgentCall {
     }
   }
 
-  async #answer(runId: string, waits: readonly Wait[], responses: Responses): Promise<void> {
+  async #answer(place: Place, waits: readonly Wait[], responses: Responses): Promise<Place> {
+    let { earlier } = place;
     for (const wait of waits) {
       const decision = decisionOf(wait, responses);
       if (decision === undefined) continue;
       try {
-        await this.#service.answer(this.#caller, runId, new Map([[wait.id, decision]]));
+        await this.#service.answer(this.#caller, place.runId, new Map([[wait.id, decision]]));
+        earlier &&= "answered";
       } catch (error) {
         const refusal = asRefusal(error);
         if (!refusal) throw error;
         this.#refusals.push(refusal.message);
       }
     }
+    return { ...place, earlier };
   }
 
   async #cancel(): Promise<void> {
+    if (!this.#place) return;
+    const { inside } = this.#service;
+    const { messageId } = this.#place;
+    await this.#service.cancel(messageId);
     // A message to a busy chat joins a run that has another id.
-    const chat = this.#chat();
-    if (chat) await chat.stop();
-    else if (this.#place) await this.#service.cancel(this.#place.runId);
+    const host = await inside.hostOf(await inside.row(messageId));
+    if (host && host.refused === undefined) await this.#service.cancel(host.hostId);
   }
 
   #chat(): Chat | undefined {

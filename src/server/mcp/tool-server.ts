@@ -10,8 +10,8 @@ import {
   type Tool,
 } from "@modelcontextprotocol/server";
 import { excerpt, isRecord } from "../../core/internal.ts";
-import type { Caller, Servable } from "../options.ts";
-import { isAgent } from "../runner.ts";
+import { isAgent, type Servable } from "../../runner/internal.ts";
+import type { Caller } from "../options.ts";
 import type { Service } from "../service.ts";
 import { AgentCall } from "./agent-call.ts";
 

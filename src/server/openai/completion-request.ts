@@ -1,5 +1,5 @@
 /** Reads a request for a chat completion. Fields that only tune sampling are passed over: they are the agent's to set. */
-import type { ContentPart, MessageInput } from "../../index.ts";
+import { type ContentPart, type Message, parseMessage } from "../../index.ts";
 import { isRecord, parseContent } from "../../core/internal.ts";
 import { badRequest } from "../http-error.ts";
 
@@ -8,7 +8,7 @@ type Fields = Record<string, unknown>;
 export interface CompletionRequest {
   readonly model: string;
   readonly prompt: readonly ContentPart[];
-  readonly history: readonly MessageInput[];
+  readonly history: readonly Message[];
   readonly isStreamed: boolean;
   readonly includesUsage: boolean;
 }
@@ -54,7 +54,7 @@ export function parseCompletionRequest(body: Fields): CompletionRequest {
   return {
     model,
     prompt: last.content,
-    history: conversation.filter(({ content }) => content.length > 0),
+    history: conversation.filter(({ content }) => content.length > 0).map((message) => parseMessage(message)),
     isStreamed,
     includesUsage: isRecord(streamOptions) && streamOptions.include_usage === true,
   };

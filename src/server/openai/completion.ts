@@ -1,6 +1,6 @@
 /** Writes a run's updates as a chat completion, whole or in chunks. */
 import type { RunUsage } from "../../index.ts";
-import { events } from "../event-stream.ts";
+import { DONE, type Events, events } from "../event-stream.ts";
 import type { Updates } from "../feed.ts";
 import { HttpError } from "../http-error.ts";
 import type { EndUpdate } from "../update.ts";
@@ -32,34 +32,36 @@ export async function* completionChunks(
   heading: Heading,
   updates: Updates,
   { includesUsage }: { includesUsage: boolean },
-): AsyncGenerator<string> {
+): AsyncGenerator<Events> {
   const common = { ...heading, object: "chat.completion.chunk", ...(includesUsage && { usage: null }) };
-  const chunk = (delta: object, finishReason: string | null = null): string =>
-    events([{ ...common, choices: [{ index: 0, delta, logprobs: null, finish_reason: finishReason }] }]);
+  const chunk = (delta: object, finishReason: string | null = null): object => ({
+    ...common,
+    choices: [{ index: 0, delta, logprobs: null, finish_reason: finishReason }],
+  });
   const text = new ReplyText(heading.id);
-  yield chunk({ role: "assistant", content: "" });
+  yield events([chunk({ role: "assistant", content: "" })]);
   for await (const batch of updates) {
     for (const update of batch) text.add(update);
     const end = batch.find((update) => update.type === "end");
     const finishReason = end && finishReasonOf(end);
     const content = text.take({ isLast: end !== undefined });
-    yield content === "" ? "" : chunk({ content });
+    yield events(content === "" ? [] : [chunk({ content })]);
     if (!end) continue;
     const usage = includesUsage ? [{ ...common, choices: [], usage: usageOf(end.usage) }] : [];
-    yield `${chunk({}, finishReason)}${events(usage)}data: [DONE]\n\n`;
+    yield events([chunk({}, finishReason), ...usage, DONE]);
   }
 }
 
-/** The statuses are ones that no client retries, as a second run would call the agent's tools again. */
+/** A second run would call the agent's tools again, and 400 is the one status that no client and no wrapper retries. */
 function finishReasonOf({ runId, status, reason, problem }: EndUpdate): string {
   if (status === "done") return "stop";
   if (reason === "length" || reason === "content_filter") return reason;
   if (status === "paused") {
     const next = `GET /runs/${runId} shows what it waits for, and its answer once it has one.`;
-    throw new HttpError(422, "run_paused", `The run has paused, and has no answer yet. ${next}`);
+    throw new HttpError(400, "run_paused", `The run has paused, and has no answer yet. ${next}`);
   }
   const message = `${problem ?? "The agent failed."} The run is ${runId}.`;
-  throw reason ? new HttpError(422, reason, message) : new HttpError(424, "run_failed", message);
+  throw new HttpError(400, reason ?? "run_failed", message);
 }
 
 function usageOf({ inputTokens, outputTokens, totalTokens, cachedTokens }: RunUsage): object {

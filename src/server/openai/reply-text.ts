@@ -44,7 +44,7 @@ export class ReplyText {
     const isRepaired = isLast ? repeated === this.#retracted : this.#retracted.startsWith(repeated);
     if (!isRepaired) {
       const next = `Discard it. GET /runs/${this.#runId} has the answer once the run has ended.`;
-      throw new HttpError(422, "text_retracted", `The agent has taken back text that was already sent. ${next}`);
+      throw new HttpError(400, "text_retracted", `The agent has taken back text that was already sent. ${next}`);
     }
     this.#sentLength += unsent.length;
     this.#retracted = this.#retracted.slice(repeated.length);

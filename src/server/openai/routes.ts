@@ -1,17 +1,18 @@
 /** The routes of OpenAI's Chat Completions. The model is an agent's name, and each request is one stored run. */
-import { randomUUID } from "node:crypto";
+import { errorCode } from "../../core/internal.ts";
 import type { App } from "../app.ts";
-import { events, eventStream } from "../event-stream.ts";
+import { type Events, events, eventStream } from "../event-stream.ts";
+import type { Updates } from "../feed.ts";
 import { HttpError, toResponse } from "../http-error.ts";
 import { checkedId, readJson } from "../request.ts";
-import { hashOf, type Service } from "../service.ts";
+import { hashOf, type Order, type Service } from "../service.ts";
 import { completionChunks, wholeCompletion } from "./completion.ts";
 import { parseCompletionRequest } from "./completion-request.ts";
-import { Unanswered } from "./unanswered.ts";
+import { type Found, Retries } from "./retries.ts";
 
 export function addOpenAiRoutes(app: App, service: Service): void {
   const { feed, store } = service;
-  const unanswered = new Unanswered();
+  const retries = new Retries(service);
   const nowInSeconds = (): number => Math.floor(store.clock.now() / 1000);
   const servedSince = nowInSeconds();
   const modelOf = (id: string): object => ({ id, object: "model", created: servedSince, owned_by: "agentlite" });
@@ -29,13 +30,26 @@ export function addOpenAiRoutes(app: App, service: Service): void {
     const input = service.inputFor(model, prompt);
     const requestHash = hashOf(caller.owner, model, input, JSON.stringify(history));
     const key = req.header("idempotency-key");
-    const isRetry = key === undefined && Number(req.header("x-stainless-retry-count")) > 0;
-    const seed = key === undefined ? randomUUID() : checkedId("The Idempotency-Key", key);
-    const runId = (isRetry ? unanswered.runOf(requestHash) : undefined) ?? `chatcmpl-${hashOf(caller.owner, seed)}`;
-
-    await service.start({ caller, name: model, runId, input, history, metadata: { requestHash } });
-    if (key !== undefined && (await service.find(caller, runId)).metadata?.requestHash !== requestHash) {
-      throw new HttpError(422, "key_reused", "This Idempotency-Key was used for another request. Send a new key.");
+    const order = { caller, name: model, input, history, metadata: { requestHash } };
+    const found =
+      key === undefined
+        ? await retries.runFor(requestHash, {
+            isMarked: Number(req.header("x-stainless-retry-count")) > 0,
+            start: async (runId) => (await service.start({ ...order, runId })) === "stored",
+          })
+        : await startWithKey(service, order, key);
+    const { runId } = found;
+    if (found.isRetry) await service.runner.wake(runId);
+    async function* updates(signal: AbortSignal): Updates {
+      let hasEnded = false;
+      try {
+        for await (const batch of feed.run(runId, signal)) {
+          hasEnded = batch.at(-1)?.type === "end";
+          yield batch;
+        }
+      } finally {
+        if (key === undefined) await retries.note(found, { hasArrived: hasEnded && !signal.aborted });
+      }
     }
 
     // The run exists from here on, so the client must not try again by itself, whatever goes wrong.
@@ -43,21 +57,29 @@ export function addOpenAiRoutes(app: App, service: Service): void {
     const heading = { id: runId, model, created: nowInSeconds() };
     if (request.isStreamed) {
       return eventStream({
-        write: (signal) => completionChunks(heading, feed.run(runId, signal), request),
-        onError(error) {
+        write: (signal) => completionChunks(heading, updates(signal), request),
+        onError(error): Events {
           const { code, message } = service.explain(error);
           return events([{ error: { code, message } }]);
         },
         headers,
       });
     }
-    if (key === undefined) unanswered.add(runId, requestHash);
-    const response = await wholeCompletion(heading, feed.run(runId, req.raw.signal)).then(
+    const response = await wholeCompletion(heading, updates(req.raw.signal)).then(
       (completion) => Response.json(completion),
       (error: unknown) => toResponse(service.explain(error)),
     );
-    if (!req.raw.signal.aborted) unanswered.forget(runId);
     for (const [name, value] of Object.entries(headers)) response.headers.set(name, value);
     return response;
   });
+}
+
+async function startWithKey(service: Service, order: Omit<Order, "runId">, key: string): Promise<Found> {
+  const runId = `chatcmpl-${hashOf(order.caller.owner, checkedId("The Idempotency-Key", key))}`;
+  const result = await service.start({ ...order, runId }).catch((error: unknown) => {
+    if (errorCode(error) !== "run_mismatch") throw error;
+  });
+  const stored = result === "stored" ? order : await service.find(order.caller, runId);
+  if (stored.metadata?.requestHash === order.metadata?.requestHash) return { runId, isRetry: false };
+  throw new HttpError(422, "key_reused", "This Idempotency-Key was used for another request. Send a new key.");
 }

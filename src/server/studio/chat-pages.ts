@@ -1,8 +1,8 @@
 /** What the studio reads in order to chat with an agent, or to start a graph. */
 import type { Json } from "../../index.ts";
+import { ourMetadata } from "../../runner/internal.ts";
 import type { App } from "../app.ts";
 import { Chat } from "../chat.ts";
-import { ourMetadata } from "../runner.ts";
 import type { Service } from "../service.ts";
 import { readConversation } from "./conversation.ts";
 

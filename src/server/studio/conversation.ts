@@ -1,8 +1,8 @@
 /** One chat as the studio shows it. It is read whole each time, so a reader who was away misses nothing. */
 import { extractText, type Json, type RunDetails } from "../../index.ts";
 import { buildReport } from "../../report/internal.ts";
-import type { Chat, Exchange } from "../chat.ts";
-import { isUnfinished } from "../runner.ts";
+import type { Chat } from "../chat.ts";
+import { endOf, type Exchange } from "../exchanges.ts";
 import type { Service } from "../service.ts";
 import type { Call, Update } from "../update.ts";
 
@@ -20,7 +20,8 @@ export type ReplyPart =
 export interface ShownExchange {
   readonly id: string;
   readonly runId: string;
-  readonly message: string;
+  /** A late reply has none. */
+  readonly message?: string;
   readonly parts: readonly ReplyPart[];
   /** That of its run, unless the run has gone on to a later message. */
   readonly status: RunDetails["status"] | "steered";
@@ -33,37 +34,35 @@ export interface ShownExchange {
 
 export interface ChatPage {
   readonly exchanges: readonly ShownExchange[];
-  /** A run works, waits or is queued. */
+  /** A reply is being written, or a message is queued. */
   readonly canStop: boolean;
 }
 
 export async function readConversation(service: Service, chat: Chat): Promise<ChatPage> {
   const all = await chat.read();
   const exchanges: ShownExchange[] = [];
-  let canStop = false;
-  for (const runId of new Set(all.map((exchange) => exchange.runId))) {
-    const own = all.filter((exchange) => exchange.runId === runId);
-    const ending = own.at(-1)?.reply.find((update) => update.type === "end");
-    const run = ending?.status === "done" ? undefined : await service.store.getRun(runId);
+  const updatesOf = new Map<string, Update[]>();
+  for (const { runId, reply } of all) updatesOf.set(runId, [...(updatesOf.get(runId) ?? []), ...reply]);
+  for (const exchange of all) {
+    const { id, runId, message, reply } = exchange;
+    const ending = endOf(exchange);
+    const isOver = ending?.status === "done" || ending?.status === "steered";
+    const run = isOver ? undefined : await service.store.getRun(runId);
     // A run that has ended since it was read is still shown as working, because its last words are missing.
     const status = ending?.status ?? (run?.status === "queued" || run?.status === "crashed" ? run.status : "running");
-    const waits = run && status === "paused" ? await waitsOf(service, run) : [];
-    const updates = own.flatMap(({ reply }) => reply);
-    canStop ||= !ending || (run !== undefined && isUnfinished(run));
-    for (const exchange of own) {
-      const { id } = exchange.message;
-      const shown = { id, runId, message: extractText(exchange.message), parts: partsOf(exchange.reply, updates) };
-      if (exchange !== own.at(-1)) {
-        exchanges.push({ ...shown, status: "steered", waits: [] });
-        continue;
-      }
+    exchanges.push({
+      id,
+      runId,
+      message: message && extractText(message),
+      parts: partsOf(reply, updatesOf.get(runId) ?? []),
+      status,
       // An admin is told the real error, which the run's owner is not.
-      const problem = (status === "failed" ? run?.error : undefined) ?? ending?.problem;
-      const draft = status === "running" ? draftOf(service, exchange) : undefined;
-      exchanges.push({ ...shown, status, problem, waits, draft });
-    }
+      problem: (status === "failed" ? run?.error : undefined) ?? ending?.problem,
+      waits: run && status === "paused" ? await waitsOf(service, run) : [],
+      draft: status === "running" ? draftOf(service, exchange) : undefined,
+    });
   }
-  return { exchanges, canStop };
+  return { exchanges, canStop: all.some((exchange) => !endOf(exchange)) };
 }
 
 async function waitsOf({ store }: Service, run: RunDetails): Promise<ShownExchange["waits"]> {
@@ -97,7 +96,7 @@ function partsOf(reply: readonly Update[], ofRun: readonly Update[]): ReplyPart[
 
 function callPart(call: Call, ofRun: readonly Update[]): CallPart {
   const result = ofRun.filter((update) => update.type === "result").findLast((each) => each.call.key === call.key);
-  const ending = ofRun.find((update) => update.type === "end");
+  const ending = ofRun.find((update) => update.type === "end" && update.status !== "steered");
   if (!result) return { type: "call", ...call, status: ending ? "paused" : "running" };
   // The results that a run's ending gives to its open calls have that ending's place.
   const wasCutOff = result.seq === ending?.seq;

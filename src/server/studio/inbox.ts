@@ -2,6 +2,8 @@
 import type { RunSummary, Wait } from "../../index.ts";
 import { needsPerson } from "../../core/internal.ts";
 import { buildReport } from "../../report/internal.ts";
+import type { OtherCall } from "../../runs/internal.ts";
+import { RunFold } from "../../views/internal.ts";
 import type { App } from "../app.ts";
 import { filterOf } from "../run-filter.ts";
 import type { Service } from "../service.ts";
@@ -15,6 +17,8 @@ export interface InboxItem {
   /** The name of the agent or graph that asks. */
   readonly agent: string;
   readonly askedAt: number;
+  /** The calls that other runs of its session are waiting in. */
+  readonly otherCalls: readonly OtherCall[];
   /** Why an answer is only recorded here, and acted on elsewhere. */
   readonly cannotRun?: string;
 }
@@ -32,7 +36,8 @@ export function addInbox(app: App, service: Service): void {
       service.store.listRuns({ status, owner, program, after: from, limit: RUNS_PER_PAGE });
     const paused = await list("paused", after);
     // One branch of a run may wait while others still work.
-    const others = after === undefined ? [...(await list("running")), ...(await list("crashed"))] : [];
+    const others =
+      after === undefined ? [...(await list("running")), ...(await list("crashed")), ...(await list("queued"))] : [];
     const items: InboxItem[] = [];
     for (const run of [...others, ...paused]) items.push(...(await itemsOf(service, run)));
     // What a person can answer comes before timers and signals.
@@ -42,22 +47,18 @@ export function addInbox(app: App, service: Service): void {
 }
 
 async function itemsOf(service: Service, summary: RunSummary): Promise<InboxItem[]> {
-  const records = (await service.store.getRecords(summary.id)) ?? [];
-  const open = new Map<string, { wait: Wait; at: number }>();
-  for (const record of records) {
-    if (record.type === "wait") open.set(record.wait.id, record);
-    if (record.type === "wait_end") open.delete(record.id);
-  }
-  const run = open.size > 0 ? await service.store.getRun(summary.id) : undefined;
-  if (!run) return [];
-  // A paused run lists its waits, which leaves out those of a team's cancelled members.
-  const waits = run.status === "paused" ? run.waits : Array.from(open.values(), ({ wait }) => wait);
-  const report = buildReport({ run: { ...run, waits }, records, history: undefined });
-  return waits.map((wait) => ({
+  const run = await service.store.getRun(summary.id);
+  if (!run || run.waits.length === 0) return [];
+  const records = (await service.store.getRecords(run.id)) ?? [];
+  const report = buildReport({ run, records, history: undefined });
+  const { waits: asked } = RunFold.of(run.id, records);
+  const otherCalls = await service.inside.otherCalls(run);
+  return run.waits.map((wait) => ({
     run: summary,
     wait,
     agent: report.waits.find((each) => each.id === wait.id)?.agent ?? run.name,
-    askedAt: open.get(wait.id)?.at ?? run.updatedAt,
+    askedAt: asked.get(wait.id)?.askedAt ?? run.updatedAt,
+    otherCalls,
     cannotRun: whyNotRun(service, run) ?? whyNoModel(service, run),
   }));
 }

@@ -1,7 +1,7 @@
 /** The studio's page, and what it asks for beside the routes under /runs. */
+import { isAgent } from "../../runner/internal.ts";
 import type { App } from "../app.ts";
 import { HttpError } from "../http-error.ts";
-import { isAgent } from "../runner.ts";
 import type { Service } from "../service.ts";
 import { addChatPages } from "./chat-pages.ts";
 import { addEvals } from "./evals.ts";

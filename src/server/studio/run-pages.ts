@@ -1,9 +1,9 @@
 /** What the studio shows of many runs, and of one as it grows. */
 import type { Message, RunDetails, RunRecord, RunSummary } from "../../index.ts";
+import { ourMetadata } from "../../runner/internal.ts";
 import type { Activity } from "../../runs/internal.ts";
 import type { App } from "../app.ts";
 import { filterOf, runIdOf, seqOf } from "../run-filter.ts";
-import { ourMetadata } from "../runner.ts";
 import type { Service } from "../service.ts";
 
 const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
@@ -26,26 +26,27 @@ export interface RunPage {
   readonly records: readonly RunRecord[];
   /** Only with the first records. */
   readonly history?: readonly Message[];
+  readonly laterHistories: Readonly<Record<number, readonly Message[]>>;
   /** The text of the model call that is under way. */
   readonly draft?: { readonly turn: string; readonly text: string };
-  /** Why this server cannot resume, cancel or fork the run. */
+  /** Why this server cannot resume or fork the run. */
   readonly cannotRun?: string;
 }
 
 export function addRunPages(app: App, service: Service): void {
-  const { store } = service;
+  const { store, inside } = service;
 
   app.get("/studio/api/activity", async ({ req, var: { caller } }) => {
     const { status, after: _after, limit: _limit, ...filter } = filterOf(caller, req.query());
     const { from = 0, to = Date.now() } = filter;
-    // A crashed or a queued run has no stored status of its own.
-    const stored = { ...filter, status: status === "crashed" || status === "queued" ? undefined : status };
-    const byHour = await store.backend.activity(stored, HOUR);
+    // A crashed run is stored as a running one.
+    const stored = { ...filter, status: status === "crashed" ? "running" : status };
+    const byHour = await inside.activity(stored, HOUR);
     const first = byHour[0]?.at ?? to;
     const begin = Math.max(from, first);
     const spanMs =
       SPANS.find((span) => (to - begin) / span < MAX_BARS) ?? Math.ceil((to - begin) / MAX_BARS / DAY) * DAY;
-    const found = spanMs < HOUR ? await store.backend.activity(stored, spanMs) : byHour;
+    const found = spanMs < HOUR ? await inside.activity(stored, spanMs) : byHour;
     return Response.json({
       spanMs,
       spans: found.length > 0 ? inSpans(found, { begin, to, spanMs }) : [],
@@ -55,9 +56,13 @@ export function addRunPages(app: App, service: Service): void {
   app.get("/studio/api/runs/:id", async (context) => {
     const run = await service.find(context.var.caller, runIdOf(context));
     const after = seqOf(context.req.query("after"));
+    const records = (await store.getRecords(run.id, { after })) ?? [];
     const page: RunPage = {
       run,
-      records: (await store.getRecords(run.id, { after })) ?? [],
+      records,
+      laterHistories: records.some(({ type }) => type === "come_back")
+        ? await inside.historiesAtReturns(run.id, after)
+        : {},
       history: after === 0 ? await store.getStartingHistory(run.id) : undefined,
       draft: service.feed.draft(run.id),
       cannotRun: whyNotRun(service, run),

@@ -15,6 +15,8 @@ export type ChatRequest = { readonly decisions: ReadonlyMap<string, Decision> } 
       readonly action: "continue";
       readonly messageId: string;
       readonly shown: Shown;
+      /** How many steps that message has. */
+      readonly steps: number;
       readonly seqOf: (runId: string) => number | undefined;
     }
 );
@@ -43,8 +45,9 @@ export function parseChatRequest(body: Fields): ChatRequest {
   };
   return {
     action: "continue",
-    messageId: checkedId("The message's id", String(named.id).slice(0, 200)),
+    messageId: String(named.id),
     shown: shownIn(named),
+    steps: partsOf(named).filter(({ type }) => type === "step-start").length,
     seqOf,
     decisions,
   };

@@ -26,8 +26,15 @@ export class ChunkWriter {
   /** The last step has an answered wait, which would make a client with `sendAutomaticallyWhen` send it again. */
   #endsOnAnswer = false;
 
-  constructor(shown: Shown = { calls: new Set(), approvals: new Set(), answered: new Set() }) {
+  /** The tokens of the answers that the server has seen, which tells `hasNewAnswers` not to send them again. */
+  readonly #seenAnswers: Set<string>;
+
+  constructor(
+    shown: Shown = { calls: new Set(), approvals: new Set(), answered: new Set() },
+    seenAnswers: Iterable<string> = [],
+  ) {
     this.#shown = shown;
+    this.#seenAnswers = new Set(seenAnswers);
   }
 
   write(update: Update): Chunk[] {
@@ -131,6 +138,7 @@ export class ChunkWriter {
     if (!call && wait.kind !== "question") return [{ type: "data-wait", id: token, data: { ...wait, isOver: true } }];
     if (!calls.has(token) && !approvals.has(token)) return [];
     this.#endsOnAnswer = true;
+    this.#seenAnswers.add(token);
     if (!call) return [{ type: "tool-output-available", toolCallId: token, output: decision ?? null }];
     if (answered.has(token)) return [];
     const { approved = false, reason, arguments: edited } = typeof decision === "object" ? decision : {};
@@ -144,7 +152,8 @@ export class ChunkWriter {
     const chunks = this.#endsOnAnswer && !stillAsks ? this.#newStep() : [];
     if (this.#isInStep) chunks.push({ type: "finish-step" });
     this.#isInStep = false;
-    chunks.push({ type: "message-metadata", messageMetadata: { runId, seq, status, reason, problem } });
+    const answered = this.#seenAnswers.size > 0 ? [...this.#seenAnswers] : undefined;
+    chunks.push({ type: "message-metadata", messageMetadata: { runId, seq, status, reason, problem, answered } });
     if (reason === "cancelled") return [...chunks, { type: "abort" }];
     if (problem !== undefined) return [...chunks, { type: "error", errorText: problem }];
     return [...chunks, { type: "finish", finishReason: status === "paused" ? "tool-calls" : "stop" }];

@@ -5,20 +5,20 @@ const MAX_REMEMBERED = 1000;
  * In any doubt, as after a restart, the reply is sent again. The client then replaces its copy.
  */
 export class Delivered {
-  /** By run, the `seq` of the ending that was delivered, or "cut" if a reader has left before the end. */
-  readonly #byRun = new Map<string, number | "cut">();
+  /** By reply, the `seq` of the ending that was delivered, or "cut" if a reader has left before the end. */
+  readonly #byReply = new Map<string, number | "cut">();
 
-  has(runId: string, seq: number): boolean {
-    return this.#byRun.get(runId) === seq;
+  has(id: string, seq: number): boolean {
+    return this.#byReply.get(id) === seq;
   }
 
   /** One reader's success does not make up for another's loss. Only a reconnect, which calls `forget`, does. */
-  note(runId: string, seq: number | "cut"): void {
-    if (this.#byRun.get(runId) !== "cut") this.#byRun.set(runId, seq);
-    if (this.#byRun.size > MAX_REMEMBERED) this.#byRun.delete(this.#byRun.keys().next().value!);
+  note(id: string, seq: number | "cut"): void {
+    if (this.#byReply.get(id) !== "cut") this.#byReply.set(id, seq);
+    if (this.#byReply.size > MAX_REMEMBERED) this.#byReply.delete(this.#byReply.keys().next().value!);
   }
 
-  forget(runId: string): void {
-    this.#byRun.delete(runId);
+  forget(id: string): void {
+    this.#byReply.delete(id);
   }
 }

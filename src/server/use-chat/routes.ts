@@ -1,42 +1,33 @@
 /** The routes of the AI SDK's `useChat`, as its stock transport calls them. */
 import type { App, RouteContext } from "../app.ts";
 import { Chat } from "../chat.ts";
-import { events, eventStream } from "../event-stream.ts";
-import type { Updates } from "../feed.ts";
-import { asRefusal, HttpError } from "../http-error.ts";
+import { DONE, events, eventStream } from "../event-stream.ts";
+import { endOf, type Exchange, startOf } from "../exchanges.ts";
+import type { Feed } from "../feed.ts";
+import { HttpError, ignoreRefusal } from "../http-error.ts";
 import { readJson } from "../request.ts";
 import type { Service } from "../service.ts";
-import type { Update } from "../update.ts";
 import { type ChatRequest, parseChatRequest } from "./chat-request.ts";
-import { ChunkWriter, type Shown } from "./chunks.ts";
 import { Delivered } from "./delivered.ts";
+import {
+  type Continuing,
+  repliesToResume,
+  type Reply,
+  replyAfterAnswers,
+  wholeReply,
+  writeReplies,
+} from "./replies.ts";
 import { replyIdOf, toUiMessages } from "./ui-messages.ts";
-
-const DONE = "data: [DONE]\n\n";
-
-/** One assistant message of a stream. */
-interface Reply {
-  /** A message that is being continued keeps its id. */
-  readonly id?: string;
-  readonly runId: string;
-  readonly updates: (signal: AbortSignal) => Updates;
-  readonly shown?: Shown;
-}
 
 export function addChatRoutes(app: App, service: Service): void {
   const { feed } = service;
   const delivered = new Delivered();
   const chatOf = ({ req, var: { caller } }: RouteContext, id: unknown = req.param("id")): Chat =>
     new Chat(service, { caller, name: req.param("name") ?? "", id });
-  const replyTo = (runId: string): Reply => ({
-    id: replyIdOf(runId),
-    runId,
-    updates: (signal) => feed.reply(runId, signal),
-  });
-  const respond = (replies: readonly Reply[]): Response =>
+  const respond = (replies: readonly Reply[], answers: readonly string[] = []): Response =>
     eventStream({
-      write: (signal) => writeReplies(replies, delivered, signal),
-      onError: (error) => events([{ type: "error", errorText: service.explain(error).message }]) + DONE,
+      write: (signal) => writeReplies(replies, { delivered, answers, signal }),
+      onError: (error) => events([{ type: "error", errorText: service.explain(error).message }, DONE]),
       headers: { "x-vercel-ai-ui-message-stream": "v1" },
     });
 
@@ -44,30 +35,24 @@ export function addChatRoutes(app: App, service: Service): void {
     const body = await readJson(context.req.raw, service.limits.maxBodyBytes);
     const chat = chatOf(context, body.id ?? null);
     const request = parseChatRequest(body);
-    if (request.action === "continue") return respond([await continued(chat, request, service)]);
-    if (request.action !== "send") {
-      return respond([replyTo(await chat.replace(request.message, { isEdit: request.action === "edit" }))]);
-    }
-    // An answer that was refused stays in the client's copy of the chat, and must not block every later message.
-    if (request.decisions.size > 0) await answer(chat, request).catch(ignoreRefusal);
-    return respond([replyTo(await chat.send(request.message))]);
+    return respond([await act(chat, request, feed)], [...request.decisions.keys()]);
   });
 
   app.get("/agents/:name/chat/:id/stream", async (context) => {
-    const { run, queued } = await chatOf(context).current();
-    const replies = queued.map(({ id }) => replyTo(id));
-    const updates = run ? await feed.read(run.id) : [];
-    const [message, last] = [updates.findLast((update) => update.type === "message"), updates.at(-1)];
-    if (run && message && !(last?.type === "end" && delivered.has(run.id, last.seq))) {
-      delivered.forget(run.id);
-      replies.unshift(replyTo(message.id));
-    }
+    const replies = repliesToResume(await chatOf(context).read(), delivered).map((each) =>
+      wholeReply(feed, startOf(each)),
+    );
     return replies.length > 0 ? respond(replies) : new Response(null, { status: 204 });
   });
 
-  app.get("/agents/:name/chat/:id", async (context) =>
-    Response.json({ messages: toUiMessages(await chatOf(context).read()) }),
-  );
+  app.get("/agents/:name/chat/:id", async (context) => {
+    const chat = chatOf(context);
+    // The version is read first, so it is never newer than the messages.
+    const headers = { etag: `"${await chat.version()}"`, "cache-control": "private, no-store" };
+    if (context.req.header("if-none-match")?.includes(headers.etag))
+      return new Response(null, { status: 304, headers });
+    return Response.json({ messages: toUiMessages(await chat.read()) }, { headers });
+  });
 
   app.post("/agents/:name/chat/:id/stop", async (context) => {
     await chatOf(context).stop();
@@ -80,62 +65,37 @@ export function addChatRoutes(app: App, service: Service): void {
   });
 }
 
-/**
- * The client sends every answer that its copy of the chat has, even those of others and those that were refused. They
- * must not block a new one. If there is no new one, they are all given, so that the client learns why.
- */
-async function answer(chat: Chat, { decisions }: ChatRequest): Promise<string | undefined> {
-  const givable = await chat.givable(decisions);
-  return chat.answer(givable.size > 0 ? givable : decisions);
+async function act(chat: Chat, request: ChatRequest, feed: Feed): Promise<Reply> {
+  if (request.action === "continue") return continued(chat, request, feed);
+  if (request.action !== "send")
+    return wholeReply(feed, await chat.replace(request.message, { isEdit: request.action === "edit" }));
+  // An answer that was refused stays in the client's copy of the chat, and must not block every later message.
+  if (request.decisions.size > 0) await chat.answer(await chat.givable(request.decisions)).catch(ignoreRefusal);
+  return wholeReply(feed, await chat.send(request.message));
 }
 
-async function continued(chat: Chat, request: ChatRequest & { action: "continue" }, { feed }: Service): Promise<Reply> {
-  const { run } = await chat.current();
-  const before = run ? await feed.read(run.id) : [];
-  const runId = await answer(chat, request);
-  if (runId === undefined) {
+/** The client goes on in one of the assistant's messages: with answers to its waits, or else because that was cut off. */
+async function continued(chat: Chat, request: Continuing, feed: Feed): Promise<Reply> {
+  const { decisions, shown, messageId, steps } = request;
+  const exchanges = await chat.read();
+  const tokens = [...decisions.keys()].filter((token) => shown.approvals.has(token) || shown.calls.has(token));
+  const asks = ({ reply }: Exchange): boolean =>
+    reply.some((update) => update.type === "waits" && update.waits.some(({ token }) => tokens.includes(token)));
+  const exchange = exchanges.find(tokens.length > 0 ? asks : ({ id }) => replyIdOf(id) === messageId);
+  if (!exchange) {
     throw new HttpError(
       409,
       "wait_not_found",
       "This chat waits for none of these answers. Load it again, or send a message.",
     );
   }
-  const after = request.seqOf(runId) ?? before.findLast(({ type }) => type === "waits")?.seq ?? 0;
-  const isNew = ({ type, seq }: Update): boolean => seq > after || type === "end";
-  async function* updates(signal: AbortSignal): Updates {
-    // The reply to a later message has a stream of its own. This one then only ends the calls and waits that it shows.
-    let isSteered = false;
-    const isOwn = ({ type }: Update): boolean => {
-      isSteered ||= type === "message";
-      return !isSteered || type === "result" || type === "wait_end" || type === "end";
-    };
-    for await (const batch of feed.run(runId!, signal)) yield batch.filter(isNew).filter(isOwn);
-  }
-  return { runId, updates, shown: request.shown };
-}
 
-async function* writeReplies(
-  replies: readonly Reply[],
-  delivered: Delivered,
-  signal: AbortSignal,
-): AsyncGenerator<string> {
-  for (const { id, runId, updates, shown } of replies) {
-    const writer = new ChunkWriter(shown);
-    let end: Update | undefined;
-    try {
-      yield events([{ type: "start", messageId: id }]);
-      for await (const batch of updates(signal)) {
-        yield events(batch.flatMap((update) => writer.write(update)));
-        end = batch.at(-1);
-      }
-    } finally {
-      if (end?.type === "end") delivered.note(end.runId, end.seq);
-      else delivered.note(runId, "cut");
-    }
-  }
-  yield DONE;
-}
-
-function ignoreRefusal(error: unknown): void {
-  if (!asRefusal(error)) throw error;
+  // The client sends every answer that its copy of the chat has, even those of others and those that were refused. They
+  // must not block a new one. If there is no new one, the message's own are given, so that the client learns why.
+  const givable = await chat.givable(decisions);
+  await chat.answer(givable.size > 0 ? givable : new Map([...decisions].filter(([token]) => tokens.includes(token))));
+  const last = exchanges.at(-1);
+  if (last?.runId === exchange.runId && endOf(last)?.status === "failed") await chat.retry(exchange.runId);
+  if (tokens.length > 0) return replyAfterAnswers(feed, exchange, request, tokens);
+  return { ...wholeReply(feed, startOf(exchange)), continues: { steps } };
 }

@@ -1,7 +1,7 @@
 /** Makes the messages that `useChat` starts from. A loaded reply is built from the same chunks as a streamed one. */
 import type { ContentPart } from "../../index.ts";
 import { isMedia } from "../../core/internal.ts";
-import { clientIdOf, type Exchange } from "../chat.ts";
+import { clientIdOf, endOf, type Exchange } from "../exchanges.ts";
 import { type Chunk, ChunkWriter } from "./chunks.ts";
 
 type Part = { type: string } & Record<string, unknown>;
@@ -19,21 +19,20 @@ export function replyIdOf(messageId: string): string {
 
 export function toUiMessages(exchanges: readonly Exchange[]): UiMessage[] {
   const messages: UiMessage[] = [];
-  // A call may end in the reply to a later message, so one run's replies share what they know of its calls.
-  let run = { id: "", writer: new ChunkWriter(), byId: new Map<unknown, Part>() };
-  for (const [index, { runId, message, reply: updates }] of exchanges.entries()) {
-    if (runId !== run.id) run = { id: runId, writer: new ChunkWriter(), byId: new Map() };
-    messages.push({ id: clientIdOf(message.id), role: message.role, parts: message.content.flatMap(toUiPart) });
-    const reply: UiMessage = { id: replyIdOf(message.id), role: "assistant", parts: [] };
-    const next = exchanges[index + 1];
-    const steering = next?.runId === runId ? [{ ...next.message, seq: 0 }] : [];
-    for (const update of [...updates, ...steering]) {
-      for (const chunk of run.writer.write(update)) apply(chunk, reply, run.byId);
-    }
-    const hasProblem = updates.some((update) => update.type === "end" && update.problem !== undefined);
+  // A call may end in a later reply, so one run's replies share what they know of its calls.
+  const runs = new Map<string, { writer: ChunkWriter; byId: Map<unknown, Part> }>();
+  for (const exchange of exchanges) {
+    const { id, runId, message } = exchange;
+    const run = runs.get(runId) ?? { writer: new ChunkWriter(), byId: new Map() };
+    runs.set(runId, run);
+    if (message) messages.push({ id: clientIdOf(id), role: message.role, parts: message.content.flatMap(toUiPart) });
+    const reply: UiMessage = { id: replyIdOf(id), role: "assistant", parts: [] };
+    for (const chunk of exchange.reply.flatMap((update) => run.writer.write(update))) apply(chunk, reply, run.byId);
+    const end = endOf(exchange);
     // The client adds a resumed reply at the end unless it has its id, so one that is still to come keeps its place.
-    const isAwaited = next !== undefined && next.runId !== runId && !updates.some(({ type }) => type === "end");
-    if (hasProblem || isAwaited || reply.parts.some(({ type }) => type !== "step-start")) messages.push(reply);
+    const isAwaited = !end && exchange !== exchanges.at(-1);
+    if (end?.problem !== undefined || isAwaited || reply.parts.some(({ type }) => type !== "step-start"))
+      messages.push(reply);
   }
   return messages;
 }

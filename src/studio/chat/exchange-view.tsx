@@ -25,10 +25,12 @@ export function ExchangeView({ exchange, isChosen, onShowSteps, onAnswered }: Pr
   const hasSteps = status !== "queued" && status !== "steered";
   return (
     <article class="chat-exchange stack" aria-busy={status === "running"}>
-      <p class="chat-message">
-        <span class="visually-hidden">You: </span>
-        {message || <i>An attachment</i>}
-      </p>
+      {message !== undefined && (
+        <p class="chat-message">
+          <span class="visually-hidden">You: </span>
+          {message || <i>An attachment</i>}
+        </p>
+      )}
       {parts.map((part, index) => (
         <Part key={index} part={part} onShowStep={onShowSteps} />
       ))}

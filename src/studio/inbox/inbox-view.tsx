@@ -1,7 +1,7 @@
 /** Everything that waits for a person or a time, in one list. */
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { needsPerson } from "../../core/internal.ts";
+import { excerpt, needsPerson } from "../../core/internal.ts";
 import { WaitCard } from "../../report/page/index.ts";
 import type { InboxItem, InboxPage } from "../../server/internal.ts";
 import { useApi } from "../api.ts";
@@ -61,7 +61,7 @@ interface CardProps {
 }
 
 function Card({ item, outcome, onAnswered }: CardProps): VNode {
-  const { run, wait, agent, askedAt, cannotRun } = item;
+  const { run, wait, agent, askedAt, otherCalls, cannotRun } = item;
   return (
     <article>
       <a class="origin" href={linkTo(["run", run.id], { step: wait.id })}>
@@ -71,6 +71,12 @@ function Card({ item, outcome, onAnswered }: CardProps): VNode {
         <p class="quiet">
           Since <Time at={askedAt} />
         </p>
+        {otherCalls.map((call, index) => (
+          <p key={index} class="quiet">
+            Also waiting in this chat: <a href={linkTo(["run", call.runId])}>{call.name}</a>{" "}
+            <code>{excerpt(JSON.stringify(call.arguments))}</code>
+          </p>
+        ))}
         {outcome === undefined ? (
           <AnswerForm runId={run.id} wait={wait} onAnswered={onAnswered} />
         ) : (

@@ -3,6 +3,7 @@ import { useCallback, useEffect, useRef, useState } from "preact/hooks";
 import type { Message, RunRecord } from "../../index.ts";
 import { buildReport, type Report } from "../../report/page/index.ts";
 import type { RunPage } from "../../server/internal.ts";
+import { modelName } from "../../views/internal.ts";
 import { type ApiError, api, type Loaded } from "../api.ts";
 
 const WORKING_MS = 200;
@@ -21,17 +22,26 @@ export function useRun(id: string): Loaded<LiveRun> {
     const leaving = new AbortController();
     let timer: ReturnType<typeof setTimeout> | undefined;
     let [data, history]: [LiveRun?, (readonly Message[])?] = [];
+    const laterHistories = {};
     const load = async (): Promise<void> => {
       // A queued run's record is replaced when the run begins.
       const known: readonly RunRecord[] = data && data.run.status !== "queued" ? data.records : [];
       const path = `/studio/api/runs/${encodeURIComponent(id)}?after=${known.at(-1)?.seq ?? 0}`;
       const { run, records: added, draft, cannotRun, ...page } = await api<RunPage>(path, { signal: leaving.signal });
       if (known.length === 0) history = page.history;
+      Object.assign(laterHistories, page.laterHistories);
       const records = added.length > 0 ? known.concat(added) : known;
       const isSame = data?.records === records && data.run.status === run.status && run.status !== "running";
       // The page cannot know the flags that name the store, so it has buttons in place of commands.
-      const report = data && isSame ? data.report : { ...buildReport({ run, records, history }), next: [] };
-      data = { run, records, report, cannotRun, streaming: draft && { key: `${draft.turn}/model`, text: draft.text } };
+      const report =
+        data && isSame ? data.report : { ...buildReport({ run, records, history, laterHistories }), next: [] };
+      data = {
+        run,
+        records,
+        report,
+        cannotRun,
+        streaming: draft && { key: `${draft.turn}/${modelName(1)}`, text: draft.text },
+      };
     };
     const look = async (): Promise<void> => {
       clearTimeout(timer);

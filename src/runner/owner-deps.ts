@@ -1,18 +1,19 @@
 /** Finds the deps of a run that goes on without a request. They are never stored, and never an approver's. */
-import type { Caller, HandlerOptions } from "./options.ts";
 
 const MAX_REMEMBERED = 1000;
 
+type DepsFor = ((owner: string | undefined) => unknown) | undefined;
+
 export class OwnerDeps {
-  readonly #depsFor: HandlerOptions["depsFor"];
+  readonly #depsFor: DepsFor;
   /** Without `depsFor`, those of the last request of each recent owner. */
   readonly #remembered = new Map<string | undefined, unknown>();
 
-  constructor(depsFor: HandlerOptions["depsFor"]) {
+  constructor(depsFor: DepsFor) {
     this.#depsFor = depsFor;
   }
 
-  remember({ owner, deps }: Caller): void {
+  remember({ owner, deps }: { readonly owner: string; readonly deps?: unknown }): void {
     if (this.#depsFor || deps === undefined) return;
     this.#remembered.delete(owner);
     this.#remembered.set(owner, deps);

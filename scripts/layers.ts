@@ -1,0 +1,22 @@
+// The layers of `src`, from the top. The linter's rules for imports are made from this table: see write-lint-rules.ts.
+
+export interface Layer {
+  readonly folders: readonly string[];
+  /** Its folders import others only through their `index.ts` or `internal.ts`. */
+  readonly usesEntryPoints?: true;
+}
+
+/** A folder imports from its own row and from those below it. */
+export const LAYERS: readonly Layer[] = [
+  { folders: ["cli"], usesEntryPoints: true },
+  { folders: ["server", "studio", "temporal", "use-chat"], usesEntryPoints: true },
+  { folders: ["config", "doctor", "evals", "fix", "pipelines", "report", "testing"], usesEntryPoints: true },
+  { folders: ["extensions", "skills", "supervisor"], usesEntryPoints: true },
+  { folders: ["runner", "agent", "graph"] },
+  { folders: ["providers", "mcp", "stores", "workspace", "forge", "otel"] },
+  { folders: ["runs"] },
+  { folders: ["sessions"] },
+  { folders: ["views"] },
+  { folders: ["journal"] },
+  { folders: ["core"] },
+];

@@ -1,0 +1,53 @@
+/** Hands runs to Temporal's workers. The row is the outbox: what is not delivered here, a worker finds and delivers. */
+import type { JsonObject } from "../core/json.ts";
+import type { RunDetails, Store } from "../runs/store.ts";
+import { askToResume } from "../sessions/endings.ts";
+import { post } from "../sessions/mailbox.ts";
+import { ourMetadata, type Runner, type Submission } from "./runner.ts";
+
+/** What a server needs of the client that `connectTemporal` gives. */
+export interface Workers {
+  /** Where the workflows of its runs are, which is stored with each. */
+  readonly place: JsonObject;
+  wake(runId: string): Promise<void>;
+}
+
+interface Setup {
+  readonly store: Store;
+  readonly workers: Workers;
+  readonly onError: (error: unknown) => void;
+}
+
+export class TemporalRunner implements Runner {
+  readonly #setup: Setup;
+
+  constructor(setup: Setup) {
+    this.#setup = setup;
+  }
+
+  async submit({ runId, key, message, room, alongWith }: Submission): ReturnType<Runner["submit"]> {
+    const { store, workers } = this.#setup;
+    const options = { submitted: key, temporal: workers.place };
+    const result = await post(store.backend, runId, { ...message, options }, { room, alongWith });
+    if (result === "stored") await this.wake(runId);
+    return result;
+  }
+
+  async wake(runId: string): Promise<void> {
+    await this.#setup.workers.wake(runId).catch(this.#setup.onError);
+  }
+
+  async resume(runId: string): Promise<void> {
+    await askToResume(this.#setup.store.backend, runId);
+    await this.wake(runId);
+  }
+
+  canRun(run: RunDetails): boolean {
+    const { submitted, address } = ourMetadata(run) ?? {};
+    return (submitted ?? address) !== undefined;
+  }
+
+  meet(): void {}
+
+  async close(): Promise<void> {}
+}

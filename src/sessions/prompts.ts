@@ -1,0 +1,50 @@
+import { callEnded } from "../core/call-prompts.ts";
+import type { Json } from "../core/json.ts";
+import type { Wait } from "../core/outcome.ts";
+import { clipMiddle } from "../core/text.ts";
+import type { KeptCall } from "../journal/entry.ts";
+
+const MAX_ARGUMENT_CHARS = 1000;
+const MAX_RESULT_CHARS = 4000;
+
+export function describeCall(name: string, input: Json): string {
+  return `${name} with ${clipMiddle(JSON.stringify(input), MAX_ARGUMENT_CHARS)}`;
+}
+
+export function lateResults(calls: readonly KeptCall[]): string {
+  return calls.map((call) => callEnded({ ...call, arguments: "" }) + call.result).join("\n\n");
+}
+
+export function keptAfterRewind(calls: readonly KeptCall[]): string {
+  const heading =
+    "[This is not from the user. The conversation was taken back to this point. These calls had been made after it, and were not undone. Do not make them again.]";
+  const lines = calls.map(({ name, arguments: written, edited, result }) => {
+    return `- ${describeCall(name, edited ?? written)}. Its result: ${clipMiddle(result, MAX_RESULT_CHARS)}`;
+  });
+  return [heading, ...lines].join("\n");
+}
+
+export function alreadyMade({ result }: KeptCall): string {
+  return `This call was not made, because the same one was made before the conversation was taken back. That one's result: ${result}`;
+}
+
+export function waitsFor(wait: Wait): string {
+  switch (wait.kind) {
+    case "approval":
+      return `waits for a person to approve ${describeCall(wait.name, wait.arguments)}`;
+    case "rerun":
+      return "was interrupted, and waits for a person to say whether it may run again";
+    case "question":
+      return `waits for an answer to ${JSON.stringify(wait.question)}${wait.options ? `, one of ${JSON.stringify(wait.options)}` : ""}`;
+    case "timer":
+      return `waits until ${new Date(Math.min(wait.deadline ?? 0, 8e15)).toISOString()}`;
+    case "signal":
+      return `waits for news on "${wait.name}"`;
+  }
+}
+
+export const UNDER_WAY = "no longer waits for anyone, and has no result yet";
+
+export function hasResult(result: string): string {
+  return `has just ended, with this result: ${clipMiddle(result, MAX_RESULT_CHARS)}`;
+}
