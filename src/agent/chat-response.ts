@@ -1,17 +1,15 @@
 import { describeStop } from "../core/errors.ts";
-import type { RunEvent } from "../core/event.ts";
-import { jsonOrText } from "../core/json.ts";
-import { extractText } from "../core/message.ts";
 import type { Outcome } from "../core/outcome.ts";
-import { thrownMessage } from "../core/toolset.ts";
 import type { Run } from "../runs/run.ts";
+import { CallFold } from "../views/call-fold.ts";
+import { shownResult } from "../views/shown-result.ts";
+import { type Chunk, ChunkWriter } from "../views/ui-chunks.ts";
+import type { UpdateBody } from "../views/update.ts";
 
 export interface ChatResponseOptions extends ResponseInit {
   /** What the browser is told of a failure, or of what a tool threw. By default it learns nothing, as errors can name hosts and files. */
   readonly onError?: (error: Error) => string;
 }
-
-type Chunk = { readonly type: string } & Record<string, unknown>;
 
 /**
  * A run as the UI message stream that the AI SDK's `useChat` reads. A client that goes away cancels the run.
@@ -43,61 +41,43 @@ export function toChatResponse(run: Run<unknown>, { onError, ...init }: ChatResp
 
 type OnError = ChatResponseOptions["onError"];
 
+/** A run with no store has no records to fold, so its events are made into the updates that the fold would give. */
 async function* toChunks(run: Run<unknown>, onError: OnError): AsyncGenerator<Chunk> {
-  let open: { type: string; id: string } | undefined;
-  let parts = 0;
-  let inStep = false;
+  const writer = new ChunkWriter();
+  const write = (update: UpdateBody): Chunk[] => writer.write({ ...update, seq: 0 });
+  const calls = new CallFold();
   let hasText = false;
+  /** The last turn has given text and no call, so another turn means that this was refused. */
+  let isAnswerPending = false;
   yield { type: "start", messageId: run.id };
   for await (const event of run) {
-    if (event.depth > 0 || event.type === "usage" || event.type === "arguments") continue;
-    if (open && open.type !== event.type) {
-      yield { type: `${open.type}-end`, id: open.id };
-      open = undefined;
+    if (event.depth > 0) continue;
+    if (event.type === "retry" || (event.type === "turn_start" && isAnswerPending)) {
+      // AI SDK 6 cannot take text back, so the page is told to drop this step's earlier parts.
+      yield* writer.closeText();
+      yield { type: "data-retry", data: { delayMs: event.type === "retry" ? event.delayMs : 0 } };
+      isAnswerPending = false;
     }
-    if (event.type === "text" || event.type === "reasoning") {
-      hasText ||= event.type === "text";
-      if (!open) {
-        open = { type: event.type, id: `part-${++parts}` };
-        yield { type: `${event.type}-start`, id: open.id };
-      }
-      yield { type: `${event.type}-delta`, id: open.id, delta: event.text };
-    } else if (event.type === "turn_start") {
-      if (inStep) yield { type: "finish-step" };
-      inStep = true;
-      yield { type: "start-step" };
-    } else yield* eventChunks(event, onError);
+    if (event.type === "turn_start") yield* write({ type: "turn" });
+    if (event.type === "text") hasText = isAnswerPending = true;
+    if (event.type === "text" || event.type === "reasoning") yield* write({ type: event.type, text: event.text });
+    if (event.type === "tool_call") {
+      isAnswerPending = false;
+      yield* write({ type: "call", call: calls.addShown(event.key, event.call) });
+    }
+    const call = event.type === "tool_result" ? calls.calls.get(event.key) : undefined;
+    if (call && event.type === "tool_result") {
+      yield* write({ type: "result", call, ...shownResult({ ...call, result: event.result }, { onError }) });
+    }
   }
-  if (open) yield { type: `${open.type}-end`, id: open.id };
-  if (inStep) yield { type: "finish-step" };
   const outcome = await run.outcome;
-  if (outcome.status === "done" && !hasText) yield* answerChunks(outcome.answer);
+  // An answer that was not streamed was stored, or is a graph's state.
+  if (outcome.status === "done" && !hasText) {
+    const { answer } = outcome;
+    yield* write({ type: "text", text: typeof answer === "string" ? answer : JSON.stringify(answer) });
+  }
+  yield* writer.close();
   yield* endChunks(outcome, onError);
-}
-
-/** For an answer that was not streamed: it was stored, or is a graph's state. */
-function answerChunks(answer: unknown): Chunk[] {
-  const id = "answer";
-  const delta = typeof answer === "string" ? answer : JSON.stringify(answer);
-  return [
-    { type: "text-start", id },
-    { type: "text-delta", id, delta },
-    { type: "text-end", id },
-  ];
-}
-
-function eventChunks(event: RunEvent, onError: OnError): Chunk[] {
-  // The protocol cannot take text back, so the page is told to drop this step's earlier parts.
-  if (event.type === "retry") return [{ type: "data-retry", data: { delayMs: event.delayMs } }];
-  if (event.type !== "tool_call" && event.type !== "tool_result") return [];
-  const { id: toolCallId, name: toolName, arguments: json } = event.call;
-  if (event.type === "tool_call")
-    return [{ type: "tool-input-available", toolCallId, toolName, input: jsonOrText(json) }];
-  const text = extractText(event.result);
-  if (!event.result.isError) return [{ type: "tool-output-available", toolCallId, output: jsonOrText(text) }];
-  const thrown = thrownMessage(event.result);
-  const errorText = thrown === undefined ? text : (onError?.(new Error(thrown)) ?? "The tool failed.");
-  return [{ type: "tool-output-error", toolCallId, errorText }];
 }
 
 function endChunks(outcome: Outcome<unknown>, onError: OnError): Chunk[] {

@@ -5,7 +5,7 @@ import { parseMessage } from "../core/parse-message.ts";
 import { list, record, text } from "../core/wire-values.ts";
 import type { CallFacts, Entry, EntryOf, Header, StepStart } from "./entry.ts";
 import { callKey, turnStepOf } from "./keys.ts";
-import { ORIGINS } from "./labels.ts";
+import { ORIGINS, QUEUED } from "./labels.ts";
 
 /** The facts of a call from before they were fields, when only the words for the model had them. */
 export function factsInWords({ key, value }: EntryOf<"finished">): CallFacts | undefined {
@@ -50,4 +50,10 @@ export function allowedRounding({ format }: Header): boolean {
 export function unrecordedOrigin({ forkedFrom, metadata, options }: Header): string | undefined {
   const runId = forkedFrom?.runId ?? (record(options).eval === undefined ? undefined : metadata?.case);
   return typeof runId === "string" ? ORIGINS.run(runId) : undefined;
+}
+
+/** In format 1 only a run for Temporal's workers was queued, and its name was the key of their program. */
+export function optionsOf({ format, kind, name, options, whenBusy }: Header): Header["options"] {
+  const isForWorkers = kind === QUEUED && format === undefined && whenBusy === undefined;
+  return options ?? (isForWorkers ? { submitted: name } : undefined);
 }

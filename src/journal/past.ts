@@ -174,6 +174,8 @@ export class Past {
   #addTalkedPast(entry: Entry): void {
     const talked = this.header.format === 2 ? callsTalkedPast(entry) : undefined;
     if (!talked) return;
+    // No code takes that step today, so it must not count as one that the code has missed.
+    if (talked.left.length > 0 && "key" in entry) this.steps.delete(entry.key);
     for (const key of talked.left) this.leftCalls.add(key);
     if (talked.told.length > 0) this.#addReturn(talked.turn, { seq: entry.seq, calls: talked.told });
   }

@@ -14,6 +14,7 @@ import { type Hold, Journal, otherOwner, runNotFound } from "../journal/journal.
 import { JOINED, QUEUED, routeOf } from "../journal/labels.ts";
 import { keyMissing, Masking } from "../journal/masking.ts";
 import { storedMetadata } from "../journal/metadata.ts";
+import { optionsOf } from "../journal/older-formats.ts";
 import { Past } from "../journal/past.ts";
 import { programChanged } from "../journal/scope.ts";
 import { askToResume, cancelRun, checkCanGoOn } from "../sessions/endings.ts";
@@ -107,7 +108,11 @@ async function openStored(request: Request, row: RunRow): Promise<Opening> {
   if (row.status === "queued") {
     const { seq: _seq, at: _at, ...sent } = header;
     const now = definedFields(headerFor(request));
-    return begin(request, { ...sent, ...now, budget: mergeLimits(past.limits, options.budget) }, row);
+    return begin(
+      request,
+      { ...sent, options: optionsOf(header), ...now, budget: mergeLimits(past.limits, options.budget) },
+      row,
+    );
   }
   return askToResume(backend, runId, { driver: waiter.driver() }).then(() => AGAIN);
 }

@@ -2,17 +2,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Content, Decision, Json, Wait } from "../index.ts";
 import { redactedInput } from "../agent/internal.ts";
-import { errorCode, sameJson } from "../core/internal.ts";
+import { errorCode, parseContent, sameJson } from "../core/internal.ts";
 import { isAgent } from "../runner/internal.ts";
 import { type Commit, QUEUED, type RunRow } from "../runs/internal.ts";
-import { mayHaveActed } from "../views/internal.ts";
+import { mayHaveActed, waitToken } from "../views/internal.ts";
 import { clientIdOf, endOf, type Exchange, readExchanges } from "./exchanges.ts";
 import type { ReplyStart } from "./feed.ts";
 import { HttpError } from "./http-error.ts";
 import type { Caller } from "./options.ts";
 import { checkedId } from "./request.ts";
 import { hashOf, type Service } from "./service.ts";
-import { waitToken } from "./update.ts";
 
 /** A rewind waits this long for a late reply that it may not cut off. */
 const REWIND_WITHIN_MS = 10_000;
@@ -65,7 +64,7 @@ export class Chat {
     return this.#inTurn(async () => (await this.#post(sent, {}))!);
   }
 
-  /** Takes the chat back to before one of its messages, and sends that again: as it is stored, unless it `isEdit`. */
+  /** Takes the chat back to before one of its messages, and sends that again. Without `isEdit`, it asks for another reply. */
   replace(sent: Sent, { isEdit }: { isEdit: boolean }): Promise<ReplyStart> {
     return this.#inTurn(async () => {
       for (const giveUpAt = Date.now() + REWIND_WITHIN_MS; ; await sleep(REWIND_POLL_MS)) {
@@ -140,30 +139,31 @@ export class Chat {
     const found = exchanges[index];
     if (!found?.message) return this.#post(sent, { after: exchanges.at(-1)?.id });
     const later = exchanges.slice(index + 1);
-    const isSame = !isEdit || sameJson(this.#stored(sent.content), this.#stored(found.message.content));
+    // A Retry after an edit that never arrived asks for another reply to the edited message.
+    const hasContent = isEdit || parseContent(sent.content).length > 0;
+    const isSame = !hasContent || sameJson(this.#stored(sent.content), this.#stored(found.message.content));
     const isLast = !later.some(({ message }) => message);
-    if (isSame && (isLast || isEdit) && (await this.#keepsItsRun(found, { isEdit, isLast })))
-      return { id: found.id, runId: found.id };
+    if (isSame && isLast && (await this.#keepsItsRun(found, { isEdit }))) return { id: found.id, runId: found.id };
 
     const dropped = new Set([found, ...later].flatMap(({ runId, message }) => (message ? runId : [])));
     const rows = (await this.#unfinished()).filter(({ id, status }) => dropped.has(id) && status !== "paused");
     if (rows.some(({ status }) => status === "running")) await this.#cancel(rows);
     const rewind = await this.#service.inside.planRewind(this.session, found.id);
-    const content = isEdit ? sent.content : found.message.content;
+    const content = isSame ? found.message.content : sent.content;
     return this.#post({ id: sent.id, content }, { after: found.id, isRegenerated: !isEdit, rewind });
   }
 
   /**
-   * A message that comes again unchanged is a retry. Its run is followed, and resumed if it has failed. Only a wish for
+   * A last message that comes again unchanged is a retry. Its run is followed, and resumed if it has failed. Only a wish for
    * another reply, or a run that has stopped, gets a new one.
    */
-  async #keepsItsRun(exchange: Exchange, { isEdit, isLast }: { isEdit: boolean; isLast: boolean }): Promise<boolean> {
+  async #keepsItsRun(exchange: Exchange, { isEdit }: { isEdit: boolean }): Promise<boolean> {
     const { store, inside, runner } = this.#service;
     const { runId } = exchange;
     const status = endOf(exchange)?.status;
     // A graph cannot be told what its last run did, so a second run would do it all again.
     if (this.#isGraph && status === "stopped") return this.retry(runId);
-    if (status === "failed") return isLast && this.retry(runId);
+    if (status === "failed") return this.retry(runId);
     if (status === "stopped") return false;
     if (status !== undefined) return isEdit || this.#isGraph;
     await runner.wake(runId);

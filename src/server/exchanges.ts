@@ -1,9 +1,9 @@
 /** A chat as its owner may see it. */
 import type { ReadRun } from "../sessions/internal.ts";
+import { type EndUpdate, type MessageUpdate, steered, stopped, type Update } from "../views/internal.ts";
 import type { ReplyStart } from "./feed.ts";
 import type { RunView } from "./run-view.ts";
 import type { Service } from "./service.ts";
-import { type EndUpdate, type MessageUpdate, steered, stopped, type Update } from "./update.ts";
 
 /** A message and what the agent did until the next one, or a late reply. One that is over has an `end` last. */
 export interface Exchange extends ReplyStart {

@@ -3,11 +3,10 @@ import type { Store } from "../index.ts";
 import { onAbort } from "../core/internal.ts";
 import { type LiveRuns, Watch } from "../runner/internal.ts";
 import { QUEUED, StoreInside } from "../runs/internal.ts";
-import { RunFold } from "../views/internal.ts";
+import { type Disclosure, replyBegunBy, RunFold, steered, stopped, type Update } from "../views/internal.ts";
 import { shuttingDown } from "./http-error.ts";
 import { RunView } from "./run-view.ts";
 import { ShownText } from "./shown-text.ts";
-import { type Disclosure, replyBegunBy, steered, stopped, type Update } from "./update.ts";
 
 const KEEP_ALIVE_MS = 10_000;
 

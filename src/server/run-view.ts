@@ -2,10 +2,19 @@
 import { AgentLiteError, extractText, type RunRecord } from "../index.ts";
 import { describeStop, needsPerson } from "../core/internal.ts";
 import type { Draft } from "../runner/internal.ts";
-import type { Change, FoldedWait, RunFold } from "../views/internal.ts";
-import { shownResult } from "./shown-result.ts";
+import {
+  type Change,
+  type Disclosure,
+  type FoldedWait,
+  type OpenWait,
+  type RunFold,
+  type ShownCall,
+  shownResult,
+  type Update,
+  type UpdateBody,
+  waitToken,
+} from "../views/internal.ts";
 import { ShownText } from "./shown-text.ts";
-import { type Call, type Disclosure, type OpenWait, type Update, type UpdateBody, waitToken } from "./update.ts";
 
 export class RunView {
   readonly fold: RunFold;
@@ -103,7 +112,7 @@ export class RunView {
   }
 }
 
-function shownCall({ key, id, name, input }: Call): Call {
+function shownCall({ key, id, name, input }: ShownCall): ShownCall {
   return { key, id, name, input };
 }
 

@@ -1,7 +1,7 @@
 /** Keeps track of what one reader has been shown of one turn, so that no text is lost or doubled. */
 import { splitAtKeys } from "../core/internal.ts";
 import type { Draft } from "../runner/internal.ts";
-import type { UpdateBody } from "./update.ts";
+import type { UpdateBody } from "../views/internal.ts";
 
 type Texts = Record<"reasoning" | "text", string>;
 const KINDS = ["reasoning", "text"] as const;

@@ -3,7 +3,7 @@ import { record } from "../core/wire-values.ts";
 import type { RunLabels } from "../journal/backend.ts";
 import type { Header } from "../journal/entry.ts";
 import { routeOf } from "../journal/labels.ts";
-import { unrecordedOrigin } from "../journal/older-formats.ts";
+import { optionsOf, unrecordedOrigin } from "../journal/older-formats.ts";
 
 /** What format 3 adds to a run's row, from the text of its first entry. A damaged one gives a run that nobody takes up. */
 export function addedInFormat3(body: string): Pick<RunLabels, "route" | "whenBusy"> & { origin?: string } {
@@ -11,7 +11,11 @@ export function addedInFormat3(body: string): Pick<RunLabels, "route" | "whenBus
   const header = record(tryParseJson(body)) as unknown as Header;
   return header.kind === undefined
     ? {}
-    : { route: routeOf(header), whenBusy: header.whenBusy, origin: unrecordedOrigin(header) };
+    : {
+        route: routeOf({ ...header, options: optionsOf(header) }),
+        whenBusy: header.whenBusy,
+        origin: unrecordedOrigin(header),
+      };
 }
 
 /** SQL's NULL is our absent field. */

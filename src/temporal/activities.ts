@@ -3,7 +3,7 @@ import type * as Sdk from "@temporalio/activity";
 import { ConfigError, type RunOptions, type Store } from "../index.ts";
 import { describeStop, didYouMean, errorCode, excerpt } from "../core/internal.ts";
 import { Attempts, canGoOn, type LiveRuns, type LogLine } from "../runner/internal.ts";
-import { NO_USAGE, readPast, ROUTES, type RunRow } from "../runs/internal.ts";
+import { isSubmitted, NO_USAGE, readPast, ROUTES, type RunRow } from "../runs/internal.ts";
 import type { Outbox } from "./outbox.ts";
 import type { Activities, Driven, Order } from "./protocol.ts";
 import type { Runnable, WorkerSetup } from "./worker-setup.ts";
@@ -30,7 +30,7 @@ export function createActivities(sdk: typeof Sdk, worker: Worker): Activities {
     const takeOver = info.attempt > 1;
     if (row && ((row.status === "running" && takeOver) || (await canGoOn(store, row)))) {
       // A run stays with the program that it was first submitted to.
-      const key = row.route?.slice(ROUTES.submitted("").length) ?? order.program;
+      const key = isSubmitted(row) ? row.route!.slice(ROUTES.submitted("").length) : order.program;
       const prepare = (): ReturnType<typeof prepared> => prepared(worker, { row, key, order, takeOver });
       const error = await attempts.add({ row, key, prepare, signal, onEvent: worker.onEvent }).ended;
       // If it is this worker that is going, Temporal hands the run to another.

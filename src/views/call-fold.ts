@@ -45,13 +45,19 @@ export class CallFold {
   addCalls(turn: string, made: readonly ToolCall[], { isShown }: { isShown: boolean }): ChangeBody[] {
     return made.flatMap((each, index) => {
       const key = callKey(turn, index + 1);
-      const id = isShown && !this.#usedIds.has(each.id) ? each.id : key;
-      const call = this.#add({ key, id, made: each, name: each.name, input: jsonOrText(each.arguments) });
-      if (!isShown) return [];
-      this.#usedIds.add(id);
-      this.#shownCalls.add(call);
-      return { type: "call", call: { ...call } };
+      if (isShown) return { type: "call", call: { ...this.addShown(key, each) } };
+      this.#add({ key, id: key, made: each, name: each.name, input: jsonOrText(each.arguments) });
+      return [];
     });
+  }
+
+  /** A call of the outermost agent keeps the model's id for it, unless an earlier one has that. */
+  addShown(key: string, made: ToolCall): Call {
+    const id = this.#usedIds.has(made.id) ? key : made.id;
+    const call = this.#add({ key, id, made, name: made.name, input: jsonOrText(made.arguments) });
+    this.#usedIds.add(id);
+    this.#shownCalls.add(call);
+    return call;
   }
 
   /** Calls from before a rewind are shown as they ended. They are not this run's own. */

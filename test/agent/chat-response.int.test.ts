@@ -12,6 +12,7 @@ describe.each([
   /** Reads a response with the transport and the reducer that `useChat` uses. */
   async function readAsUseChat(replies, options = {}) {
     const agent = new Agent({
+      until: (text) => text !== "Sloppy." || "Again.",
       provider: new MockProvider(replies),
       tools: [add, simple("pay", () => 1, { needsApproval: true })],
     });
@@ -31,6 +32,16 @@ describe.each([
       { type: "step-start" },
       { type: "data-retry" },
       { type: "text", text: "It is 5.", state: "done" },
+    ]);
+  });
+
+  test("a refused answer is marked as taken back, and calls with the same id are two cards", async () => {
+    const call = { toolCalls: [{ id: "same", name: "add", arguments: '{"a":1,"b":1}' }] };
+    const parts = await readAsUseChat([call, call, "Sloppy.", "Good."]);
+    const shown = parts.flatMap(({ type, text }) => (type === "step-start" ? [] : (text ?? type)));
+    expect([shown, new Set(parts.map(({ toolCallId }) => toolCallId)).size]).toEqual([
+      ["tool-add", "tool-add", "Sloppy.", "data-retry", "Good."],
+      3,
     ]);
   });
 

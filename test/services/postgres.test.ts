@@ -4,6 +4,7 @@ import { openPostgresStore } from "agentlite/postgres";
 import { MockProvider } from "agentlite/testing";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { storeConformance } from "../stores/conformance.ts";
+import { format2Tests } from "../stores/format-2.ts";
 import { programs } from "../stores/golden/program.mjs";
 import { outsideReaderTests } from "../stores/outside-readers.ts";
 import { calls, chdir, lines, root, simple, tempDir } from "../support/basics.ts";
@@ -24,6 +25,32 @@ async function open(url?) {
 describe("the PostgreSQL store", () => {
   storeConformance(open);
   outsideReaderTests(open);
+  format2Tests(async () => {
+    const url = await postgres.database();
+    await postgres.sql(readFileSync(`${root}/test/stores/golden/format-2.sql`, "utf8"), url);
+    return open(url);
+  });
+});
+
+test.each([undefined, "format-1", "format-2"])(
+  "a database that publishes all its tables takes a store (from %s)",
+  async (golden) => {
+    const url = await postgres.database();
+    if (golden) await postgres.sql(readFileSync(`${root}/test/stores/golden/${golden}.sql`, "utf8"), url);
+    await postgres.sql("CREATE PUBLICATION everything FOR ALL TABLES", url);
+    const store = await open(url);
+    await new Agent({ provider: new MockProvider(["Hello."]) }).run("Hi", { store, session: "new", owner: "new" });
+    expect((await store.erase({ owner: "new" })).runs).toHaveLength(1);
+  },
+);
+
+test("a migration outlasts the limit on a query's time", async () => {
+  const url = await postgres.database("limited");
+  await postgres.sql(readFileSync(`${root}/test/stores/golden/format-2.sql`, "utf8"), url);
+  const slow = "CREATE FUNCTION dawdle() RETURNS event_trigger AS 'BEGIN PERFORM pg_sleep(0.1); END' LANGUAGE plpgsql";
+  await postgres.sql(`${slow}; CREATE EVENT TRIGGER dawdling ON ddl_command_end EXECUTE FUNCTION dawdle()`, url);
+  await postgres.sql("ALTER DATABASE limited SET statement_timeout = 80");
+  expect(await (await open(url)).getRun("t1")).toMatchObject({ status: "paused" });
 });
 
 const first = { type: "opened", kind: "k", name: "n", input: null } as const;

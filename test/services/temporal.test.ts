@@ -120,7 +120,8 @@ test("200 runs on three workers all end rightly, though one is killed and one is
   held.open();
   const lost = strandedOn(frozen);
   await vi.waitFor(async () => {
-    for (const runId of lost) expect((await store.backend.run(runId))!.epoch).toBeGreaterThan(1);
+    for (const runId of lost)
+      expect(await store.getRecords(runId)).toContainEqual(expect.objectContaining({ type: "run_resume" }));
   }, PATIENT);
   frozen.child.kill("SIGCONT");
   await Promise.all(lost.map((runId) => frozen.shows(`${runId}: `)));

@@ -9,6 +9,7 @@ import { dueAndRewindTests } from "./due-and-rewind.ts";
 import { listingTests } from "./listing.ts";
 import { oddValueTests } from "./odd-values.ts";
 import { retentionTests } from "./retention.ts";
+import { steppingAsideTests } from "./stepping-aside.ts";
 
 const create = (backend, runId, header) =>
   backend.commit({ runs: [{ runId, from: "new", header, set: { status: "running", epoch: 1, driver: "{}" } }] });
@@ -34,6 +35,7 @@ export function storeConformance(open) {
   listingTests(open);
   oddValueTests(open);
   retentionTests(open);
+  steppingAsideTests(open);
 
   const first = { type: "opened", kind: "k", name: "n", input: "\0 \ud83d 雪" } as const;
 

@@ -11,6 +11,7 @@ import { calls, lines, root, simple, tempDir } from "../support/basics.ts";
 import { startNode } from "../support/cli.ts";
 import { journalOf } from "../support/crash.ts";
 import { callsTool, modelServer, refuses } from "../support/server.ts";
+import { format2Tests } from "./format-2.ts";
 import { fill, programs } from "./golden/program.mjs";
 import { team } from "./golden/team.mjs";
 
@@ -36,6 +37,8 @@ test("a store of format 1 opens whole, and its paused run resumes without repeat
   const [wait] = (await store.getRun("g"))!.waits;
   expect(await graph.resume("g", { store, decisions: { [wait!.id]: true } })).toEqual({ notes: ["Done.", "b"] });
 });
+
+format2Tests(() => open(copyOfGolden("format-2")));
 
 test("a team of format 1 resumes where it paused", async () => {
   const store = await open(copyOfGolden("format-1-team"));

@@ -130,7 +130,7 @@ test("a new message to a paused session leaves its approval open", async () => {
   const { say, paused, effects, lastHeard } = await pausedSession("Not yet.", "Paid.");
 
   expect(await say(today, "Well?")).toMatchObject({ answer: "Not yet." });
-  expect(lastHeard().join()).toMatch(/Third\.,NOT DONE YET.*calls of this conversation are open.*Well\?$/s);
+  expect(lastHeard().join()).toMatch(/Third\.,.*waiting for a person.*calls of this conversation are open.*Well\?$/s);
   expect(await say(today, "Third.", { decisions: approving(paused) })).toMatchObject({ answer: "Paid." });
   expect(effects()).toEqual(["reserve", "pay"]);
 });

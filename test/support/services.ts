@@ -32,11 +32,13 @@ function serviceHome() {
     run: (...argv) => execFileSync(...line(argv), { ...options, encoding: "utf8", stdio: "pipe" }),
     /** Starts a server, waits until `check` passes, and gives the function that stops it. */
     serve: async (argv, check, signal: NodeJS.Signals = "SIGKILL") => {
-      const child = spawn(...line(argv), { ...options, stdio: "ignore" });
-      const closed = once(child, "close");
+      let child, closed;
+      const start = () => (closed = once((child = spawn(...line(argv), { ...options, stdio: "ignore" })), "close"));
+      // Temporal picks further ports of its own, and exits if one has been taken meanwhile.
+      const startAndCheck = () => (child?.exitCode === null || void start(), check());
       const stop = async () => (child.kill(signal), await closed, rmSync(home, { recursive: true, force: true }));
       await vi
-        .waitFor(check, { timeout: 90_000, interval: 250 })
+        .waitFor(startAndCheck, { timeout: 90_000, interval: 250 })
         .catch(async (error) => (await stop(), Promise.reject(error)));
       return stop;
     },

@@ -1,11 +1,11 @@
 /** The last event of a stream, with the waits of a paused run as interrupts. */
 import type { Interrupt } from "@ag-ui/core";
-import type { Call, EndUpdate, OpenWait } from "../update.ts";
+import type { EndUpdate, OpenWait, ShownCall } from "../../views/internal.ts";
 import type { RunInput } from "./run-input.ts";
 import type { WireEvent } from "./wire.ts";
 
 /** A model's own ids may repeat from run to run, and AG-UI's must be unique in the thread. */
-export function callIdOf(runId: string, call: Call): string {
+export function callIdOf(runId: string, call: ShownCall): string {
   return `${runId}/${call.key}`;
 }
 

@@ -1,9 +1,9 @@
 /** Gives a client's answers to the waits that its interrupts stand for. */
 import type { Decision } from "../../index.ts";
+import type { OpenWait } from "../../views/internal.ts";
 import type { Chat } from "../chat.ts";
 import type { Exchange } from "../exchanges.ts";
 import { ignoreRefusal } from "../http-error.ts";
-import type { OpenWait } from "../update.ts";
 import { decisionOf, type Resumed } from "./run-input.ts";
 
 export interface Answer extends Resumed, OpenWait {

@@ -1,4 +1,5 @@
 /** The route of AG-UI, as its `HttpAgent` calls it. A thread is a chat. */
+import type { Update } from "../../views/internal.ts";
 import type { App } from "../app.ts";
 import { Chat } from "../chat.ts";
 import { type Events, events, eventStream } from "../event-stream.ts";
@@ -7,7 +8,6 @@ import type { Feed, ReplyStart, Updates } from "../feed.ts";
 import { badRequest, HttpError, ignoreRefusal } from "../http-error.ts";
 import { readJson } from "../request.ts";
 import type { Service } from "../service.ts";
-import type { Update } from "../update.ts";
 import { endingOf } from "./ending.ts";
 import { answersIn, giveAnswers } from "./resume.ts";
 import { parseRunInput, type RunInput } from "./run-input.ts";

@@ -2,8 +2,8 @@
 import type { AssistantMessage, ContentPart as AgUiPart, Message, ReasoningMessage, ToolCall } from "@ag-ui/core";
 import { type ContentPart, extractText, type Json } from "../../index.ts";
 import { isMedia } from "../../core/internal.ts";
+import type { MessageUpdate, ShownCall, Update } from "../../views/internal.ts";
 import { clientIdOf, type Exchange } from "../exchanges.ts";
-import type { Call, MessageUpdate, Update } from "../update.ts";
 import { callIdOf } from "./ending.ts";
 import type { WireEvent } from "./wire.ts";
 
@@ -118,7 +118,7 @@ export class Thread {
   }
 
   /** A call that is shown already gets the arguments that a hook or a person has given it since. */
-  #call(call: Call): WireEvent[] {
+  #call(call: ShownCall): WireEvent[] {
     const toolCallId = callIdOf(this.#runId, call);
     const json = JSON.stringify(call.input);
     const shown = this.#calls.get(toolCallId);

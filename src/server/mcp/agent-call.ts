@@ -9,11 +9,11 @@ import {
 } from "@modelcontextprotocol/server";
 import type { Wait } from "../../index.ts";
 import { randomId } from "../../core/internal.ts";
+import { type EndUpdate, waitToken } from "../../views/internal.ts";
 import { Chat } from "../chat.ts";
 import { asRefusal, badRequest } from "../http-error.ts";
 import type { Caller } from "../options.ts";
 import { hashOf, type Service } from "../service.ts";
-import { type EndUpdate, waitToken } from "../update.ts";
 import { decisionOf, formFor, sampleDecisions } from "./forms.ts";
 import { parsePlace, type Place } from "./place.ts";
 import { Progress } from "./progress.ts";

@@ -1,7 +1,7 @@
 /** The progress notifications of one request, for a client that has asked for them. */
 import type { ServerContext } from "@modelcontextprotocol/server";
 import { excerpt } from "../../core/internal.ts";
-import type { Update } from "../update.ts";
+import type { Update } from "../../views/internal.ts";
 
 /** The transport keeps what a slow reader has not taken, so past this a client hears only that the run goes on. */
 const MAX_NOTIFICATIONS = 1000;

@@ -1,7 +1,7 @@
 /** How a run has settled, as a tool's result. All but a finished answer is an error, so no model takes it for one. */
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import type { Wait } from "../../index.ts";
-import type { EndUpdate } from "../update.ts";
+import type { EndUpdate } from "../../views/internal.ts";
 
 interface Notes {
   /** What the agent has said in its last turn. */

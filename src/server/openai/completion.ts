@@ -1,9 +1,9 @@
 /** Writes a run's updates as a chat completion, whole or in chunks. */
 import type { RunUsage } from "../../index.ts";
+import type { EndUpdate } from "../../views/internal.ts";
 import { DONE, type Events, events } from "../event-stream.ts";
 import type { Updates } from "../feed.ts";
 import { HttpError } from "../http-error.ts";
-import type { EndUpdate } from "../update.ts";
 import { answerText, ReplyText } from "./reply-text.ts";
 
 /** What every chunk repeats. The id is the run's. */

@@ -1,7 +1,7 @@
 /** A run's text, for a stream that can only append. */
 import type { Json } from "../../index.ts";
+import type { Update } from "../../views/internal.ts";
 import { HttpError } from "../http-error.ts";
-import type { Update } from "../update.ts";
 
 const BETWEEN_TURNS = "\n\n";
 

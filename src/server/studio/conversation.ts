@@ -1,12 +1,12 @@
 /** One chat as the studio shows it. It is read whole each time, so a reader who was away misses nothing. */
 import { extractText, type Json, type RunDetails } from "../../index.ts";
 import { buildReport } from "../../report/internal.ts";
+import type { ShownCall, Update } from "../../views/internal.ts";
 import type { Chat } from "../chat.ts";
 import { endOf, type Exchange } from "../exchanges.ts";
 import type { Service } from "../service.ts";
-import type { Call, Update } from "../update.ts";
 
-export interface CallPart extends Call {
+export interface CallPart extends ShownCall {
   readonly type: "call";
   readonly status: "running" | "paused" | "done" | "failed" | "denied" | "interrupted";
   readonly output?: Json;
@@ -94,7 +94,7 @@ function partsOf(reply: readonly Update[], ofRun: readonly Update[]): ReplyPart[
   return parts;
 }
 
-function callPart(call: Call, ofRun: readonly Update[]): CallPart {
+function callPart(call: ShownCall, ofRun: readonly Update[]): CallPart {
   const result = ofRun.filter((update) => update.type === "result").findLast((each) => each.call.key === call.key);
   const ending = ofRun.find((update) => update.type === "end" && update.status !== "steered");
   if (!result) return { type: "call", ...call, status: ending ? "paused" : "running" };

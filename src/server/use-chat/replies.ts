@@ -1,10 +1,9 @@
 /** The assistant's messages of one stream, and how they are written. */
+import { type Chunk, ChunkWriter, replyBegunBy, type Shown, steered, type Update } from "../../views/internal.ts";
 import { DONE, type Events, events } from "../event-stream.ts";
 import { endOf, type Exchange } from "../exchanges.ts";
 import type { Feed, ReplyStart, Updates } from "../feed.ts";
-import { replyBegunBy, steered, type Update } from "../update.ts";
 import type { ChatRequest } from "./chat-request.ts";
-import { type Chunk, ChunkWriter, type Shown } from "./chunks.ts";
 import type { Delivered } from "./delivered.ts";
 import { replyIdOf } from "./ui-messages.ts";
 

@@ -1,8 +1,8 @@
 /** Makes the messages that `useChat` starts from. A loaded reply is built from the same chunks as a streamed one. */
 import type { ContentPart } from "../../index.ts";
 import { isMedia } from "../../core/internal.ts";
+import { type Chunk, ChunkWriter } from "../../views/internal.ts";
 import { clientIdOf, endOf, type Exchange } from "../exchanges.ts";
-import { type Chunk, ChunkWriter } from "./chunks.ts";
 
 type Part = { type: string } & Record<string, unknown>;
 

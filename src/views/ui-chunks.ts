@@ -1,6 +1,6 @@
 /** Writes updates as the chunks of the AI SDK's UI message stream. */
-import type { Json } from "../../index.ts";
-import type { Call, EndUpdate, OpenWait, Update } from "../update.ts";
+import type { Json } from "../core/json.ts";
+import type { ShownCall, EndUpdate, OpenWait, Update } from "./update.ts";
 
 export type Chunk = { readonly type: string } & Record<string, unknown>;
 
@@ -37,6 +37,11 @@ export class ChunkWriter {
     this.#seenAnswers = new Set(seenAnswers);
   }
 
+  /** Closes the text and the step that are open, for a stream that has an ending of its own. */
+  close(): Chunk[] {
+    return [...this.closeText(), ...(this.#isInStep ? [{ type: "finish-step" }] : [])];
+  }
+
   write(update: Update): Chunk[] {
     if (update.type === "text" || update.type === "reasoning") return this.#text(update.type, update.text);
     if (update.type === "retract") {
@@ -45,7 +50,7 @@ export class ChunkWriter {
     }
     // Progress may come in the middle of a text, which goes on after it.
     if (update.type === "progress") return [{ type: "data-progress", data: { name: update.name, data: update.data } }];
-    return [...this.#closeText(), ...this.#other(update)];
+    return [...this.closeText(), ...this.#other(update)];
   }
 
   #other(update: Update): Chunk[] {
@@ -68,7 +73,7 @@ export class ChunkWriter {
   }
 
   #text(type: "text" | "reasoning", delta: string): Chunk[] {
-    const chunks = this.#open?.type === type ? [] : this.#closeText();
+    const chunks = this.#open?.type === type ? [] : this.closeText();
     if (!this.#open) {
       this.#open = { type, id: `part-${++this.#parts}` };
       chunks.push({ type: `${type}-start`, id: this.#open.id });
@@ -77,7 +82,7 @@ export class ChunkWriter {
     return chunks;
   }
 
-  #closeText(): Chunk[] {
+  closeText(): Chunk[] {
     const open = this.#open;
     this.#open = undefined;
     return open ? [{ type: `${open.type}-end`, id: open.id }] : [];
@@ -92,13 +97,13 @@ export class ChunkWriter {
   }
 
   /** `providerExecuted` tells the client that the call is not its own to run. */
-  #call({ id: toolCallId, name: toolName, input }: Call): Chunk[] {
+  #call({ id: toolCallId, name: toolName, input }: ShownCall): Chunk[] {
     this.#shown.calls.add(toolCallId);
     this.#inStep.add(toolCallId);
     return [{ type: "tool-input-available", toolCallId, toolName, input, providerExecuted: true }];
   }
 
-  #result({ call, status, output }: { call: Call; status: string; output: Json }): Chunk[] {
+  #result({ call, status, output }: { call: ShownCall; status: string; output: Json }): Chunk[] {
     const toolCallId = call.id;
     // The call is in an earlier message, which this stream cannot change.
     if (!this.#shown.calls.has(toolCallId)) return [];

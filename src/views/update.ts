@@ -1,10 +1,12 @@
 /** What a run's owner may see of it. Every protocol is a translation of these. */
-import type { ContentPart, Decision, Json, RunUsage, StopReason, Wait } from "../index.ts";
-import { describeStop } from "../core/internal.ts";
-import { NO_USAGE } from "../runs/internal.ts";
+import { describeStop } from "../core/errors.ts";
+import type { Json } from "../core/json.ts";
+import type { ContentPart } from "../core/message.ts";
+import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
+import { NO_USAGE } from "../journal/budget.ts";
 
 /** A call of the outermost agent, or one at any depth that has asked for approval. */
-export interface Call {
+export interface ShownCall {
   /** Its place in the run. */
   readonly key: string;
   /** The model's id for it, or its key if that is missing or not unique in the run. */
@@ -18,7 +20,7 @@ export interface OpenWait {
   readonly token: string;
   readonly wait: Wait;
   /** What an approval is for. */
-  readonly call?: Call;
+  readonly call?: ShownCall;
 }
 
 /** The run's prompt, or a message that has steered it. What follows is the reply to it. */
@@ -54,8 +56,13 @@ export type UpdateBody =
   | { readonly type: "text" | "reasoning"; readonly text: string }
   /** This turn's text and reasoning so far no longer count: the call was cut off, or its answer was refused. */
   | { readonly type: "retract" }
-  | { readonly type: "call"; readonly call: Call }
-  | { readonly type: "result"; readonly call: Call; readonly status: "ok" | "error" | "denied"; readonly output: Json }
+  | { readonly type: "call"; readonly call: ShownCall }
+  | {
+      readonly type: "result";
+      readonly call: ShownCall;
+      readonly status: "ok" | "error" | "denied";
+      readonly output: Json;
+    }
   /** The run has paused, with these waits that it had not shown before. */
   | { readonly type: "waits"; readonly waits: readonly OpenWait[] }
   /** With no decision, its time has come, or its signal. */

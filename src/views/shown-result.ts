@@ -1,12 +1,16 @@
 /** What a run's owner is told of how a call has ended. */
-import type { Json } from "../index.ts";
-import { isRecord, jsonOrText, thrownMessage } from "../core/internal.ts";
-import { type Call, outputOf } from "../views/internal.ts";
+import { isRecord, type Json, jsonOrText } from "../core/json.ts";
+import { thrownMessage } from "../core/toolset.ts";
+import { outputOf } from "./call-state.ts";
+import type { Call } from "./changes.ts";
 import type { Disclosure } from "./update.ts";
 
 const FAILED = "The tool failed.";
 
-export function shownResult(call: Call, { onError }: Disclosure): { status: "ok" | "error" | "denied"; output: Json } {
+export function shownResult(
+  call: Pick<Call, "name" | "status" | "result" | "facts" | "reason">,
+  { onError }: Pick<Disclosure, "onError">,
+): { status: "ok" | "error" | "denied"; output: Json } {
   const { status, result } = call;
   if (status === "denied") return { status, output: call.reason ?? null };
   if (status === "withdrawn") return { status: "error", output: "The call was withdrawn." };
