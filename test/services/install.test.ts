@@ -10,7 +10,7 @@ import { startNode } from "../support/cli.ts";
 import { program } from "../support/programs.ts";
 import { modelServer, says } from "../support/server.ts";
 
-const MAX_INSTALLED_BYTES = 23_000_000;
+const MAX_INSTALLED_BYTES = 4_000_000;
 
 const subpaths = Object.keys(JSON.parse(readFileSync(`${root}/package.json`, "utf8")).exports)
   .filter((path) => !path.endsWith(".json"))
@@ -86,8 +86,11 @@ beforeAll(() => {
 });
 afterAll(() => rmSync(cwd, { recursive: true, force: true }));
 
-test("it takes less than 23 MB", () => {
-  const bytes = filesIn(join(cwd, "node_modules")).reduce((sum, file) => sum + statSync(file).size, 0);
+test("without the SQLite driver it takes less than 4 MB", () => {
+  const isDriver = (file) => /node_modules.(@photostructure|node-addon-api|node-gyp-build)/.test(file);
+  const bytes = filesIn(join(cwd, "node_modules"))
+    .filter((file) => !isDriver(file))
+    .reduce((sum, file) => sum + statSync(file).size, 0);
   expect(bytes).toBeLessThan(MAX_INSTALLED_BYTES);
 });
 
