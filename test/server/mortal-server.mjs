@@ -8,7 +8,9 @@ import { openSqliteStore } from "agentlite/sqlite";
 import { MockProvider } from "agentlite/testing";
 
 const { folder, diesIn, workMs = 0 } = JSON.parse(process.argv[2]);
-const dieIf = (isDue) => void (isDue && process.kill(process.pid, "SIGKILL"));
+function dieIf(isDue) {
+  if (isDue) process.kill(process.pid, "SIGKILL");
+}
 const provider = new MockProvider(async ({ history }) => {
   const prompt = extractText(history[0]);
   if (history.length === 1) return { toolCalls: [{ name: prompt === "pay" ? "pay" : "work", arguments: { prompt } }] };
