@@ -1,18 +1,21 @@
+import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
 const src = fileURLToPath(new URL("src", import.meta.url));
+const { exports } = JSON.parse(readFileSync(new URL("package.json", import.meta.url), "utf8"));
 const floor = (percent: number): object => ({ lines: percent, statements: percent, functions: percent });
 
 export default defineConfig({
   resolve: {
-    alias: [
-      { find: /^agentlite$/, replacement: `${src}/index.ts` },
-      { find: /^agentlite\/(sqlite|postgres)$/, replacement: `${src}/stores/$1.ts` },
-      { find: "agentlite/local", replacement: `${src}/providers/local/index.ts` },
-      { find: /^agentlite\/(.*)/, replacement: `${src}/$1/index.ts` },
-    ],
+    // Each subpath of the package stands for its source.
+    alias: Object.entries<string>(exports)
+      .filter(([, path]) => path.startsWith("./dist/"))
+      .map(([subpath, path]) => ({
+        find: new RegExp(`^agentlite${subpath.slice(1)}$`),
+        replacement: path.replace("./dist", src).replace(/\.js$/, ".ts"),
+      })),
   },
   test: {
     unstubEnvs: true,
@@ -45,12 +48,12 @@ export default defineConfig({
       include: ["src/**/*.ts"],
       // These need a real server, terminal or browser, and are run by `test:services`.
       exclude: [
-        "src/temporal/**",
+        "src/runner/temporal/**",
         "src/cli/temporal.ts",
         "src/cli/chat/**",
         "src/stores/postgres*",
-        "src/report/page/**",
-        "src/studio/**",
+        "src/ui/report/page/**",
+        "src/ui/studio/**",
       ],
       reporter: [["text", { skipFull: true, maxCols: 140 }]],
       thresholds: {
@@ -64,14 +67,19 @@ export default defineConfig({
             "core",
             "doctor",
             "evals",
-            "fix",
-            "forge",
+            "coding/fix",
+            "coding/forge",
             "otel",
-            "report",
-            "pipelines",
+            "ui/report",
+            "coding/pipelines",
             "graph",
             "workspace",
             "journal",
+            "runner",
+            "runs",
+            "sessions",
+            "views",
+            "util",
             "mcp",
             "server",
             "skills",

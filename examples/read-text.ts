@@ -1,5 +1,5 @@
 import { readFile, stat } from "node:fs/promises";
-import { decodeText } from "../src/core/decode-text.ts";
+import { decodeText } from "../src/util/decode-text.ts";
 
 const MAX_BYTES = 50_000_000;
 

@@ -4,8 +4,8 @@ import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
 
 const PAGES = {
-  page: ["src/report/page/main.tsx", "src/report/page/style.css"],
-  studio: ["src/studio/main.tsx", "src/studio/style.css"],
+  page: ["src/ui/report/page/main.tsx", "src/ui/report/page/style.css"],
+  studio: ["src/ui/studio/main.tsx", "src/ui/studio/style.css"],
 };
 
 /** Gives the files that went into them. */

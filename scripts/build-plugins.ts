@@ -3,9 +3,9 @@ import { resolve } from "node:path";
 import { brotliCompressSync } from "node:zlib";
 import { transform } from "esbuild";
 import type { Plugin } from "rolldown";
-import { readTemplates } from "../src/pipelines/template-files.ts";
+import { readTemplates } from "../src/coding/pipelines/template-files.ts";
 import { PRICE_LISTS } from "../src/providers/price-lists.ts";
-import { readPages } from "../src/report/page-files.ts";
+import { readPages } from "../src/ui/report/page-files.ts";
 
 const PRICES = "\0prices-";
 
@@ -42,8 +42,8 @@ function moduleWithKeysOnce(data: unknown): string {
 }
 
 const FILE_READERS = new Map<string, () => unknown>([
-  [resolve("src/pipelines/template-files.ts"), readTemplates],
-  [resolve("src/report/page-files.ts"), readPages],
+  [resolve("src/coding/pipelines/template-files.ts"), readTemplates],
+  [resolve("src/ui/report/page-files.ts"), readPages],
 ]);
 
 /** A function that reads files of ours becomes one that holds them. The two pages share much, so they are packed together. */

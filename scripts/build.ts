@@ -12,7 +12,7 @@ import { buildTypes } from "./build-types.ts";
 import { writeLicences } from "./write-licences.ts";
 
 /** These are found by their paths. */
-const OTHER_ENTRIES = ["cli/bin", "temporal/workflow", "providers/http/proxy-agents"];
+const OTHER_ENTRIES = ["cli/bin", "runner/temporal/workflow", "providers/http/proxy-agents"];
 
 const { exports, dependencies, peerDependencies, optionalDependencies } = JSON.parse(
   readFileSync("package.json", "utf8"),

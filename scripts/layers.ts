@@ -9,14 +9,19 @@ export interface Layer {
 /** A folder imports from its own row and from those below it. */
 export const LAYERS: readonly Layer[] = [
   { folders: ["cli"], usesEntryPoints: true },
-  { folders: ["server", "studio", "temporal", "use-chat"], usesEntryPoints: true },
-  { folders: ["config", "doctor", "evals", "fix", "pipelines", "report", "testing"], usesEntryPoints: true },
+  { folders: ["server", "ui/studio", "ui/use-chat", "runner/temporal"], usesEntryPoints: true },
+  {
+    folders: ["coding/fix", "coding/pipelines", "coding/forge", "config", "doctor", "evals", "testing", "ui/report"],
+    usesEntryPoints: true,
+  },
   { folders: ["extensions", "skills", "supervisor"], usesEntryPoints: true },
-  { folders: ["runner", "agent", "graph"] },
-  { folders: ["providers", "mcp", "stores", "workspace", "forge", "otel"] },
+  { folders: ["runner"] },
+  { folders: ["agent", "graph"] },
+  { folders: ["providers", "mcp", "stores", "workspace", "otel"] },
   { folders: ["runs"] },
   { folders: ["sessions"] },
   { folders: ["views"] },
   { folders: ["journal"] },
   { folders: ["core"] },
+  { folders: ["util"] },
 ];

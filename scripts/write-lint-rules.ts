@@ -7,40 +7,45 @@ const FILE = ".oxlintrc.layers.json";
 const ENTRY_POINTS = ["index.ts", "internal.ts", "page/index.ts", "local/index.ts", "sqlite.ts", "postgres.ts"];
 const ALL = LAYERS.flatMap(({ folders }) => folders);
 
-function directoriesIn(folder: string): string[] {
-  const files = readdirSync(`src/${folder}`, { recursive: true, encoding: "utf8" }).filter((file) =>
-    /\.tsx?$/.test(file),
-  );
-  return [...new Set(files.map((file) => dirname(`${folder}/${file}`)))].sort();
+/** A folder inside another, as `runner/temporal` is, may be in a layer of its own. */
+function folderOf(directory: string): string | undefined {
+  return ALL.filter((folder) => `${directory}/`.startsWith(`${folder}/`))
+    .sort()
+    .at(-1);
 }
 
-function patternsFor(directory: string, folder: string, row: number): object[] {
-  const pathsTo = (folders: readonly string[]): string =>
-    `^(${folders.map((each) => relative(directory, each).replaceAll(".", "\\.")).join("|")})/`;
+function patternsFor(directory: string, folder: string): object[] {
+  const row = LAYERS.findIndex(({ folders }) => folders.includes(folder));
+  const filesOf = (other: string): string[] => {
+    const path = relative(directory, other);
+    // The files of a folder round this one are named one by one, as a pattern would match every other folder's too.
+    if (folder.startsWith(`${other}/`))
+      return readdirSync(`src/${other}`)
+        .filter(isSource)
+        .map((name) => `${path}/${name}`);
+    return [path.startsWith(".") ? `${path}/**` : `./${path}/**`];
+  };
   const above = LAYERS.slice(0, row).flatMap(({ folders }) => folders);
-  const others = ALL.filter((each) => each !== folder).map((each) => relative(directory, each));
-  const upwards = { regex: pathsTo(above), message: "Imports point down the layers: see scripts/layers.ts." };
+  const upwards = { group: above.flatMap(filesOf), message: "Imports point down the layers: see scripts/layers.ts." };
   // An extension that we ship uses only what a user's could.
   const entryPoints = folder === "extensions" ? [] : ENTRY_POINTS;
   const inside = {
-    group: [...others.map((path) => `${path}/**`), ...entryPoints.map((name) => `!**/${name}`)],
+    group: [...ALL.filter((each) => each !== folder).flatMap(filesOf), ...entryPoints.map((name) => `!**/${name}`)],
     message: "Import another folder through its index.ts, or through its internal.ts with a reason.",
   };
   return [...(above.length > 0 ? [upwards] : []), ...(LAYERS[row]?.usesEntryPoints ? [inside] : [])];
 }
 
-const overrides = LAYERS.flatMap(({ folders }, row) =>
-  folders.flatMap((folder) =>
-    directoriesIn(folder).map((directory) => ({
-      files: [`src/${directory}/*`],
-      rules: { "no-restricted-imports": ["error", { patterns: patternsFor(directory, folder, row) }] },
-    })),
-  ),
-);
-writeFileSync(FILE, JSON.stringify({ overrides }));
+function isSource(file: string): boolean {
+  return /\.tsx?$/.test(file);
+}
 
-const isPlaced = (name: string): boolean => ALL.some((folder) => `${folder}/`.startsWith(`${name}/`));
-const unplaced = readdirSync("src", { withFileTypes: true }).find(
-  (entry) => entry.isDirectory() && !isPlaced(entry.name),
-);
-if (unplaced) throw new Error(`src/${unplaced.name} is in no layer. Add it to scripts/layers.ts.`);
+const files = readdirSync("src", { recursive: true, encoding: "utf8" }).filter(isSource);
+const directories = [...new Set(files.map((file) => dirname(file)))].filter((directory) => directory !== ".");
+const overrides = directories.map((directory) => {
+  const folder = folderOf(directory);
+  if (!folder) throw new Error(`src/${directory} is in no layer. Add it to scripts/layers.ts.`);
+  const rules = { "no-restricted-imports": ["error", { patterns: patternsFor(directory, folder) }] };
+  return { files: [`src/${directory}/*`], rules };
+});
+writeFileSync(FILE, JSON.stringify({ overrides }));

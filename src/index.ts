@@ -23,7 +23,7 @@ export {
 } from "./core/errors.ts";
 export type { ErrorCode } from "./core/error-code.ts";
 export type { EventBody, RunEvent } from "./core/event.ts";
-export type { Json, JsonObject } from "./core/json.ts";
+export type { Json, JsonObject } from "./util/json.ts";
 export {
   type AssistantMessage,
   type Content,

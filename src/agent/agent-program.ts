@@ -1,6 +1,6 @@
-import { abandonable } from "../core/abort.ts";
+import { abandonable } from "../util/abort.ts";
 import { ConfigError, ReplayError } from "../core/errors.ts";
-import { isRecord, type Json } from "../core/json.ts";
+import { isRecord, type Json } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { parseContent, parseReply } from "../core/parse-message.ts";

@@ -1,7 +1,7 @@
 import { cannotAct } from "../core/cannot-act.ts";
 import type { Context } from "../core/context.ts";
 import { ConfigError } from "../core/errors.ts";
-import type { Json } from "../core/json.ts";
+import type { Json } from "../util/json.ts";
 import type { AssistantMessage, Message, MessageInput } from "../core/message.ts";
 import { checkKeys, checkName } from "../core/options.ts";
 import type { Outcome } from "../core/outcome.ts";
@@ -15,7 +15,7 @@ import { scopeOf } from "../journal/context.ts";
 import { answerOf, drive, failedToStart, storedHeader } from "../runs/drive.ts";
 import { QUEUED } from "../journal/labels.ts";
 import type { LastArgument } from "../runs/program.ts";
-import { Queue } from "../core/queue.ts";
+import { Queue } from "../util/queue.ts";
 import { cancellable, type Run, startRun } from "../runs/run.ts";
 import { createMemoryStore, type Store } from "../runs/store.ts";
 import { AgentProgram, promptToInput } from "./agent-program.ts";

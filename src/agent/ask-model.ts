@@ -1,5 +1,5 @@
 import { ConfigError, ContextOverflowError, errorCode } from "../core/errors.ts";
-import { isRecord } from "../core/json.ts";
+import { isRecord } from "../util/json.ts";
 import type { AssistantMessage, Message } from "../core/message.ts";
 import { parseReply } from "../core/parse-message.ts";
 import { forcesCall, type ModelSettings } from "../core/settings.ts";

@@ -1,11 +1,11 @@
-import { abandonable } from "../core/abort.ts";
+import { abandonable } from "../util/abort.ts";
 import { APIEmptyResponseError, ConfigError } from "../core/errors.ts";
 import { guessInputTokens, guessTokens } from "../core/guess-tokens.ts";
 import { ReasoningSplitter, splitReasoning } from "../core/inline-reasoning.ts";
 import { type AssistantMessage, extractText, type ToolCall } from "../core/message.ts";
 import { parseReply } from "../core/parse-message.ts";
 import { type ChatProvider, type ChatRequest, type Delta, factsOf, type ModelFacts } from "../core/provider.ts";
-import { randomId } from "../core/text.ts";
+import { randomId } from "../util/text.ts";
 import { chatWithTextTools } from "../core/text-tools.ts";
 import { costUsd, type Prices, toUsage, type Usage } from "../core/usage.ts";
 import { modelName } from "../journal/keys.ts";

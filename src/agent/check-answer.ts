@@ -1,5 +1,5 @@
 /** Checks what the model has said: against the output schema, by the extensions, and by `until`. */
-import { abandonable } from "../core/abort.ts";
+import { abandonable } from "../util/abort.ts";
 import { AgentLiteError } from "../core/errors.ts";
 import { type AssistantMessage, extractText, hasToolCalls, type Message, userMessage } from "../core/message.ts";
 import { modelName, TURN_STEP } from "../journal/keys.ts";

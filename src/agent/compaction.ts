@@ -1,9 +1,9 @@
 import { ContextOverflowError } from "../core/errors.ts";
 import { guessOverhead, guessTokens } from "../core/guess-tokens.ts";
-import { isRecord } from "../core/json.ts";
+import { isRecord } from "../util/json.ts";
 import { extractText, type Message } from "../core/message.ts";
 import type { ModelFacts } from "../core/provider.ts";
-import { clipMiddle } from "../core/text.ts";
+import { clipMiddle } from "../util/text.ts";
 import type { Prices } from "../core/usage.ts";
 import { compactionName, modelName } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";

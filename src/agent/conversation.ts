@@ -1,7 +1,7 @@
 import { NOT_RUN } from "../core/call-prompts.ts";
 import { guessTokens } from "../core/guess-tokens.ts";
 import { errorResult, extractText, type Message } from "../core/message.ts";
-import { digest } from "../core/text.ts";
+import { digest } from "../util/text.ts";
 import type { Transcript } from "../journal/entry.ts";
 
 /** The messages of one run, and where each came from, so that none is stored twice. */

@@ -1,5 +1,5 @@
 /** What a model step stores of its request: only what the journal does not have yet. */
-import { type JsonObject, sameJson } from "../core/json.ts";
+import { type JsonObject, sameJson } from "../util/json.ts";
 import type { ToolSpec } from "../core/provider.ts";
 import type { Sent } from "../journal/entry.ts";
 import type { Scope } from "../journal/scope.ts";

@@ -1,6 +1,6 @@
 import { argumentsEdited } from "../core/call-prompts.ts";
 import { ConfigError } from "../core/errors.ts";
-import { isRecord, jsonOrText, sameJson } from "../core/json.ts";
+import { isRecord, jsonOrText, sameJson } from "../util/json.ts";
 import { errorResult, type ToolCall, type ToolMessage, userMessage } from "../core/message.ts";
 import { parseMessage, parseReply } from "../core/parse-message.ts";
 import type { CallFacts } from "../journal/entry.ts";

@@ -1,5 +1,5 @@
 /** Calls the extensions' hooks, each with a context of its own. */
-import { abandonable } from "../core/abort.ts";
+import { abandonable } from "../util/abort.ts";
 import type { Context } from "../core/context.ts";
 import { ConfigError } from "../core/errors.ts";
 import type { ContentPart, Message } from "../core/message.ts";

@@ -1,6 +1,6 @@
 /** A run's place in its session: the messages that reach it, the calls that it has left waiting, and its way back. */
 import { callEnded } from "../core/call-prompts.ts";
-import { sameJson } from "../core/json.ts";
+import { sameJson } from "../util/json.ts";
 import { type Message, userMessage } from "../core/message.ts";
 import type { Wait } from "../core/outcome.ts";
 import type { Backend, RunRow } from "../journal/backend.ts";

@@ -1,4 +1,4 @@
-import type { Json } from "../core/json.ts";
+import type { Json } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import type { ChatProvider } from "../core/provider.ts";
 import type { CompiledSchema } from "../core/schema.ts";

@@ -1,6 +1,6 @@
 /** One turn's model call as a step: plain, or inside the extensions' hooks. */
 import { ChatProviderError, ConfigError, describeStop, errorCode, errorMessage } from "../core/errors.ts";
-import type { JsonObject } from "../core/json.ts";
+import type { JsonObject } from "../util/json.ts";
 import { type AssistantMessage, extractText, hasToolCalls } from "../core/message.ts";
 import { parseReply } from "../core/parse-message.ts";
 import { withPassingNote } from "../core/passing-note.ts";

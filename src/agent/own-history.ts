@@ -1,5 +1,5 @@
 import { ConfigError } from "../core/errors.ts";
-import { sameJson } from "../core/json.ts";
+import { sameJson } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import type { Header, HistoryRef } from "../journal/entry.ts";
 import type { Store } from "../runs/store.ts";

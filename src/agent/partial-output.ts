@@ -1,5 +1,5 @@
 import type { RunEvent } from "../core/event.ts";
-import { sameJson } from "../core/json.ts";
+import { sameJson } from "../util/json.ts";
 import type { Run } from "../runs/run.ts";
 
 /** A value of which any part may still be missing or unfinished. */

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../core/json.ts";
+import type { JsonObject } from "../util/json.ts";
 import type { MediaPart } from "../core/message.ts";
 
 export function outputInstruction(schema: JsonObject): string {

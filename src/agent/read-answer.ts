@@ -6,7 +6,7 @@ import {
   sameJson,
   tryParseJson,
   whyNotJson,
-} from "../core/json.ts";
+} from "../util/json.ts";
 import type { Checked, CompiledSchema } from "../core/schema.ts";
 
 export interface Answer {

@@ -1,5 +1,5 @@
 /** Redacts a prompt before anything stores it. */
-import type { Json } from "../core/json.ts";
+import type { Json } from "../util/json.ts";
 import { parseContent } from "../core/parse-message.ts";
 import { DEFINITIONS } from "./define.ts";
 import { reachableAgents } from "./handoffs.ts";

@@ -1,7 +1,7 @@
 /** An image or a file that the model cannot take gives way to a note. Left in, it would fail every later request. */
 import { APIStatusError, ChatProviderError, ConfigError, errorCode, errorMessage } from "../core/errors.ts";
 import { isMedia, type MediaPart, type Message } from "../core/message.ts";
-import { excerpt } from "../core/text.ts";
+import { excerpt } from "../util/text.ts";
 import { leftOut } from "./prompts.ts";
 
 /** A part of a conversation, by the index of its message and its own. */

@@ -1,9 +1,9 @@
 /** One tool call: its check, its approval and its step. */
-import { abandonable } from "../core/abort.ts";
+import { abandonable } from "../util/abort.ts";
 import { argumentsEdited, denied, UNCERTAIN } from "../core/call-prompts.ts";
 import { canAct } from "../core/cannot-act.ts";
 import type { Context } from "../core/context.ts";
-import { type Json, type JsonObject, jsonOrText, sameJson } from "../core/json.ts";
+import { type Json, type JsonObject, jsonOrText, sameJson } from "../util/json.ts";
 import { errorResult, type ToolCall, type ToolMessage, userMessage } from "../core/message.ts";
 import type { Checked } from "../core/schema.ts";
 import { fit } from "../core/tool-result.ts";

@@ -1,7 +1,7 @@
 /** Tells the model of its session's open calls, and gives it the tools with which a user can end one by saying so. */
 import { cannotAct } from "../core/cannot-act.ts";
 import { ExtendedToolset } from "../core/extended-toolset.ts";
-import { jsonOrText } from "../core/json.ts";
+import { jsonOrText } from "../util/json.ts";
 import { extractText } from "../core/message.ts";
 import { type Tool, tool } from "../core/tool.ts";
 import type { Backend, RunRow } from "../journal/backend.ts";

@@ -1,7 +1,7 @@
 /** What a compaction does to messages. A report does the same, to tell what a model was sent. */
 import { guessTokens } from "../core/guess-tokens.ts";
 import { extractText, type Message, userMessage } from "../core/message.ts";
-import { clipMiddle } from "../core/text.ts";
+import { clipMiddle } from "../util/text.ts";
 import type { Conversation } from "./conversation.ts";
 import { PRUNED, SUMMARIZE, summaryMessage } from "./prompts.ts";
 

@@ -1,5 +1,5 @@
 /** Takes the messages that are to steer a working run out of its session's mailbox. */
-import type { Json } from "../core/json.ts";
+import type { Json } from "../util/json.ts";
 import type { Backend, RunRow, RunWrite } from "../journal/backend.ts";
 import { isAsExpected } from "../journal/commit-rules.ts";
 import type { News } from "../journal/entry.ts";

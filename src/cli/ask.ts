@@ -1,5 +1,5 @@
 import type { Decision, Wait } from "../index.ts";
-import { MAX_DELAY_MS } from "../core/internal.ts";
+import { MAX_DELAY_MS } from "../util/index.ts";
 import { Limiter } from "../providers/internal.ts";
 import { type Io, note } from "./io.ts";
 import type { Lines } from "./lines.ts";

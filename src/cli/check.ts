@@ -1,7 +1,7 @@
 /** `agentlite check`: builds the new code for each unfinished run, and says which runs it would fail or strand. */
 import { ConfigError, type Store } from "../index.ts";
 import { loadConfig } from "../config/index.ts";
-import { plural, record } from "../core/internal.ts";
+import { plural, record } from "../util/index.ts";
 import type { CheckableProgram, CheckedRun, CheckRunsOptions, RunsReport } from "../testing/index.ts";
 import {
   checkRun,

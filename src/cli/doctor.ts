@@ -1,6 +1,7 @@
 import { Budget } from "../index.ts";
 import { loadConfig } from "../config/index.ts";
-import { errorCode, errorMessage, excerpt } from "../core/internal.ts";
+import { errorCode, errorMessage } from "../core/internal.ts";
+import { excerpt } from "../util/index.ts";
 import { checkMachine, checkModel, type Finding } from "../doctor/internal.ts";
 import type { Flags } from "./flags.ts";
 import { type Color, EXIT, type Io, note, paint, printable, printJson } from "./io.ts";

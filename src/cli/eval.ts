@@ -1,7 +1,8 @@
 import { accessSync, constants, existsSync, mkdirSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { Budget, type BudgetLimits, ConfigError, type Store } from "../index.ts";
-import { errorMessage, plural } from "../core/internal.ts";
+import { errorMessage } from "../core/internal.ts";
+import { plural } from "../util/index.ts";
 import { type EvalReport, evaluate } from "../evals/index.ts";
 import {
   baselineFor,

@@ -1,8 +1,8 @@
 import { type ChatProvider, ConfigError, type RunEvent } from "../index.ts";
 import { loadConfig } from "../config/index.ts";
-import { plural } from "../core/internal.ts";
-import { AutoDebugAgent, type FixState, type RejectedFix } from "../fix/index.ts";
-import { toDiff } from "../fix/internal.ts";
+import { plural } from "../util/index.ts";
+import { AutoDebugAgent, type FixState, type RejectedFix } from "../coding/fix/index.ts";
+import { toDiff } from "../coding/fix/internal.ts";
 import { budgetOf, commandOptionsOf, type Flags } from "./flags.ts";
 import { EXIT, type Io, note, paintDiff, printJson } from "./io.ts";
 import { withStore } from "./open-store.ts";

@@ -1,6 +1,6 @@
 /** `agentlite fork`: tries a run again from one step, as a new run that belongs to the command. */
 import { ConfigError, type Json } from "../index.ts";
-import { excerpt, record, tryParseJson } from "../core/internal.ts";
+import { excerpt, record, tryParseJson } from "../util/index.ts";
 import { type Header, StoreInside } from "../runs/internal.ts";
 import type { Flags } from "./flags.ts";
 import { type Io, note } from "./io.ts";

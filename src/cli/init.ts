@@ -3,7 +3,7 @@ import { cpSync, existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, st
 import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ConfigError } from "../index.ts";
-import { isRecord, tryParseJson } from "../core/internal.ts";
+import { isRecord, tryParseJson } from "../util/index.ts";
 import { EXIT, type Io, printable } from "./io.ts";
 
 const INSTALLED = fileURLToPath(new URL("../..", import.meta.url));

@@ -1,5 +1,5 @@
 import { createInterface, type Interface } from "node:readline";
-import { onAbort } from "../core/internal.ts";
+import { onAbort } from "../util/index.ts";
 import type { Io } from "./io.ts";
 
 /** Lines from standard input, for messages and for answers. Nothing is read before the first is asked for. */

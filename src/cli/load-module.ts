@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type AgentRunOptions, type ChatProvider, ConfigError, type Json, type Run } from "../index.ts";
-import { errorCode, errorMessage, isRecord } from "../core/internal.ts";
+import { errorCode, errorMessage } from "../core/internal.ts";
+import { isRecord } from "../util/index.ts";
 
 /** An agent or a graph. It is known by its shape, as a module may have its own copy of the library. */
 export interface Startable {

@@ -1,6 +1,6 @@
 import { fstatSync } from "node:fs";
 import { ConfigError } from "../index.ts";
-import { decodeText, onAbort } from "../core/internal.ts";
+import { decodeText, onAbort } from "../util/index.ts";
 import type { Io } from "./io.ts";
 
 const MAX_BYTES = 10_000_000;

@@ -1,7 +1,8 @@
 import type { JsonObject } from "../index.ts";
 import { type Config, loadConfig } from "../config/index.ts";
-import { errorCode, isRecord, sleep } from "../core/internal.ts";
-import { parseRepository, parseTarget, whereabouts } from "../forge/internal.ts";
+import { errorCode } from "../core/internal.ts";
+import { isRecord, sleep } from "../util/index.ts";
+import { parseRepository, parseTarget, whereabouts } from "../coding/forge/internal.ts";
 import {
   auditPipeline,
   type Ending,
@@ -11,7 +12,7 @@ import {
   reviewPipeline,
   revisePipeline,
   type SentPost,
-} from "../pipelines/index.ts";
+} from "../coding/pipelines/index.ts";
 import { budgetOf, type Flags } from "./flags.ts";
 import { EXIT, type Io, note, printable, printJson } from "./io.ts";
 import { withStore } from "./open-store.ts";

@@ -1,5 +1,5 @@
 import { extractText, type RunEvent } from "../index.ts";
-import { excerpt } from "../core/internal.ts";
+import { excerpt } from "../util/index.ts";
 import { type Color, type Io, note, printable } from "./io.ts";
 import { TeamTree } from "./team-tree.ts";
 

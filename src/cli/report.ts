@@ -7,7 +7,8 @@ import {
   type StopReason,
   StoreError,
 } from "../index.ts";
-import { describeStop, errorCode, errorMessage, needsPerson, plural } from "../core/internal.ts";
+import { describeStop, errorCode, errorMessage, needsPerson } from "../core/internal.ts";
+import { plural } from "../util/index.ts";
 import { withoutPassword } from "../stores/internal.ts";
 import { describeWait } from "./ask.ts";
 import type { Flags } from "./flags.ts";

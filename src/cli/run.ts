@@ -1,5 +1,5 @@
 import { type AgentRunOptions, ConfigError, type Json } from "../index.ts";
-import { tryParseJson } from "../core/internal.ts";
+import { tryParseJson } from "../util/index.ts";
 import { askAtTerminal } from "./ask.ts";
 import { budgetOf, type Flags } from "./flags.ts";
 import type { Io } from "./io.ts";

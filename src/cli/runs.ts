@@ -1,8 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { ConfigError, type EraseTarget, type RunDetails, type RunSummary } from "../index.ts";
-import { errorMessage, excerpt, mapStrings, plural, sameJson } from "../core/internal.ts";
+import { errorMessage, mapStrings } from "../core/internal.ts";
+import { excerpt, plural, sameJson } from "../util/index.ts";
 import { StoreInside } from "../runs/internal.ts";
-import { taskOf } from "../report/internal.ts";
+import { taskOf } from "../ui/report/internal.ts";
 import { exportRun, formatRecording, scrubber } from "../testing/internal.ts";
 import type { Flags } from "./flags.ts";
 import { EXIT, type Io, note, printable, printJson } from "./io.ts";

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { basename } from "node:path";
 import { ConfigError } from "../index.ts";
-import { decodeText } from "../core/internal.ts";
-import { type Report, reportRecording, reportRun, toHtml, toText } from "../report/internal.ts";
+import { decodeText } from "../util/index.ts";
+import { type Report, reportRecording, reportRun, toHtml, toText } from "../ui/report/internal.ts";
 import { withoutPassword } from "../stores/internal.ts";
 import type { Flags } from "./flags.ts";
 import { EXIT, type Io, note, printable, printJson } from "./io.ts";

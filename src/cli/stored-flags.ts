@@ -1,7 +1,7 @@
 /** What a run's header says of who began it, and with which flags. */
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { isRecord } from "../core/internal.ts";
+import { isRecord } from "../util/index.ts";
 import type { Header } from "../runs/internal.ts";
 import type { Flags } from "./flags.ts";
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ConfigError, type Json, type RunEvent, type Store } from "../index.ts";
 import { loadConfig } from "../config/index.ts";
-import { excerpt, tryParseJson } from "../core/internal.ts";
+import { excerpt, tryParseJson } from "../util/index.ts";
 import { StoreInside } from "../runs/internal.ts";
 import {
   connectTemporal,
@@ -9,7 +9,7 @@ import {
   runWorker,
   type TemporalClient,
   type TemporalOptions,
-} from "../temporal/index.ts";
+} from "../runner/temporal/index.ts";
 import { budgetOf, type Flags } from "./flags.ts";
 import { EXIT, type Io, note, printable, printJson } from "./io.ts";
 import { programsOf } from "./load-module.ts";

@@ -7,10 +7,10 @@ import {
   type HandoffTarget,
   type Schema,
 } from "../index.ts";
-import { didYouMean } from "../core/internal.ts";
+import { didYouMean } from "../util/index.ts";
 import { fallback } from "../extensions/index.ts";
 import type { McpServer } from "../mcp/index.ts";
-import type { ForgeOptions } from "../pipelines/index.ts";
+import type { ForgeOptions } from "../coding/pipelines/index.ts";
 import { Limiter } from "../providers/internal.ts";
 import { Team } from "../supervisor/index.ts";
 import { type WorkspaceOptions, workspaceTools } from "../workspace/index.ts";

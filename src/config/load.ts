@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { ConfigError } from "../index.ts";
-import { decodeText, errorCode, errorMessage } from "../core/internal.ts";
+import { errorCode, errorMessage } from "../core/internal.ts";
+import { decodeText } from "../util/index.ts";
 import { Config } from "./config.ts";
 import { parseConfigData } from "./parse.ts";
 

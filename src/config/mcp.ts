@@ -1,4 +1,4 @@
-import { isRecord, record, text } from "../core/internal.ts";
+import { isRecord, record, text } from "../util/index.ts";
 import type { McpServer } from "../mcp/index.ts";
 import type { ConfigData } from "./types.ts";
 import { revealAll } from "./secret.ts";

@@ -1,4 +1,4 @@
-import { didYouMean, isRecord, list, record } from "../core/internal.ts";
+import { didYouMean, isRecord, list, record } from "../util/index.ts";
 
 export type Path = readonly (string | number)[];
 

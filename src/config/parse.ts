@@ -1,7 +1,8 @@
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, visit } from "yaml";
 import type { z } from "zod";
 import { ConfigError } from "../index.ts";
-import { didYouMean, errorMessage, excerpt, isRecord } from "../core/internal.ts";
+import { errorMessage } from "../core/internal.ts";
+import { didYouMean, excerpt, isRecord } from "../util/index.ts";
 import { adoptPastedMcp } from "./mcp.ts";
 import { normalize, type Path, type Problem, type Reading, Written } from "./normalize.ts";
 import { PROVIDER_TYPES, toProviderType } from "./presets.ts";

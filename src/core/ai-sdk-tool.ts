@@ -1,6 +1,6 @@
 import type { Context } from "./context.ts";
 import { ConfigError } from "./errors.ts";
-import { isRecord } from "./json.ts";
+import { isRecord } from "../util/json.ts";
 import type { ContentPart } from "./message.ts";
 import type { Checked, Schema } from "./schema.ts";
 import { type Tool, tool } from "./tool.ts";

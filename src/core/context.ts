@@ -1,4 +1,4 @@
-import type { Json } from "./json.ts";
+import type { Json } from "../util/json.ts";
 
 /** What becomes of a step that started and was never seen to finish. */
 export type OnCrash =

@@ -1,4 +1,4 @@
-import type { Json } from "./json.ts";
+import type { Json } from "../util/json.ts";
 import type { AssistantMessage, ToolCall, ToolMessage } from "./message.ts";
 import type { Outcome, RunUsage, Wait } from "./outcome.ts";
 import type { Usage } from "./usage.ts";

@@ -1,8 +1,8 @@
 /** Many servers leave a model's reasoning in its text, between tags. It is taken out, so that it is never the answer. */
-import { findJson, tryParseJson, whyNotJson } from "./json.ts";
+import { findJson, tryParseJson, whyNotJson } from "../util/json.ts";
 import type { AssistantMessage, ContentPart } from "./message.ts";
 import type { ChatRequest, Delta } from "./provider.ts";
-import { overlap } from "./text.ts";
+import { overlap } from "../util/text.ts";
 
 type Tags = readonly [open: string, close: string];
 

@@ -1,4 +1,4 @@
-import type { Json } from "./json.ts";
+import type { Json } from "../util/json.ts";
 import type { Usage } from "./usage.ts";
 
 /** Data that only the server named by `source` understands, such as a signature. It is sent to no other. */

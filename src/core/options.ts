@@ -1,5 +1,5 @@
 import { ConfigError } from "./errors.ts";
-import { didYouMean, excerpt } from "./text.ts";
+import { didYouMean, excerpt } from "../util/text.ts";
 
 /** Refuses a limit that is given and is not a number of at least `least`. */
 export function checkLimit(name: string, value: unknown, least = 1): void {

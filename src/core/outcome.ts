@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "./json.ts";
+import type { Json, JsonObject } from "../util/json.ts";
 import type { Usage } from "./usage.ts";
 
 /** What a run and everything nested in it has used. */

@@ -1,4 +1,4 @@
-import { findJson, isRecord, whyNotJson } from "./json.ts";
+import { findJson, isRecord, whyNotJson } from "../util/json.ts";
 
 export type Action =
   | { readonly ok: true; readonly type: "tool"; readonly name: string; readonly arguments: Record<string, unknown> }

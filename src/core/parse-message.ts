@@ -1,7 +1,7 @@
 import { ConfigError } from "./errors.ts";
-import { isRecord, type Json, tryParseJson, whyNotJson } from "./json.ts";
+import { isRecord, type Json, tryParseJson, whyNotJson } from "../util/json.ts";
 import type { AssistantMessage, ContentPart, Finish, Message, ProviderData, ToolCall } from "./message.ts";
-import { excerpt } from "./text.ts";
+import { excerpt } from "../util/text.ts";
 import { toUsage, type Usage } from "./usage.ts";
 
 const FINISHES: readonly Finish[] = ["stop", "tool_calls", "length", "content_filter"];

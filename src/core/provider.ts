@@ -1,4 +1,4 @@
-import type { JsonObject } from "./json.ts";
+import type { JsonObject } from "../util/json.ts";
 import type { Message, Reply } from "./message.ts";
 import { checkRange, checkSettings, type ModelSettings } from "./settings.ts";
 import type { Prices, Usage } from "./usage.ts";

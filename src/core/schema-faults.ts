@@ -1,5 +1,5 @@
 import { errorMessage } from "./errors.ts";
-import { isRecord, whyNotJson } from "./json.ts";
+import { isRecord, whyNotJson } from "../util/json.ts";
 
 const TYPES = ["object", "array", "string", "number", "integer", "boolean", "null"];
 const SCHEMA_MAPS = ["properties", "patternProperties", "$defs", "definitions"];

@@ -1,7 +1,7 @@
 import type { OutputUnit, Validator } from "@cfworker/json-schema";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { ConfigError, errorMessage } from "./errors.ts";
-import { isRecord, type JsonObject } from "./json.ts";
+import { isRecord, type JsonObject } from "../util/json.ts";
 import { findSchemaFault } from "./schema-faults.ts";
 import { ZOD_OPTIONS } from "./zod-types.ts";
 

@@ -2,10 +2,10 @@
  * Keeps keys out of what is stored or shown. A key can turn up anywhere in a process, and not only in the runs of the
  * provider that has it, so all of the process's keys are known in one place.
  */
-import { overlap } from "./text.ts";
-import { isRecord } from "./json.ts";
+import { overlap } from "../util/text.ts";
+import { isRecord } from "../util/json.ts";
 import type { ChatProvider } from "./provider.ts";
-import { digest } from "./text.ts";
+import { digest } from "../util/text.ts";
 
 /** A server with a key for each of its customers makes many. A run also holds on to those of its own providers. */
 const MAX_KNOWN = 64;

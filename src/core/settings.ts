@@ -1,5 +1,5 @@
 import { ConfigError } from "./errors.ts";
-import { isRecord, type JsonObject, whyNotJson } from "./json.ts";
+import { isRecord, type JsonObject, whyNotJson } from "../util/json.ts";
 
 /** From least to most. */
 export const REASONING_EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"] as const;

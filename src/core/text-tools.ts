@@ -1,11 +1,11 @@
 import { ReasoningSplitter, splitReasoning } from "./inline-reasoning.ts";
-import { findJson, quoteLongIntegers, tryParseJson } from "./json.ts";
+import { findJson, quoteLongIntegers, tryParseJson } from "../util/json.ts";
 import { type AssistantMessage, extractText, isMedia, type Message, type Reply, type ToolCall } from "./message.ts";
 import { parseActions } from "./parse-action.ts";
 import { parseReply } from "./parse-message.ts";
 import type { ChatRequest, Delta } from "./provider.ts";
 import { CALL_TAG, LIST_OF_CALLS, type ToolConvention } from "./text-tools-prompts.ts";
-import { randomId } from "./text.ts";
+import { randomId } from "../util/text.ts";
 import { withChoiceInWords } from "./tool-choice.ts";
 
 /** From here on the text may turn out to be a call, so it is held back until the reply is whole. */

@@ -1,7 +1,7 @@
-import { isRecord } from "./json.ts";
+import { isRecord } from "../util/json.ts";
 import { type ContentPart, extractText, isMedia, type ToolCall, type ToolMessage } from "./message.ts";
 import { parseContent } from "./parse-message.ts";
-import { clipMiddle } from "./text.ts";
+import { clipMiddle } from "../util/text.ts";
 
 /** Images and files above this, as encoded, are more than model servers take. */
 const MAX_MEDIA_CHARS = 20_000_000;

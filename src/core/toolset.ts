@@ -1,11 +1,11 @@
-import { abandonable, follow, MAX_DELAY_MS, sleep } from "./abort.ts";
+import { abandonable, follow, MAX_DELAY_MS, sleep } from "../util/abort.ts";
 import { type AiSdkTool, fromAiSdkTool } from "./ai-sdk-tool.ts";
 import type { Context } from "./context.ts";
 import { ConfigError, errorMessage } from "./errors.ts";
-import { findLongInteger, isRecord, longIntegerAdvice, whyNotJson } from "./json.ts";
+import { findLongInteger, isRecord, longIntegerAdvice, whyNotJson } from "../util/json.ts";
 import { errorResult, type ToolCall, type ToolMessage } from "./message.ts";
 import type { Checked } from "./schema.ts";
-import { clipMiddle, excerpt } from "./text.ts";
+import { clipMiddle, excerpt } from "../util/text.ts";
 import type { Tool } from "./tool.ts";
 import { toToolMessage } from "./tool-result.ts";
 

@@ -1,4 +1,4 @@
-import { isRecord, type JsonObject } from "./json.ts";
+import { isRecord, type JsonObject } from "../util/json.ts";
 
 /** The types that JSON lacks, each with what to write in its place. */
 const REMEDIES: Readonly<Record<string, string | undefined>> = {

@@ -1,6 +1,7 @@
 /** Tries a model as an agent would use it, with calls of a few dozen tokens each. */
 import { Agent, type AgentOptions, type AgentRunOptions, type ChatProvider, type RunEvent, tool } from "../index.ts";
-import { errorMessage, excerpt, factsOf } from "../core/internal.ts";
+import { errorMessage, factsOf } from "../core/internal.ts";
+import { excerpt } from "../util/index.ts";
 import type { Finding } from "./finding.ts";
 
 /** A square of 64 pixels, all red. */

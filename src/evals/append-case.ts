@@ -1,7 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { ConfigError } from "../index.ts";
-import { errorMessage, record } from "../core/internal.ts";
+import { errorMessage } from "../core/internal.ts";
+import { record } from "../util/index.ts";
 import type { Case } from "./case.ts";
 import { badCase } from "./case-file.ts";
 import { isJsonList } from "./json-cases.ts";

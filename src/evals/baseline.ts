@@ -1,7 +1,8 @@
 /** Reads the saved reports that an eval is held to. */
 import { readFileSync } from "node:fs";
 import { ConfigError } from "../index.ts";
-import { decodeText, errorMessage, isRecord } from "../core/internal.ts";
+import { errorMessage } from "../core/internal.ts";
+import { decodeText, isRecord } from "../util/index.ts";
 import { parseReport } from "./parse-report.ts";
 import type { EvalReport } from "./report.ts";
 

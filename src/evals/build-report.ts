@@ -1,6 +1,6 @@
 /** Adds trials up, and says in words what limits the figures. */
 import type { Json } from "../index.ts";
-import { plural } from "../core/internal.ts";
+import { plural } from "../util/index.ts";
 import { addUsage, NO_USAGE } from "../runs/internal.ts";
 import type { Case } from "./case.ts";
 import type { EvalReport, ScoreSummary, Trial, TrialStatus } from "./report.ts";

@@ -10,7 +10,8 @@ import {
   type Store,
   StoreError,
 } from "../index.ts";
-import { isRecord, list, mapStrings } from "../core/internal.ts";
+import { mapStrings } from "../core/internal.ts";
+import { isRecord, list } from "../util/index.ts";
 import { scrubber } from "../testing/internal.ts";
 import { type FoldedWait, RunFold } from "../views/internal.ts";
 import { type Case, checkCases } from "./case.ts";

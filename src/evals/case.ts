@@ -7,7 +7,8 @@ import {
   parseMessage,
   type Wait,
 } from "../index.ts";
-import { didYouMean, errorMessage, isRecord, whyNotJson } from "../core/internal.ts";
+import { errorMessage } from "../core/internal.ts";
+import { didYouMean, isRecord, whyNotJson } from "../util/index.ts";
 
 /** One task of an eval. */
 export interface Case<Input = Json, Expected = Json> {

@@ -1,4 +1,4 @@
-import { plural } from "../core/internal.ts";
+import { plural } from "../util/index.ts";
 import { ConfigError } from "../index.ts";
 import { casesToShow, type Difference, estimateDifference } from "./difference.ts";
 import { parseReport } from "./parse-report.ts";

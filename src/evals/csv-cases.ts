@@ -1,5 +1,5 @@
 import Papa from "papaparse";
-import { didYouMean, excerpt, isRecord } from "../core/internal.ts";
+import { didYouMean, excerpt, isRecord } from "../util/index.ts";
 import { CASE_FIELDS } from "./case.ts";
 import { badCase, countLineBreaks, type WrittenCase, yesOrNo } from "./case-file.ts";
 import { parseJson } from "./json-cases.ts";

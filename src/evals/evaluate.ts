@@ -1,5 +1,5 @@
 import { type Agent, Budget, ConfigError, createMemoryStore, type Json } from "../index.ts";
-import { follow } from "../core/internal.ts";
+import { follow } from "../util/index.ts";
 import { type Case, checkCases } from "./case.ts";
 import { buildReport } from "./build-report.ts";
 import { checkEvalOptions, type EvalOptions } from "./options.ts";

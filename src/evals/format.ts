@@ -1,5 +1,5 @@
 /** An eval as plain text, for a terminal or a test's message. */
-import { excerpt, plural } from "../core/internal.ts";
+import { excerpt, plural } from "../util/index.ts";
 import { findingsOf, labelOf, notesOf, reasonsOf, type ShowCommand, tableOf, trialName } from "./describe.ts";
 import { visible } from "./escape.ts";
 import type { EvalReport } from "./report.ts";

@@ -1,4 +1,5 @@
-import { errorMessage, isRecord, quoteLongIntegers, tryParseJson } from "../core/internal.ts";
+import { errorMessage } from "../core/internal.ts";
+import { isRecord, quoteLongIntegers, tryParseJson } from "../util/index.ts";
 import { badCase, countLineBreaks, MAX_DEPTH, nestedTooDeep, type WrittenCase } from "./case-file.ts";
 
 /** Reads one case from each line, or a whole file that is a list or `{ "cases": [...] }`. */

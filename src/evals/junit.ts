@@ -1,5 +1,5 @@
 /** An eval as JUnit XML. A wrong answer is a failure, and a trial that has no verdict is an error. */
-import { clipMiddle, excerpt } from "../core/internal.ts";
+import { clipMiddle, excerpt } from "../util/index.ts";
 import { findingsOf, reasonsOf, type ShowCommand, trialName } from "./describe.ts";
 import { escapeMarkup } from "./escape.ts";
 import type { EvalReport, Trial } from "./report.ts";

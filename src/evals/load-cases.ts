@@ -1,7 +1,8 @@
 import { readFile, stat } from "node:fs/promises";
 import { extname } from "node:path";
 import { ConfigError } from "../index.ts";
-import { decodeText, digest, errorCode, errorMessage, isRecord } from "../core/internal.ts";
+import { errorCode, errorMessage } from "../core/internal.ts";
+import { decodeText, digest, isRecord } from "../util/index.ts";
 import { type Case, CASE_FIELDS, checkCases } from "./case.ts";
 import { badCase, countLineBreaks, MAX_DEPTH, nestedTooDeep, type WrittenCase } from "./case-file.ts";
 

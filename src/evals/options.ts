@@ -7,7 +7,8 @@ import {
   type Message,
   type Store,
 } from "../index.ts";
-import { checkKeys, checkLimit, checkName, isRecord } from "../core/internal.ts";
+import { checkKeys, checkLimit, checkName } from "../core/internal.ts";
+import { isRecord } from "../util/index.ts";
 import type { Case } from "./case.ts";
 import type { Trial } from "./report.ts";
 import type { Scorer } from "./scorer.ts";

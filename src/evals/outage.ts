@@ -1,4 +1,4 @@
-import { isRecord } from "../core/internal.ts";
+import { isRecord } from "../util/index.ts";
 
 const OUTAGE_CODES = ["connection_failed", "timeout", "quota_spent", "model_not_found"];
 const REFUSED = [401, 402, 403, 404, 408, 429];

@@ -1,7 +1,7 @@
 /** An eval as one page that loads nothing. */
 import type { Store } from "../index.ts";
-import { clipMiddle, excerpt, plural } from "../core/internal.ts";
-import { policyHash } from "../report/internal.ts";
+import { clipMiddle, excerpt, plural } from "../util/index.ts";
+import { policyHash } from "../ui/report/internal.ts";
 import { findingsOf, labelOf, notesOf, reasonsOf, type ShowCommand, tableOf, trialName } from "./describe.ts";
 import { escapeMarkup } from "./escape.ts";
 import { SCRIPT, STYLE } from "./page-assets.ts";

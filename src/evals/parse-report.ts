@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { isRecord } from "../core/internal.ts";
+import { isRecord } from "../util/index.ts";
 import { ConfigError } from "../index.ts";
 import type { EvalReport } from "./report.ts";
 

@@ -1,6 +1,6 @@
 /** Holds the reports of one eval, one for each model, to their minimums, to a baseline and to each other. */
 import { ConfigError } from "../index.ts";
-import { didYouMean } from "../core/internal.ts";
+import { didYouMean } from "../util/index.ts";
 import { baselineFor } from "./baseline.ts";
 import { type Comparison, compare } from "./compare.ts";
 import type { EvalReport, Trial } from "./report.ts";

@@ -1,6 +1,6 @@
 /** Makes the pages of the runs that fell short, as many as fit in an eval's page. */
 import type { Store } from "../index.ts";
-import { reportRun, toHtml } from "../report/internal.ts";
+import { reportRun, toHtml } from "../ui/report/internal.ts";
 import { failuresOf, type Result } from "./results.ts";
 
 export const MAX_RUNS = 100;

@@ -1,5 +1,6 @@
 import { ConfigError, type Json, type RunOptions, type RunUsage } from "../index.ts";
-import { errorCode, errorMessage, excerpt, isRecord } from "../core/internal.ts";
+import { errorCode, errorMessage } from "../core/internal.ts";
+import { excerpt, isRecord } from "../util/index.ts";
 import type { Case } from "./case.ts";
 import { isOutage } from "./outage.ts";
 import type { Score } from "./report.ts";

@@ -1,6 +1,7 @@
 /** The scorers that need no model. Each says why a trial failed it. */
 import { ConfigError, type Json, type Schema } from "../index.ts";
-import { checkKeys, checkLimit, compileSchema, excerpt, isRecord, sameJson, tryParseJson } from "../core/internal.ts";
+import { checkKeys, checkLimit, compileSchema } from "../core/internal.ts";
+import { excerpt, isRecord, sameJson, tryParseJson } from "../util/index.ts";
 import type { Answered, CalledTool, Scored, Scorer } from "./scorer.ts";
 import { asText } from "./trial-program.ts";
 

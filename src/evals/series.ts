@@ -4,7 +4,7 @@
  */
 import { createHash } from "node:crypto";
 import type { Agent, Json, Store } from "../index.ts";
-import { excerpt, record } from "../core/internal.ts";
+import { excerpt, record } from "../util/index.ts";
 import { differenceOnReplay } from "../testing/internal.ts";
 import { answererOf, type Case } from "./case.ts";
 import type { EvalOptions } from "./options.ts";

@@ -1,5 +1,5 @@
 /** The figures of one eval. The methods and their measured coverage are in docs/eval-statistics.md. */
-import { plural } from "../core/internal.ts";
+import { plural } from "../util/index.ts";
 import type { Estimate, ScoreSummary } from "./report.ts";
 
 /** The normal distribution's 97.5th percentile. */

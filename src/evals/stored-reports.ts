@@ -3,7 +3,7 @@
  * summary is in its first entry, so a list of reports reads none of their trials.
  */
 import type { Json, JsonObject, Store } from "../index.ts";
-import { record } from "../core/internal.ts";
+import { record } from "../util/index.ts";
 import { END, Graph } from "../graph/index.ts";
 import { StoreInside } from "../runs/internal.ts";
 import { originsOfCase } from "./origins.ts";

@@ -1,6 +1,6 @@
 /** What the studio shows of reports, in the words of the eval command. No page holds all of a report's trials. */
 import type { Store } from "../index.ts";
-import { clipMiddle, plural } from "../core/internal.ts";
+import { clipMiddle, plural } from "../util/index.ts";
 import { type Comparison, compare, meansByCase, signedPoints } from "./compare.ts";
 import { describeEstimate, percent, reasonsOf, tableOf, trialName } from "./describe.ts";
 import type { Estimate, EvalReport, Trial } from "./report.ts";

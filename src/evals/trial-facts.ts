@@ -1,6 +1,6 @@
 /** Reads from a trial's records what its agent did. */
 import { extractText, type RecordedError, type RunRecord, type RunUsage } from "../index.ts";
-import { jsonOrText } from "../core/internal.ts";
+import { jsonOrText } from "../util/index.ts";
 import { addUsage, NO_USAGE } from "../runs/internal.ts";
 import { type Call, RunFold } from "../views/internal.ts";
 import { isOutage } from "./outage.ts";

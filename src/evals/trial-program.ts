@@ -1,6 +1,7 @@
 /** A trial is one stored run: a graph of one node, in which the agent's runs and the simulated user's are nested. */
 import { Agent, ConfigError, type Context, type Json, type Message, parseMessage, type Prompt } from "../index.ts";
-import { errorCode, errorMessage, whyNotJson } from "../core/internal.ts";
+import { errorCode, errorMessage } from "../core/internal.ts";
+import { whyNotJson } from "../util/index.ts";
 import { END, Graph } from "../graph/index.ts";
 import { answerOf } from "../runs/internal.ts";
 import type { Case } from "./case.ts";

@@ -14,7 +14,8 @@ import {
   type Scalar,
   visit,
 } from "yaml";
-import { errorMessage, excerpt, quoteLongIntegers, tryParseJson } from "../core/internal.ts";
+import { errorMessage } from "../core/internal.ts";
+import { excerpt, quoteLongIntegers, tryParseJson } from "../util/index.ts";
 import { badCase, MAX_DEPTH, nestedTooDeep, type WrittenCase, yesOrNo } from "./case-file.ts";
 
 const MAX_ALIASES = 10_000;

@@ -1,7 +1,7 @@
-import { abandonable } from "../core/abort.ts";
+import { abandonable } from "../util/abort.ts";
 import type { Context } from "../core/context.ts";
 import { ConfigError } from "../core/errors.ts";
-import { isRecord, type Json, whyNotJson } from "../core/json.ts";
+import { isRecord, type Json, whyNotJson } from "../util/json.ts";
 import { checkKeys, checkLimit, checkName } from "../core/options.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { createContext, scopeOf } from "../journal/context.ts";

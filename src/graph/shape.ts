@@ -1,5 +1,5 @@
 import { ConfigError } from "../core/errors.ts";
-import { didYouMean } from "../core/text.ts";
+import { didYouMean } from "../util/text.ts";
 import { END, type GraphDefinition, isRouted } from "./definition.ts";
 
 export type Link = { readonly from: string; readonly to: string; readonly label?: string };

@@ -1,4 +1,4 @@
-import { sameJson } from "../core/json.ts";
+import { sameJson } from "../util/json.ts";
 import { escapeKey } from "../journal/context.ts";
 import { parallel } from "../journal/parallel.ts";
 import type { Scope } from "../journal/scope.ts";

@@ -1,4 +1,4 @@
-import { sleep } from "../core/abort.ts";
+import { sleep } from "../util/abort.ts";
 
 /** The time that deadlines and timers go by. The test kit has clocks that it moves itself. */
 export interface Clock {

@@ -1,5 +1,5 @@
 /** What a commit expects and what it makes of a row, for the backends that have a store to themselves while they write. */
-import { sameJson } from "../core/json.ts";
+import { sameJson } from "../util/json.ts";
 import {
   baseOf,
   type Commit,

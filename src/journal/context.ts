@@ -1,7 +1,7 @@
-import { abandonable } from "../core/abort.ts";
+import { abandonable } from "../util/abort.ts";
 import type { Context } from "../core/context.ts";
 import { ConfigError } from "../core/errors.ts";
-import { type Json, sameJson, whyNotJson } from "../core/json.ts";
+import { type Json, sameJson, whyNotJson } from "../util/json.ts";
 import { checkKeys, checkLimit, checkName } from "../core/options.ts";
 import { askBeforeStep } from "./ask-first.ts";
 import type { Scope } from "./scope.ts";

@@ -1,5 +1,5 @@
 import { ConfigError } from "../core/errors.ts";
-import { isRecord, type JsonObject, sameJson, whyNotJson } from "../core/json.ts";
+import { isRecord, type JsonObject, sameJson, whyNotJson } from "../util/json.ts";
 import { type Decision, needsPerson, type Wait } from "../core/outcome.ts";
 import type { Clock } from "./clock.ts";
 import { deliver, type Hold } from "./journal.ts";

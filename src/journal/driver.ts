@@ -1,6 +1,6 @@
 import { errorCode } from "../core/errors.ts";
-import { isRecord, tryParseJson } from "../core/json.ts";
-import { pidNamespace, processStatus } from "../core/processes.ts";
+import { isRecord, tryParseJson } from "../util/json.ts";
+import { pidNamespace, processStatus } from "../util/processes.ts";
 import type { RunRow } from "./backend.ts";
 
 /** A driver that has not shown a sign of life for this long can be replaced, wherever it runs. */

@@ -1,5 +1,5 @@
 import { errorMessage, StoreError } from "../core/errors.ts";
-import type { Json } from "../core/json.ts";
+import type { Json } from "../util/json.ts";
 import type { Decision } from "../core/outcome.ts";
 import { type Backend, type Commit, joinCommits, type Lease, type RunRow, type RunWrite } from "./backend.ts";
 import type { BudgetLimits } from "./budget.ts";

@@ -1,5 +1,5 @@
 /** What the row of a run takes from its header. */
-import { record } from "../core/wire-values.ts";
+import { record } from "../util/wire-values.ts";
 import type { RunLabels, RunRow } from "./backend.ts";
 import type { Header } from "./entry.ts";
 

@@ -1,6 +1,6 @@
 import { ConfigError } from "../core/errors.ts";
 import { knownKeys, maskOf, type Replacement, replaceInJson } from "../core/secrets.ts";
-import { digest } from "../core/text.ts";
+import { digest } from "../util/text.ts";
 
 /** Something stored. `masked` names the secrets that were taken out of it, so that only those are put back. */
 export interface Maskable {

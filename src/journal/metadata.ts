@@ -1,5 +1,5 @@
 /** A run's metadata. Its field `agentlite` is ours, and is stored where format 1 had the command's options. */
-import type { JsonObject } from "../core/json.ts";
+import type { JsonObject } from "../util/json.ts";
 import type { Header } from "./entry.ts";
 
 type Stored = Pick<Header, "options" | "metadata">;

@@ -1,8 +1,8 @@
 /** Reads what formats 1 and 2 stored as today's facts. Their entries stay as they were written. */
-import { isRecord, tryParseJson } from "../core/json.ts";
+import { isRecord, tryParseJson } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import { parseMessage } from "../core/parse-message.ts";
-import { list, record, text } from "../core/wire-values.ts";
+import { list, record, text } from "../util/wire-values.ts";
 import type { CallFacts, Entry, EntryOf, Header, StepStart } from "./entry.ts";
 import { callKey, turnStepOf } from "./keys.ts";
 import { ORIGINS, QUEUED } from "./labels.ts";

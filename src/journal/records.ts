@@ -1,6 +1,6 @@
 /** The public view of a run's journal. Entries may change with the store's format; these only gain fields and types. */
-import { sleep } from "../core/abort.ts";
-import type { Json, JsonObject } from "../core/json.ts";
+import { sleep } from "../util/abort.ts";
+import type { Json, JsonObject } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import { checkKeys, checkLimit, checkName } from "../core/options.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";

@@ -1,4 +1,4 @@
-import { randomId } from "../core/text.ts";
+import { randomId } from "../util/text.ts";
 
 /** These ids sort by time. */
 export function newRunId(): string {

@@ -1,9 +1,9 @@
 /** Values that any process sends to a run, and that the run receives in the order in which they were stored. */
 import { ConfigError, StoreError } from "../core/errors.ts";
-import { type Json, whyNotJson } from "../core/json.ts";
+import { type Json, whyNotJson } from "../util/json.ts";
 import { checkKeys, checkName } from "../core/options.ts";
 import { noteKeysInEnvironment } from "../core/secrets.ts";
-import { randomId } from "../core/text.ts";
+import { randomId } from "../util/text.ts";
 import type { Backend, RunRow } from "./backend.ts";
 import { isExpired } from "./decision.ts";
 import { runNotFound } from "./journal.ts";

@@ -1,6 +1,6 @@
 import { AgentLiteError } from "../core/errors.ts";
-import { type Json, sameJson, whyNotJson } from "../core/json.ts";
-import { excerpt } from "../core/text.ts";
+import { type Json, sameJson, whyNotJson } from "../util/json.ts";
+import { excerpt } from "../util/text.ts";
 import { NO_USAGE } from "./budget.ts";
 import { isApproval } from "./decision.ts";
 import type { StepEnd, StepStart } from "./entry.ts";

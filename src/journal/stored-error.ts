@@ -1,5 +1,5 @@
 import * as errors from "../core/errors.ts";
-import { type JsonObject, whyNotJson } from "../core/json.ts";
+import { type JsonObject, whyNotJson } from "../util/json.ts";
 
 export interface StoredError {
   readonly name: string;

@@ -1,8 +1,8 @@
-import { abandonable, follow } from "../core/abort.ts";
+import { abandonable, follow } from "../util/abort.ts";
 import type { ConfigError } from "../core/errors.ts";
-import { sameJson } from "../core/json.ts";
+import { sameJson } from "../util/json.ts";
 import type { Decision, Wait, WaitRequest } from "../core/outcome.ts";
-import { excerpt } from "../core/text.ts";
+import { excerpt } from "../util/text.ts";
 import { REAL_CLOCK } from "./clock.ts";
 import { checkDecision, isExpired } from "./decision.ts";
 import type { EntryOf } from "./entry.ts";

@@ -1,6 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { ConfigError, errorMessage } from "../core/errors.ts";
-import { clipMiddle } from "../core/text.ts";
+import { clipMiddle } from "../util/text.ts";
 import { Toolset } from "../core/toolset.ts";
 import type { Connection } from "./connection.ts";
 import type { McpOptions, McpServer } from "./options.ts";

@@ -1,6 +1,6 @@
 import * as sdk from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { abandonable } from "../core/abort.ts";
+import { abandonable } from "../util/abort.ts";
 import { AgentLiteError, errorCode, errorMessage } from "../core/errors.ts";
 import { hideSecrets, secretsInUrl } from "../core/secrets.ts";
 import { fetchThroughProxy } from "../providers/http/proxy-fetch.ts";

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "../core/json.ts";
+import type { Json, JsonObject } from "../util/json.ts";
 import { findSchemaFault, resolvePointer } from "../core/schema-faults.ts";
 import { isSchema, mapSchemas } from "../providers/tool-schemas.ts";
 

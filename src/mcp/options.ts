@@ -1,4 +1,4 @@
-import type { Json } from "../core/json.ts";
+import type { Json } from "../util/json.ts";
 import type { McpAuthProvider } from "./auth-provider.ts";
 import type { ElicitRequest, ElicitResult } from "./elicitation.ts";
 

@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { listProcesses } from "../core/processes.ts";
+import { listProcesses } from "../util/processes.ts";
 
 /** A process's descendants. A server that `npx` or a shell started is a grandchild, and outlives its wrapper. */
 export async function descendantsOf(root: number): Promise<number[]> {

@@ -1,7 +1,7 @@
 import type { CallToolResult, ContentBlock, Tool as McpTool } from "@modelcontextprotocol/client";
-import type { Json } from "../core/json.ts";
+import type { Json } from "../util/json.ts";
 import type { ContentPart } from "../core/message.ts";
-import { digest } from "../core/text.ts";
+import { digest } from "../util/text.ts";
 import { type Tool, tool } from "../core/tool.ts";
 import { ToolResult } from "../core/tool-result.ts";
 import type { Connection } from "./connection.ts";

@@ -1,4 +1,4 @@
-import type { Json } from "../core/json.ts";
+import type { Json } from "../util/json.ts";
 import type { AssistantMessage, ContentPart } from "../core/message.ts";
 import { parseContent } from "../core/parse-message.ts";
 

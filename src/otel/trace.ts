@@ -1,6 +1,6 @@
 import type * as Api from "@opentelemetry/api";
 import type { RunEvent } from "../core/event.ts";
-import { requireFromHere } from "../core/installed.ts";
+import { requireFromHere } from "../util/installed.ts";
 import { extractText } from "../core/message.ts";
 import { checkKeys } from "../core/options.ts";
 import { missingPeer } from "../core/peer.ts";

@@ -1,10 +1,10 @@
-import type { JsonObject } from "../core/json.ts";
+import type { JsonObject } from "../util/json.ts";
 import type { AssistantMessage, ContentPart, Finish, Reply, ToolCall } from "../core/message.ts";
 import type { Delta } from "../core/provider.ts";
 import type { Usage } from "../core/usage.ts";
 import { joinArguments } from "./call-arguments.ts";
 import { ownData } from "./request-rules.ts";
-import { record } from "../core/wire-values.ts";
+import { record } from "../util/wire-values.ts";
 
 /** A piece of a reply, in an API that streams each under its own index or id. */
 export interface Block {

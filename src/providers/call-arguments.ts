@@ -1,4 +1,4 @@
-import { endOfJson, isRecord, sameJson, tryParseJson } from "../core/json.ts";
+import { endOfJson, isRecord, sameJson, tryParseJson } from "../util/json.ts";
 
 /**
  * Joins the fragments of one call's arguments. Their plain sum is taken whenever it is a JSON object, so nothing that

@@ -1,5 +1,5 @@
 import type { APIStatusError } from "../core/errors.ts";
-import type { JsonObject } from "../core/json.ts";
+import type { JsonObject } from "../util/json.ts";
 
 const REFUSAL =
   /support|unknown|unrecogni|unexpected|extra|not (allowed|permitted|available|compatible)|unavailable|cannot|may not|may only|only be|deprecated|schema/i;

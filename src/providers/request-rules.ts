@@ -1,5 +1,5 @@
 import { ConfigError } from "../core/errors.ts";
-import { isRecord, type Json, type JsonObject, jsonOrText } from "../core/json.ts";
+import { isRecord, type Json, type JsonObject, jsonOrText } from "../util/json.ts";
 import {
   errorResult,
   isMedia,
@@ -8,7 +8,7 @@ import {
   type ProviderData,
   type ToolMessage,
 } from "../core/message.ts";
-import { digest } from "../core/text.ts";
+import { digest } from "../util/text.ts";
 
 const LEGAL_NAME = /^[\w-]{1,64}$/;
 

@@ -9,7 +9,7 @@ import { parseContent } from "../core/parse-message.ts";
 import type { ChatRequest } from "../core/provider.ts";
 import { ownData } from "./request-rules.ts";
 import { remembered } from "./wire-body.ts";
-import { record } from "../core/wire-values.ts";
+import { record } from "../util/wire-values.ts";
 
 /** The second is how OpenAI refuses reasoning that another account's key encrypted. */
 const STALE =

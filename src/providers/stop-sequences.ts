@@ -2,7 +2,7 @@ import { ReasoningSplitter, splitReasoning } from "../core/inline-reasoning.ts";
 import type { ContentPart, Reply } from "../core/message.ts";
 import { parseReply } from "../core/parse-message.ts";
 import type { ChatRequest, Delta } from "../core/provider.ts";
-import { indexOfAny, overlap } from "../core/text.ts";
+import { indexOfAny, overlap } from "../util/text.ts";
 
 /** Ends the reply's text before the first of `stops`. Many models refuse that setting, and some servers ignore it. */
 export async function chatUntilStop(

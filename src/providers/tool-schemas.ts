@@ -1,6 +1,6 @@
-import { isRecord, type Json, type JsonObject, sameJson } from "../core/json.ts";
+import { isRecord, type Json, type JsonObject, sameJson } from "../util/json.ts";
 import { resolvePointer } from "../core/schema-faults.ts";
-import { list, text } from "../core/wire-values.ts";
+import { list, text } from "../util/wire-values.ts";
 
 // Servers each refuse some of JSON Schema. What they are sent is looser; arguments are still checked against the whole.
 

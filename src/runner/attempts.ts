@@ -1,5 +1,5 @@
 /** The attempts at runs that this process has under way, for either runner. No request owns one. */
-import { onAbort } from "../core/abort.ts";
+import { onAbort } from "../util/abort.ts";
 import { errorCode, errorMessage } from "../core/errors.ts";
 import type { RunEvent } from "../core/event.ts";
 import type { RunRow } from "../journal/backend.ts";

@@ -1,7 +1,7 @@
 /** Drives runs in this process. Any number of them may share a store. */
 import { errorCode, StoreError } from "../core/errors.ts";
 import type { ChatProvider } from "../core/provider.ts";
-import { record } from "../core/wire-values.ts";
+import { record } from "../util/wire-values.ts";
 import type { RunRow } from "../journal/backend.ts";
 import { isDriven, newDriver, releaseDriver } from "../journal/driver.ts";
 import { asItIs, readHeader } from "../journal/journal.ts";

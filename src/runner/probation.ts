@@ -2,7 +2,7 @@
  * Tries the runs that were under way at repeated deaths of a process one at a time, so that the next death counts
  * against its cause and not against all of them.
  */
-import { onAbort } from "../core/abort.ts";
+import { onAbort } from "../util/abort.ts";
 
 /**
  * How long a run that has seen this many deaths is left alone before the next is let in. The last try before a run

@@ -2,7 +2,7 @@
 import { errorCode } from "../core/errors.ts";
 import type { RunUsage } from "../core/outcome.ts";
 import type { ChatProvider } from "../core/provider.ts";
-import { isRecord, type JsonObject } from "../core/json.ts";
+import { isRecord, type JsonObject } from "../util/json.ts";
 import type { RunDetails } from "../runs/store.ts";
 import type { Posted, PostOptions } from "../sessions/mailbox.ts";
 

@@ -1,5 +1,5 @@
 /** Hands runs to Temporal's workers. The row is the outbox: what is not delivered here, a worker finds and delivers. */
-import type { JsonObject } from "../core/json.ts";
+import type { JsonObject } from "../util/json.ts";
 import type { RunDetails, Store } from "../runs/store.ts";
 import { askToResume } from "../sessions/endings.ts";
 import { post } from "../sessions/mailbox.ts";

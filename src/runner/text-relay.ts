@@ -2,9 +2,9 @@
  * Passes the text that a model is writing to the readers in other processes, where the store has a channel. A reader
  * that misses some gets the reply whole from the store, so nothing here has to arrive.
  */
-import { isRecord, tryParseJson } from "../core/json.ts";
+import { isRecord, tryParseJson } from "../util/json.ts";
 import { splitAtKeys } from "../core/secrets.ts";
-import { randomId } from "../core/text.ts";
+import { randomId } from "../util/text.ts";
 import type { Channel } from "../journal/backend.ts";
 
 /** A process says this often which runs it reads, and is believed for a few times as long. */

@@ -1,5 +1,5 @@
 /** Sees a stored run through the mailbox and its attempts, until it has an outcome for the caller. */
-import { sleep } from "../core/abort.ts";
+import { sleep } from "../util/abort.ts";
 import { errorCode, StoreError } from "../core/errors.ts";
 import type { Outcome, Wait } from "../core/outcome.ts";
 import type { Backend, RunRow } from "../journal/backend.ts";

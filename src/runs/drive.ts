@@ -1,8 +1,8 @@
 /** Runs a program to its outcome: on a store, inside another run, or on its own. */
 import { ConfigError, RunPausedError, RunStoppedError } from "../core/errors.ts";
-import { isRecord, whyNotJson } from "../core/json.ts";
+import { isRecord, whyNotJson } from "../util/json.ts";
 import type { Outcome } from "../core/outcome.ts";
-import { digest, excerpt } from "../core/text.ts";
+import { digest, excerpt } from "../util/text.ts";
 import { NO_USAGE } from "../journal/budget.ts";
 import { REAL_CLOCK } from "../journal/clock.ts";
 import { scopeOf } from "../journal/context.ts";

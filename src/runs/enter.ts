@@ -1,5 +1,5 @@
 /** Runs a program's body once, and says how it ended. */
-import { follow, MAX_DELAY_MS } from "../core/abort.ts";
+import { follow, MAX_DELAY_MS } from "../util/abort.ts";
 import { describeStop, errorCode } from "../core/errors.ts";
 import type { RunEvent } from "../core/event.ts";
 import type { Outcome, Wait } from "../core/outcome.ts";

@@ -2,7 +2,7 @@
 import { ConfigError, StoreError } from "../core/errors.ts";
 import type { Message } from "../core/message.ts";
 import { checkKeys, checkName } from "../core/options.ts";
-import { randomId } from "../core/text.ts";
+import { randomId } from "../util/text.ts";
 import {
   type Backend,
   baseOf,

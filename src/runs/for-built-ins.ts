@@ -1,6 +1,6 @@
 /** What the built-in programs need of the journal and users do not get. Each function says why it cannot be public. */
 import type { Context } from "../core/context.ts";
-import type { Json } from "../core/json.ts";
+import type { Json } from "../util/json.ts";
 import { addCleanUp } from "../journal/clean-ups.ts";
 import { scopeOf } from "../journal/context.ts";
 import { isDriven } from "../journal/driver.ts";

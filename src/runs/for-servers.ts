@@ -1,5 +1,5 @@
 /** What a server and the command ask of a store beside its public methods, so that none of them touches its backend. */
-import { jsonOrText, type Json } from "../core/json.ts";
+import { jsonOrText, type Json } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import type { Activity, Commit, RunFilter, RunRow } from "../journal/backend.ts";
 import type { BudgetLimits } from "../journal/budget.ts";

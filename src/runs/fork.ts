@@ -1,9 +1,9 @@
 /** Makes a new run out of what another had done before one of its steps. */
 import { ConfigError, StoreError } from "../core/errors.ts";
-import { isRecord, type Json, type JsonObject, whyNotJson } from "../core/json.ts";
+import { isRecord, type Json, type JsonObject, whyNotJson } from "../util/json.ts";
 import { checkKeys, checkName } from "../core/options.ts";
 import { parseReply } from "../core/parse-message.ts";
-import { didYouMean } from "../core/text.ts";
+import { didYouMean } from "../util/text.ts";
 import { toToolMessage } from "../core/tool-result.ts";
 import { withoutUnusedApprovals } from "../journal/ask-first.ts";
 import type { Backend } from "../journal/backend.ts";

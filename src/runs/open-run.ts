@@ -1,9 +1,9 @@
 /** Decides what a call or a runner may do with a stored run now, and takes the run if that is to drive it. */
 import { StoreError } from "../core/errors.ts";
-import { type Json, sameJson } from "../core/json.ts";
+import { type Json, sameJson } from "../util/json.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { noteKeysInEnvironment, secretsOf } from "../core/secrets.ts";
-import { excerpt } from "../core/text.ts";
+import { excerpt } from "../util/text.ts";
 import type { RunRow } from "../journal/backend.ts";
 import { mergeLimits } from "../journal/budget.ts";
 import type { Clock } from "../journal/clock.ts";

@@ -1,5 +1,5 @@
 /** How a stored run stands, for those who have not driven it. */
-import type { Json } from "../core/json.ts";
+import type { Json } from "../util/json.ts";
 import type { Outcome, Wait } from "../core/outcome.ts";
 import type { RunRow } from "../journal/backend.ts";
 import { NO_USAGE } from "../journal/budget.ts";

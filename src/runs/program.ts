@@ -1,5 +1,5 @@
 import type { RunEvent } from "../core/event.ts";
-import type { Json, JsonObject } from "../core/json.ts";
+import type { Json, JsonObject } from "../util/json.ts";
 import type { Decision, Outcome, Wait } from "../core/outcome.ts";
 import type { Budget, BudgetLimits } from "../journal/budget.ts";
 import type { Header, Transcript } from "../journal/entry.ts";

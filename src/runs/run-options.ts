@@ -1,5 +1,5 @@
 import { ConfigError } from "../core/errors.ts";
-import { isRecord, whyNotJson } from "../core/json.ts";
+import { isRecord, whyNotJson } from "../util/json.ts";
 import { checkKeys, checkName } from "../core/options.ts";
 import { Budget, checkLimits } from "../journal/budget.ts";
 import type { Program, RunOptions } from "./program.ts";

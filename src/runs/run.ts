@@ -1,9 +1,9 @@
-import { follow } from "../core/abort.ts";
+import { follow } from "../util/abort.ts";
 import type { RunEvent } from "../core/event.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { runIdFor } from "./drive.ts";
 import type { RunOptions } from "./program.ts";
-import { Broadcast } from "../core/queue.ts";
+import { Broadcast } from "../util/queue.ts";
 
 /** A run under way. Each reader gets all of its events, and leaving that loop early does not stop the run. */
 export interface Run<Answer> extends AsyncIterable<RunEvent> {

@@ -1,6 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { ConfigError } from "../core/errors.ts";
-import type { Json, JsonObject } from "../core/json.ts";
+import type { Json, JsonObject } from "../util/json.ts";
 import { type Content, hasToolCalls, type Message } from "../core/message.ts";
 import { checkKeys, checkLimit, checkName } from "../core/options.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";

@@ -2,7 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Content, Decision, Json, Wait } from "../index.ts";
 import { redactedInput } from "../agent/internal.ts";
-import { errorCode, parseContent, sameJson } from "../core/internal.ts";
+import { errorCode, parseContent } from "../core/internal.ts";
+import { sameJson } from "../util/index.ts";
 import { isAgent } from "../runner/internal.ts";
 import { type Commit, QUEUED, type RunRow } from "../runs/internal.ts";
 import { mayHaveActed, waitToken } from "../views/internal.ts";

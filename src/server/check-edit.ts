@@ -1,6 +1,7 @@
 /** An edit that does not fit its tool would use the approval up, and the call would fail. So it is refused first. */
 import type { Decision, Wait } from "../index.ts";
-import { compileSchema, isRecord } from "../core/internal.ts";
+import { compileSchema } from "../core/internal.ts";
+import { isRecord } from "../util/index.ts";
 import type { RunFold } from "../views/internal.ts";
 import { HttpError } from "./http-error.ts";
 

@@ -1,6 +1,6 @@
 /** Follows runs for their readers. A reader holds only its place, so a slow one costs nothing more. */
 import type { Store } from "../index.ts";
-import { onAbort } from "../core/internal.ts";
+import { onAbort } from "../util/index.ts";
 import { type LiveRuns, Watch } from "../runner/internal.ts";
 import { QUEUED, StoreInside } from "../runs/internal.ts";
 import { type Disclosure, replyBegunBy, RunFold, steered, stopped, type Update } from "../views/internal.ts";

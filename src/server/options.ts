@@ -9,7 +9,8 @@ import {
   type Store,
   type Wait,
 } from "../index.ts";
-import { checkKeys, checkLimit, isRecord } from "../core/internal.ts";
+import { checkKeys, checkLimit } from "../core/internal.ts";
+import { isRecord } from "../util/index.ts";
 import type { LogLine, Servable, Workers } from "../runner/internal.ts";
 
 /** Who has sent a request. */

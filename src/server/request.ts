@@ -1,5 +1,5 @@
 /** Reads what a client has sent, within limits. */
-import { isRecord, tryParseJson, whyNotJson } from "../core/internal.ts";
+import { isRecord, tryParseJson, whyNotJson } from "../util/index.ts";
 import { badRequest, HttpError } from "./http-error.ts";
 
 const MAX_ID_CHARS = 200;

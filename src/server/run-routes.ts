@@ -1,6 +1,7 @@
 /** The routes under /runs: list, follow, answer, signal, cancel, resume and fork. */
 import type { Decision, Json, JsonObject, RunDetails } from "../index.ts";
-import { errorCode, errorMessage, isRecord, parseContent, randomId } from "../core/internal.ts";
+import { errorCode, errorMessage, parseContent } from "../core/internal.ts";
+import { isRecord, randomId } from "../util/index.ts";
 import { isAgent, ourMetadata } from "../runner/internal.ts";
 import type { App, RouteContext } from "./app.ts";
 import { type Events, events, eventStream } from "./event-stream.ts";

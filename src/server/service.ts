@@ -13,16 +13,8 @@ import {
   type Wait,
 } from "../index.ts";
 import { redactedInput } from "../agent/internal.ts";
-import {
-  didYouMean,
-  errorCode,
-  errorMessage,
-  excerpt,
-  hideSecrets,
-  isRecord,
-  parseContent,
-  tryParseJson,
-} from "../core/internal.ts";
+import { errorCode, errorMessage, hideSecrets, parseContent } from "../core/internal.ts";
+import { didYouMean, excerpt, isRecord, tryParseJson } from "../util/index.ts";
 import {
   isAgent,
   isStoreFault,

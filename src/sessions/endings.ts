@@ -1,7 +1,7 @@
 /** Ends, cancels and requeues a run from any process, with none of its code. */
-import { sleep } from "../core/abort.ts";
+import { sleep } from "../util/abort.ts";
 import { StoreError } from "../core/errors.ts";
-import { sameJson } from "../core/json.ts";
+import { sameJson } from "../util/json.ts";
 import { userMessage } from "../core/message.ts";
 import type { Backend, Commit, Notice, RowChange, RunRow, RunWrite } from "../journal/backend.ts";
 import { type BudgetLimits, mergeLimits } from "../journal/budget.ts";

@@ -1,9 +1,9 @@
 /** A session's mailbox. A message is a run's row with the status `queued`, and rows have an order. */
 import { StoreError } from "../core/errors.ts";
-import { type Json, sameJson } from "../core/json.ts";
+import { type Json, sameJson } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import { noteKeysInEnvironment } from "../core/secrets.ts";
-import { digest } from "../core/text.ts";
+import { digest } from "../util/text.ts";
 import { type Backend, type Commit, joinCommits, type RunRow, type RunWrite } from "../journal/backend.ts";
 import type { Header } from "../journal/entry.ts";
 import { asItIs, otherOwner, readHeader } from "../journal/journal.ts";

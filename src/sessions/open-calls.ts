@@ -1,5 +1,5 @@
 /** The calls that a session has gone on without, as the store has them now. */
-import { isRecord, type Json, jsonOrText } from "../core/json.ts";
+import { isRecord, type Json, jsonOrText } from "../util/json.ts";
 import { extractText, type ToolCall } from "../core/message.ts";
 import type { Wait } from "../core/outcome.ts";
 import type { Backend, RunRow } from "../journal/backend.ts";

@@ -1,7 +1,7 @@
 import { callEnded } from "../core/call-prompts.ts";
-import type { Json } from "../core/json.ts";
+import type { Json } from "../util/json.ts";
 import type { Wait } from "../core/outcome.ts";
-import { clipMiddle } from "../core/text.ts";
+import { clipMiddle } from "../util/text.ts";
 import type { KeptCall } from "../journal/entry.ts";
 
 const MAX_ARGUMENT_CHARS = 1000;

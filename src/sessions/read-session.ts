@@ -1,5 +1,5 @@
 /** Reads a session as its people know it, from the runs themselves and not from the history that the model gets. */
-import { sameJson } from "../core/json.ts";
+import { sameJson } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import { type Backend, baseOf, type RunRow, type SessionHead } from "../journal/backend.ts";
 import type { Entry, Header } from "../journal/entry.ts";

@@ -1,6 +1,6 @@
 /** Takes a session back to before one of its messages. What may have acted since stays known to the model and the page. */
 import { StoreError } from "../core/errors.ts";
-import { sameJson } from "../core/json.ts";
+import { sameJson } from "../util/json.ts";
 import { userMessage } from "../core/message.ts";
 import { type Backend, baseOf, type Commit, joinCommits, type RunWrite } from "../journal/backend.ts";
 import { isDriven } from "../journal/driver.ts";

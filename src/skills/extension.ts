@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
 import { ConfigError, type Extension, tool } from "../index.ts";
-import { checkKeys, decodeText, errorMessage } from "../core/internal.ts";
+import { checkKeys, errorMessage } from "../core/internal.ts";
+import { decodeText } from "../util/index.ts";
 import { readTool, Workspace } from "../workspace/internal.ts";
 import { parseSkill, type Skill, SKILL_FOLDERS } from "./skill.ts";
 

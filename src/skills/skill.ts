@@ -2,7 +2,8 @@
 import { posix } from "node:path";
 import { parse } from "yaml";
 import { ConfigError } from "../index.ts";
-import { errorMessage, record, text } from "../core/internal.ts";
+import { errorMessage } from "../core/internal.ts";
+import { record, text } from "../util/index.ts";
 
 /** Where projects keep their skills. */
 export const SKILL_FOLDERS = [".agents/skills", ".claude/skills"];

@@ -1,5 +1,5 @@
-import { tryParseJson } from "../core/json.ts";
-import { record } from "../core/wire-values.ts";
+import { tryParseJson } from "../util/json.ts";
+import { record } from "../util/wire-values.ts";
 import type { RunLabels } from "../journal/backend.ts";
 import type { Header } from "../journal/entry.ts";
 import { routeOf } from "../journal/labels.ts";

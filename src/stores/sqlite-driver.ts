@@ -1,5 +1,5 @@
 import { ConfigError, errorMessage } from "../core/errors.ts";
-import { requireFromHere } from "../core/installed.ts";
+import { requireFromHere } from "../util/installed.ts";
 
 const PACKAGE = "@photostructure/sqlite";
 

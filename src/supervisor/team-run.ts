@@ -1,6 +1,7 @@
 import { type AgentRun, type Context, extractText, type Hooks, type Json, type JsonObject } from "../index.ts";
 import { hasBegun } from "../agent/internal.ts";
-import { describeStop, follow, list, MAX_DELAY_MS, onAbort, text } from "../core/internal.ts";
+import { describeStop } from "../core/internal.ts";
+import { follow, list, MAX_DELAY_MS, onAbort, text } from "../util/index.ts";
 import { Frame, type Halt, Scope, scopeOf, toError } from "../runs/internal.ts";
 import { MAIL_FIRST, reminder } from "./prompts.ts";
 import { type Child, type ChildEnd, ROOT, type SupervisorLimits } from "./supervisor.ts";

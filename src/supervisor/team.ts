@@ -8,7 +8,8 @@ import {
   type Tool,
   Toolset,
 } from "../index.ts";
-import { checkLimit, didYouMean, ExtendedToolset } from "../core/internal.ts";
+import { checkLimit, ExtendedToolset } from "../core/internal.ts";
+import { didYouMean } from "../util/index.ts";
 import { createContext, type Scope } from "../runs/internal.ts";
 import { TeamRun, scopeAround } from "./team-run.ts";
 import { identity } from "./prompts.ts";

@@ -1,5 +1,6 @@
 import { type Context, type JsonObject, type Tool, tool, toolError } from "../index.ts";
-import { cannotAct, errorCode, errorMessage, list, text } from "../core/internal.ts";
+import { cannotAct, errorCode, errorMessage } from "../core/internal.ts";
+import { list, text } from "../util/index.ts";
 import { type Scope, scopeOf } from "../runs/internal.ts";
 import type { TeamRun } from "./team-run.ts";
 import { NO_REPLY, QUESTION_FIRST, WRAP_UP } from "./prompts.ts";

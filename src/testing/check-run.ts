@@ -1,6 +1,7 @@
 /** Checks one stored run against new code, by resuming a copy of it in memory. */
 import type { Outcome, RunSummary, Wait } from "../index.ts";
-import { errorCode, errorMessage, noteKeysInEnvironment, record } from "../core/internal.ts";
+import { errorCode, errorMessage, noteKeysInEnvironment } from "../core/internal.ts";
+import { record } from "../util/index.ts";
 import {
   type Clock,
   type Entry,

@@ -1,5 +1,6 @@
 import { ConfigError, type RunSummary, type Store } from "../index.ts";
-import { checkKeys, isRecord } from "../core/internal.ts";
+import { checkKeys } from "../core/internal.ts";
+import { isRecord } from "../util/index.ts";
 import { type CheckableProgram, type CheckedRun, checkRun, notChecked, readRun } from "./check-run.ts";
 import { choosePrograms } from "./choose-programs.ts";
 

@@ -1,4 +1,5 @@
-import { checkLimit, errorMessage, excerpt, isRecord } from "../core/internal.ts";
+import { checkLimit, errorMessage } from "../core/internal.ts";
+import { excerpt, isRecord } from "../util/index.ts";
 
 /** PASS: it returned exactly `true`. FAIL: anything else, or a failed assertion. ERROR: it crashed. */
 export type CheckStatus = "PASS" | "FAIL" | "ERROR";

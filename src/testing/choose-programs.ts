@@ -1,6 +1,6 @@
 /** Finds a stored run's program as a server, a worker or the command would. */
 import { ConfigError } from "../index.ts";
-import { record } from "../core/internal.ts";
+import { record } from "../util/index.ts";
 import type { CheckableProgram, StoredRun } from "./check-run.ts";
 
 /** Several are given where only each program can say whether it has the run's name among its `formerNames`. */

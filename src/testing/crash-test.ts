@@ -7,7 +7,8 @@ import {
   type RunRecord,
   type Wait,
 } from "../index.ts";
-import { errorCode, errorMessage, excerpt, needsPerson, sameJson } from "../core/internal.ts";
+import { errorCode, errorMessage, needsPerson } from "../core/internal.ts";
+import { excerpt, sameJson } from "../util/index.ts";
 import { answerOf, type Interceptor, MemoryBackend, Store } from "../runs/internal.ts";
 import { MovableClock } from "./clock.ts";
 import { seededRandom } from "./random.ts";

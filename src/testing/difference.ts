@@ -1,5 +1,5 @@
 import { diffLines } from "diff";
-import { clipMiddle } from "../core/internal.ts";
+import { clipMiddle } from "../util/index.ts";
 
 const CONTEXT_LINES = 2;
 

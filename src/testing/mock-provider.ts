@@ -11,7 +11,8 @@ import {
   type Reply,
   type ToolSpec,
 } from "../index.ts";
-import { excerpt, parseContent, toUsage } from "../core/internal.ts";
+import { parseContent, toUsage } from "../core/internal.ts";
+import { excerpt } from "../util/index.ts";
 
 export interface MockToolCall {
   readonly name: string;

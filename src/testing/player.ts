@@ -1,5 +1,6 @@
 import { ReplayError } from "../index.ts";
-import { mapStrings, sameJson } from "../core/internal.ts";
+import { mapStrings } from "../core/internal.ts";
+import { sameJson } from "../util/index.ts";
 import {
   enclosing,
   type Intercepted,

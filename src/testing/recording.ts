@@ -8,7 +8,7 @@ import {
   type Store,
   StoreError,
 } from "../index.ts";
-import { isRecord, record, tryParseJson } from "../core/internal.ts";
+import { isRecord, record, tryParseJson } from "../util/index.ts";
 
 // Recordings are stored by users. A change needs a new version, and the old ones must still be read.
 const FORMAT = "agentlite-recording";

@@ -1,5 +1,6 @@
 import { type Message, ReplayError, type RunOptions } from "../index.ts";
-import { decodeText, mapStrings } from "../core/internal.ts";
+import { mapStrings } from "../core/internal.ts";
+import { decodeText } from "../util/index.ts";
 import { MemoryBackend, Store } from "../runs/internal.ts";
 import { skippingClock } from "./clock.ts";
 import { Player } from "./player.ts";

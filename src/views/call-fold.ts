@@ -1,5 +1,5 @@
 /** The part of the fold that follows a run's calls and waits, at any depth. */
-import { jsonOrText } from "../core/json.ts";
+import { jsonOrText } from "../util/json.ts";
 import { errorResult, type ToolCall, userMessage } from "../core/message.ts";
 import type { Wait } from "../core/outcome.ts";
 import { parseMessage } from "../core/parse-message.ts";

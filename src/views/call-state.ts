@@ -1,6 +1,6 @@
 /** Says of a call what the model and people are told. */
 import { argumentsEdited, denied, NOT_RUN, STILL_WAITING, UNCERTAIN, WITHDRAWN } from "../core/call-prompts.ts";
-import { jsonOrText } from "../core/json.ts";
+import { jsonOrText } from "../util/json.ts";
 import { type ContentPart, errorResult, extractText, type ToolCall, type ToolMessage } from "../core/message.ts";
 import type { KeptCall } from "../journal/entry.ts";
 import { type Call, mayHaveActed } from "./changes.ts";

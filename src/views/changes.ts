@@ -1,5 +1,5 @@
 /** What the fold makes of a run's records. */
-import type { Json } from "../core/json.ts";
+import type { Json } from "../util/json.ts";
 import type { AssistantMessage, ContentPart, Message, ToolCall, ToolMessage } from "../core/message.ts";
 import type { Decision, Wait } from "../core/outcome.ts";
 import type { CallFacts } from "../journal/entry.ts";

@@ -1,9 +1,9 @@
 /** The one reader of a run's records. It turns them, one at a time, into turns, calls, waits and messages. */
-import { isRecord, type Json } from "../core/json.ts";
+import { isRecord, type Json } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import type { Wait } from "../core/outcome.ts";
 import { parseContent, parseMessage, parseReply } from "../core/parse-message.ts";
-import { list, record } from "../core/wire-values.ts";
+import { list, record } from "../util/wire-values.ts";
 import { addUsage, NO_USAGE } from "../journal/budget.ts";
 import type { News } from "../journal/entry.ts";
 import { callOfStep, outermostCallOf, stepOfWait, type TurnStep, turnStepOf } from "../journal/keys.ts";

@@ -1,5 +1,5 @@
 /** What a run's owner is told of how a call has ended. */
-import { isRecord, type Json, jsonOrText } from "../core/json.ts";
+import { isRecord, type Json, jsonOrText } from "../util/json.ts";
 import { thrownMessage } from "../core/toolset.ts";
 import { outputOf } from "./call-state.ts";
 import type { Call } from "./changes.ts";

@@ -1,5 +1,5 @@
 /** Writes updates as the chunks of the AI SDK's UI message stream. */
-import type { Json } from "../core/json.ts";
+import type { Json } from "../util/json.ts";
 import type { ShownCall, EndUpdate, OpenWait, Update } from "./update.ts";
 
 export type Chunk = { readonly type: string } & Record<string, unknown>;

@@ -1,6 +1,6 @@
 /** What a run's owner may see of it. Every protocol is a translation of these. */
 import { describeStop } from "../core/errors.ts";
-import type { Json } from "../core/json.ts";
+import type { Json } from "../util/json.ts";
 import type { ContentPart } from "../core/message.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
 import { NO_USAGE } from "../journal/budget.ts";

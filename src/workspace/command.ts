@@ -1,7 +1,7 @@
 import { type ChildProcess, spawnSync } from "node:child_process";
 import { Socket } from "node:net";
 import spawn from "cross-spawn";
-import { MAX_DELAY_MS, onAbort } from "../core/abort.ts";
+import { MAX_DELAY_MS, onAbort } from "../util/abort.ts";
 import { ConfigError, errorCode, errorMessage } from "../core/errors.ts";
 import { childEnv } from "./child-env.ts";
 import { Output } from "./output.ts";

@@ -1,5 +1,5 @@
 import type { Files } from "./files.ts";
-import { followHabits, reindent } from "./habits.ts";
+import { followHabits, reindent } from "./fit-to-file.ts";
 import { findPlaceholder } from "./placeholder.ts";
 import { badEdit, splitLines, toBytes, toText } from "./text-file.ts";
 

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { Writable } from "node:stream";
 import { buffer, text } from "node:stream/consumers";
 import { AgentLiteError, errorCode, errorMessage } from "../core/errors.ts";
-import { excerpt } from "../core/text.ts";
+import { excerpt } from "../util/text.ts";
 import { childEnv } from "./child-env.ts";
 import { cannotStart } from "./command.ts";
 

@@ -1,4 +1,4 @@
-import { plural } from "../core/text.ts";
+import { plural } from "../util/text.ts";
 import { type Tool, tool } from "../core/tool.ts";
 import { toolError, toolOk } from "../core/tool-result.ts";
 import type { Files } from "./files.ts";

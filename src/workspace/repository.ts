@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { AgentLiteError, ConfigError, errorMessage } from "../core/errors.ts";
-import { digest } from "../core/text.ts";
+import { digest } from "../util/text.ts";
 import { git, type GitOptions } from "./git.ts";
 
 export interface Remote {

@@ -1,7 +1,7 @@
 import { runInNewContext } from "node:vm";
 import picomatch from "picomatch";
 import { errorCode } from "../core/errors.ts";
-import { plural } from "../core/text.ts";
+import { plural } from "../util/text.ts";
 import { type Tool, tool } from "../core/tool.ts";
 import { toolOk, type ToolResult } from "../core/tool-result.ts";
 import { type Files, tryRead } from "./files.ts";

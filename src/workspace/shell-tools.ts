@@ -1,5 +1,5 @@
 /** `shell` runs a command, and `shell_job` reads or stops one that is in the background or has printed too much. */
-import { sleep } from "../core/abort.ts";
+import { sleep } from "../util/abort.ts";
 import type { Context } from "../core/context.ts";
 import { type Tool, tool } from "../core/tool.ts";
 import { toolError, toolOk, type ToolResult } from "../core/tool-result.ts";

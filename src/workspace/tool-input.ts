@@ -1,4 +1,4 @@
-import type { JsonObject } from "../core/json.ts";
+import type { JsonObject } from "../util/json.ts";
 import type { Files } from "./files.ts";
 import { badEdit, toText } from "./text-file.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { onlyFailures } from "../../src/fix/failures.ts";
+import { onlyFailures } from "../../src/coding/fix/failures.ts";
 
 // In each output, "fine" marks what passed, and "broken" and "2 != 3" what must stay.
 test.each([

@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { expect, test } from "vitest";
-import { findCode } from "../../src/fix/find-code.ts";
-import { Project } from "../../src/fix/project.ts";
+import { findCode } from "../../src/coding/fix/find-code.ts";
+import { Project } from "../../src/coding/fix/project.ts";
 import { findRoot, Workspace } from "../../src/workspace/internal.ts";
 import { tempDir } from "../support/basics.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { whyNoFix } from "../../src/fix/protection.ts";
-import { readCounts, whyFewerTests } from "../../src/fix/test-counts.ts";
+import { whyNoFix } from "../../src/coding/fix/protection.ts";
+import { readCounts, whyFewerTests } from "../../src/coding/fix/test-counts.ts";
 
 const objection = (path, after, allowTestEdits = false) =>
   whyNoFix([{ path, encoding: "utf8", before: "", after }], { checks: ["check.js"], allowTestEdits });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { applyBlocks, parseBlocks } from "../../src/fix/reply-edits.ts";
+import { applyBlocks, parseBlocks } from "../../src/coding/fix/reply-edits.ts";
 import { memoryFiles } from "../support/basics.ts";
 
 const F = "```";

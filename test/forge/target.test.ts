@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fenced, markerIn, postable, visible } from "../../src/forge/markdown.ts";
-import { parseRepository, parseTarget } from "../../src/forge/target.ts";
+import { fenced, markerIn, postable, visible } from "../../src/coding/forge/markdown.ts";
+import { parseRepository, parseTarget } from "../../src/coding/forge/target.ts";
 
 const github = "https://github.com";
 const forgeUrls = ["http://git.example.com:3000/gitea"];

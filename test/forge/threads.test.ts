@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { People } from "../../src/forge/people.ts";
-import { Reviews } from "../../src/forge/reviews.ts";
+import { People } from "../../src/coding/forge/people.ts";
+import { Reviews } from "../../src/coding/forge/reviews.ts";
 
 /** Gitea's API cannot resolve a conversation, so its replies are written out here. Every comment is on one line. */
 async function threadsOnGitea(reviews: { body?: string; comments: object[] }[]) {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { failingPart } from "../../src/pipelines/feedback.ts";
-import { detectGate, detectInstaller } from "../../src/pipelines/toolchain.ts";
+import { failingPart } from "../../src/coding/pipelines/feedback.ts";
+import { detectGate, detectInstaller } from "../../src/coding/pipelines/toolchain.ts";
 
 const npm = (more = {}) => ({ "package.json": '{"scripts":{"test":"x"},"devDependencies":{"x":"1"}}', ...more });
 const PYTEST = ".venv/bin/python -m pytest";

@@ -1,8 +1,8 @@
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { beforeEach, expect, onTestFinished, test, vi } from "vitest";
-import { findAccess } from "../../src/forge/access.ts";
-import { Forge } from "../../src/forge/forge.ts";
+import { findAccess } from "../../src/coding/forge/access.ts";
+import { Forge } from "../../src/coding/forge/forge.ts";
 import { fetchThroughProxy } from "../../src/providers/http/proxy-fetch.ts";
 import { Hub } from "../../src/providers/local/hub.ts";
 import { chatRequest } from "../support/basics.ts";

@@ -1,6 +1,6 @@
 import type { MockCall } from "agentlite/testing";
-import type { Item, Report } from "../../src/report/model.ts";
-import { requestOf } from "../../src/report/request.ts";
+import type { Item, Report } from "../../src/ui/report/model.ts";
+import { requestOf } from "../../src/ui/report/request.ts";
 
 export const itemsOf = (item: Item): Item[] => [item, ...item.children.flatMap(itemsOf)];
 

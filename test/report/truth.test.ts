@@ -4,7 +4,7 @@ import { Team } from "agentlite/supervisor";
 import { callTool, MockProvider, type MockReply } from "agentlite/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { reportRecording, reportRun, toText } from "../../src/report/internal.ts";
+import { reportRecording, reportRun, toText } from "../../src/ui/report/internal.ts";
 import { formatRecording, recordRun } from "../../src/testing/recording.ts";
 import { Observer } from "./observer.ts";
 import { itemAt, itemsOf, received, shown } from "./support.ts";

@@ -6,7 +6,7 @@ import { callTool, MockProvider } from "agentlite/testing";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { factsOf } from "../../src/evals/trial-facts.ts";
-import { reportRun } from "../../src/report/report.ts";
+import { reportRun } from "../../src/ui/report/report.ts";
 import { exportRun } from "../../src/testing/internal.ts";
 import { itemsOf } from "../report/support.ts";
 import { simple } from "../support/basics.ts";

@@ -413,7 +413,7 @@ test("without a module, the command's worker runs the config's agent and the pip
 test.each([1, 2])("a workflow of the release with store format %i still replays", async (format) => {
   const history = JSON.parse(readFileSync(`${root}/test/stores/golden/workflow-${format}.json`, "utf8"));
   await expect(
-    Worker.runReplayHistory({ workflowsPath: `${root}/dist/temporal/workflow.js` }, history),
+    Worker.runReplayHistory({ workflowsPath: `${root}/dist/runner/temporal/workflow.js` }, history),
   ).resolves.toBeUndefined();
 });
 

@@ -1,6 +1,7 @@
 /** Puts a run's waits to the person, one at a time. The next line that they send is the answer. */
 import type { Decision, Wait } from "../../index.ts";
-import { errorCode, needsPerson, onAbort, record, text } from "../../core/internal.ts";
+import { errorCode, needsPerson } from "../../core/internal.ts";
+import { onAbort, record, text } from "../../util/index.ts";
 import { Limiter } from "../../providers/internal.ts";
 import { edit, Staged, type Workspace, write } from "../../workspace/internal.ts";
 import { describeWait, toDecision, untilDeadline } from "../ask.ts";

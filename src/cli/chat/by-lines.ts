@@ -1,4 +1,4 @@
-import { follow } from "../../core/internal.ts";
+import { follow } from "../../util/index.ts";
 import { EXIT, note } from "../io.ts";
 import { runAndReport } from "../run.ts";
 import type { Setup } from "../setup.ts";

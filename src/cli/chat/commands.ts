@@ -1,4 +1,4 @@
-import { didYouMean } from "../../core/internal.ts";
+import { didYouMean } from "../../util/index.ts";
 import { paintDiff } from "../io.ts";
 import type { Conversation } from "./conversation.ts";
 import { style } from "./theme.ts";

@@ -2,7 +2,8 @@
 import { statSync } from "node:fs";
 import { extname, resolve } from "node:path";
 import { ConfigError, type ContentPart, type Prompt } from "../../index.ts";
-import { decodeText, errorCode } from "../../core/internal.ts";
+import { errorCode } from "../../core/internal.ts";
+import { decodeText } from "../../util/index.ts";
 import type { Workspace } from "../../workspace/internal.ts";
 
 const MAX_ATTACHED_CHARS = 200_000;

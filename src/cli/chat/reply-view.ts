@@ -1,7 +1,7 @@
 /** Shows a run's events in the conversation. */
 import { stripVTControlCharacters } from "node:util";
 import { extractText, type RunEvent, type ToolCall } from "../../index.ts";
-import { excerpt, record, text, tryParseJson } from "../../core/internal.ts";
+import { excerpt, record, text, tryParseJson } from "../../util/index.ts";
 import { describeEvent } from "../printer.ts";
 import { TeamTree } from "../team-tree.ts";
 import type { Block, Screen } from "./screen.ts";

@@ -1,5 +1,5 @@
 import type { RunSummary, Store } from "../../index.ts";
-import { randomId, record } from "../../core/internal.ts";
+import { randomId, record } from "../../util/index.ts";
 
 const PREFIX = "chat-";
 const RECENT_RUNS = 200;

@@ -1,7 +1,8 @@
 /** A chat at a terminal: joins the screen to the conversation, until the person leaves. */
 import { Writable } from "node:stream";
 import { extractText } from "../../index.ts";
-import { errorMessage, onAbort } from "../../core/internal.ts";
+import { errorMessage } from "../../core/internal.ts";
+import { onAbort } from "../../util/index.ts";
 import type { Flags } from "../flags.ts";
 import { EXIT, type Io, note } from "../io.ts";
 import { command } from "../report.ts";

@@ -7,7 +7,7 @@ import { type ContentPart, extractText, isMedia, type MediaPart, type ProviderDa
 import type { ChatRequest } from "../../core/provider.ts";
 import { inOrder } from "../blocks.ts";
 import { argumentsObject, ownData, parseDataUrl, repairHistory, withMediaAfterResults } from "../request-rules.ts";
-import { record } from "../../core/wire-values.ts";
+import { record } from "../../util/wire-values.ts";
 
 type UserPart = Extract<SdkMessage, { role: "user" }>["content"][number];
 type ReplyPart = Extract<SdkMessage, { role: "assistant" }>["content"][number];

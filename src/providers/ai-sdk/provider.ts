@@ -1,11 +1,11 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions, LanguageModelV3StreamPart } from "@ai-sdk/provider";
 import { APIConnectionError, ChatProviderError, ConfigError, errorMessage } from "../../core/errors.ts";
-import { isRecord, type JsonObject } from "../../core/json.ts";
+import { isRecord, type JsonObject } from "../../util/json.ts";
 import type { Finish, Reply } from "../../core/message.ts";
 import { type ChatProvider, type ChatRequest, checkModelOptions, type ModelFacts } from "../../core/provider.ts";
 import { checkRealModelsAllowed } from "../../core/real-models.ts";
 import { mergeSettings, type ModelSettings, stopsOf } from "../../core/settings.ts";
-import { digest } from "../../core/text.ts";
+import { digest } from "../../util/text.ts";
 import { type Prices, toUsage, type Usage } from "../../core/usage.ts";
 import { type Block, Blocks } from "../blocks.ts";
 import { type RetryOptions, withRetries } from "../http/retry.ts";
@@ -15,7 +15,7 @@ import { serviceOfSdkModel } from "../services.ts";
 import { chatWithoutStaleReasoning } from "../stale-reasoning.ts";
 import { chatUntilStop } from "../stop-sequences.ts";
 import { withoutRootUnion } from "../tool-schemas.ts";
-import { count, record, text } from "../../core/wire-values.ts";
+import { count, record, text } from "../../util/wire-values.ts";
 import { toSdkPrompt } from "./prompt.ts";
 
 /** A language model of AI SDK 5, 6 or 7. */

@@ -8,7 +8,7 @@ import type {
 } from "@anthropic-ai/sdk/resources/messages";
 import { type ContentPart, isMedia, type Message, type ToolCall } from "../../core/message.ts";
 import { isPassingNote } from "../../core/passing-note.ts";
-import { record, text } from "../../core/wire-values.ts";
+import { record, text } from "../../util/wire-values.ts";
 import { inOrder } from "../blocks.ts";
 import { argumentsObject, ownData, parseDataUrl, repairHistory, unsupportedPart } from "../request-rules.ts";
 import { type Bytes, EncodedList, remembered, toBytes, wireJson } from "../wire-body.ts";

@@ -2,7 +2,7 @@ import type { OutputConfig, ThinkingConfigParam } from "@anthropic-ai/sdk/resour
 import type { ReasoningEffort } from "../../core/settings.ts";
 import type { Target } from "../http/http-provider.ts";
 import { nearestEffort, willThink } from "../models.ts";
-import { record } from "../../core/wire-values.ts";
+import { record } from "../../util/wire-values.ts";
 
 /** The API needs a cap and has no default. This one is for a model that does not think, or that is not known. */
 const DEFAULT_MAX_TOKENS = 16_384;

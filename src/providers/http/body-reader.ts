@@ -1,6 +1,6 @@
 import { createParser, type EventSourceParser } from "eventsource-parser";
 import { APIConnectionError, APIStatusError } from "../../core/errors.ts";
-import { isRecord, tryParseJson } from "../../core/json.ts";
+import { isRecord, tryParseJson } from "../../util/json.ts";
 import type { Reply } from "../../core/message.ts";
 import { splitObjects } from "../call-arguments.ts";
 import { describeBody, errorInSuccess } from "./status-error.ts";

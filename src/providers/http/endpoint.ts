@@ -1,12 +1,12 @@
 import { APIStatusError, ChatProviderError, ConfigError } from "../../core/errors.ts";
 import { checkKeys, checkLimit } from "../../core/options.ts";
-import { tryParseJson } from "../../core/json.ts";
+import { tryParseJson } from "../../util/json.ts";
 import type { Reply } from "../../core/message.ts";
 import { type ChatProvider, type ChatRequest, checkModelOptions, type ModelFacts } from "../../core/provider.ts";
 import { checkRealModelsAllowed } from "../../core/real-models.ts";
 import { hideSecrets, noteKeys, secretsInUrl, setSecrets } from "../../core/secrets.ts";
 import { type ModelSettings, PROVIDER_SETTINGS } from "../../core/settings.ts";
-import { digest } from "../../core/text.ts";
+import { digest } from "../../util/text.ts";
 import { type Bytes, decodeBody } from "../wire-body.ts";
 import type { Assembler } from "./body-reader.ts";
 import { exchange, type ResponseLimits } from "./exchange.ts";

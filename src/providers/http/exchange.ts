@@ -1,4 +1,4 @@
-import { MAX_DELAY_MS, onAbort } from "../../core/abort.ts";
+import { MAX_DELAY_MS, onAbort } from "../../util/abort.ts";
 import { APIConnectionError, APITimeoutError, ChatProviderError, errorCode, errorMessage } from "../../core/errors.ts";
 import type { Reply } from "../../core/message.ts";
 import type { Bytes } from "../wire-body.ts";

@@ -1,4 +1,4 @@
-import { onAbort, sleep } from "../../core/abort.ts";
+import { onAbort, sleep } from "../../util/abort.ts";
 
 /** Decides when each request of one provider may leave. */
 export class Limiter {

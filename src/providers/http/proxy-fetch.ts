@@ -1,6 +1,6 @@
 import type { IncomingMessage, RequestOptions } from "node:http";
 import { Readable } from "node:stream";
-import { abandonable } from "../../core/abort.ts";
+import { abandonable } from "../../util/abort.ts";
 import { hasProxySettings } from "./proxy.ts";
 
 const STATUSES_WITHOUT_BODY = [204, 205, 304];

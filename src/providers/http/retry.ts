@@ -1,4 +1,4 @@
-import { sleep } from "../../core/abort.ts";
+import { sleep } from "../../util/abort.ts";
 import { APIConnectionError, APIStatusError, APITimeoutError } from "../../core/errors.ts";
 import type { ChatRequest } from "../../core/provider.ts";
 

@@ -1,6 +1,6 @@
 import { APIStatusError, ContextOverflowError } from "../../core/errors.ts";
-import { isRecord, tryParseJson } from "../../core/json.ts";
-import { excerpt } from "../../core/text.ts";
+import { isRecord, tryParseJson } from "../../util/json.ts";
+import { excerpt } from "../../util/text.ts";
 
 const OVERFLOW_CODES =
   /context_(length|window)_exceeded|exceed_context_size|context_overflow|prompt_too_long|tokens_limit_reached/i;

@@ -1,4 +1,4 @@
-import { sameJson } from "../../core/json.ts";
+import { sameJson } from "../../util/json.ts";
 import { extractText, isMedia, type Reply } from "../../core/message.ts";
 import { parseActions } from "../../core/parse-action.ts";
 import type { ChatRequest, ToolSpec } from "../../core/provider.ts";

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { type FileHandle, open, readdir, readFile, rename } from "node:fs/promises";
 import { join } from "node:path";
-import { tryParseJson } from "../../core/json.ts";
-import { list, record, text } from "../../core/wire-values.ts";
+import { tryParseJson } from "../../util/json.ts";
+import { list, record, text } from "../../util/wire-values.ts";
 import { ggufHeader, padding, type TensorInfo, type Value, weightsIn } from "./gguf.ts";
 import { localError } from "./local-error.ts";
 import type { Progress } from "./progress.ts";

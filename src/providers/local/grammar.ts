@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "../../core/json.ts";
+import type { Json, JsonObject } from "../../util/json.ts";
 import type { ToolSpec } from "../../core/provider.ts";
 import { isSchema, mapSchemas, withoutRootUnion } from "../tool-schemas.ts";
 

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { type FileHandle, open, rename, rm, stat } from "node:fs/promises";
-import { follow, sleep } from "../../core/abort.ts";
+import { follow, sleep } from "../../util/abort.ts";
 import { AgentLiteError, errorCode, errorMessage } from "../../core/errors.ts";
 import { fetchThroughProxy } from "../http/proxy-fetch.ts";
-import { count, list, record, text } from "../../core/wire-values.ts";
+import { count, list, record, text } from "../../util/wire-values.ts";
 import { localError } from "./local-error.ts";
 
 export interface HubFile {

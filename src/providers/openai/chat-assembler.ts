@@ -1,10 +1,10 @@
-import { isRecord, type Json } from "../../core/json.ts";
+import { isRecord, type Json } from "../../util/json.ts";
 import type { ContentPart, Finish, Reply } from "../../core/message.ts";
 import type { ChatRequest, Delta } from "../../core/provider.ts";
 import { toUsage, type Usage } from "../../core/usage.ts";
 import type { Assembler } from "../http/body-reader.ts";
 import { declares, errorInSuccess } from "../http/status-error.ts";
-import { count, list, record, text } from "../../core/wire-values.ts";
+import { count, list, record, text } from "../../util/wire-values.ts";
 import { ChatCalls } from "./chat-calls.ts";
 
 export const REASONING_FIELDS = ["reasoning_content", "reasoning", "reasoning_text", "thinking"];

@@ -1,8 +1,8 @@
-import type { Json } from "../../core/json.ts";
+import type { Json } from "../../util/json.ts";
 import type { ToolCall } from "../../core/message.ts";
 import type { ChatRequest, Delta } from "../../core/provider.ts";
 import { isObject, joinArguments } from "../call-arguments.ts";
-import { argumentsOf, record, text } from "../../core/wire-values.ts";
+import { argumentsOf, record, text } from "../../util/wire-values.ts";
 
 interface Draft {
   readonly position: number;

@@ -5,7 +5,7 @@ import type {
   ChatCompletionMessageParam as WireMessage,
   ChatCompletionTool as WireTool,
 } from "openai/resources/chat/completions";
-import { isRecord } from "../../core/json.ts";
+import { isRecord } from "../../util/json.ts";
 import { type AssistantMessage, type ContentPart, extractText, isMedia, type Message } from "../../core/message.ts";
 import type { ChatRequest, ToolSpec } from "../../core/provider.ts";
 import { forcesCall, stopsOf } from "../../core/settings.ts";

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../core/json.ts";
+import type { JsonObject } from "../../util/json.ts";
 import type { ReasoningEffort } from "../../core/settings.ts";
 import type { Target } from "../http/http-provider.ts";
 import { type ModelTraits, nearestEffort } from "../models.ts";

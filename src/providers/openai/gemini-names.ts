@@ -1,6 +1,6 @@
 import type { Message, Reply, ToolCall } from "../../core/message.ts";
 import type { ChatRequest } from "../../core/provider.ts";
-import { digest } from "../../core/text.ts";
+import { digest } from "../../util/text.ts";
 
 /** Gemini refuses a function whose name begins with a digit or a dash. */
 function toGeminiName(name: string): string {

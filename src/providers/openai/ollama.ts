@@ -6,7 +6,7 @@ import { ContextOverflowError } from "../../core/errors.ts";
 import { guessInputTokens } from "../../core/guess-tokens.ts";
 import type { ChatRequest, FactsQuery, ModelFacts } from "../../core/provider.ts";
 import type { Endpoint } from "../http/endpoint.ts";
-import { count, list, record, text } from "../../core/wire-values.ts";
+import { count, list, record, text } from "../../util/wire-values.ts";
 
 /** Below this, a few tool results fill the context. */
 const SMALL_CONTEXT = 16_000;

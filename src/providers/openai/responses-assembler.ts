@@ -1,11 +1,11 @@
-import { isRecord } from "../../core/json.ts";
+import { isRecord } from "../../util/json.ts";
 import type { Finish, Reply } from "../../core/message.ts";
 import type { Delta } from "../../core/provider.ts";
 import { toUsage, type Usage } from "../../core/usage.ts";
 import { Blocks } from "../blocks.ts";
 import type { Assembler } from "../http/body-reader.ts";
 import { declares, errorInSuccess } from "../http/status-error.ts";
-import { argumentsOf, count, list, record, text } from "../../core/wire-values.ts";
+import { argumentsOf, count, list, record, text } from "../../util/wire-values.ts";
 
 /** Builds a reply from the events of the Responses API, or from one whole response. */
 export class ResponsesAssembler implements Assembler {

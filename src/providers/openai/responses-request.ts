@@ -9,7 +9,7 @@ import type { ChatRequest, ToolSpec } from "../../core/provider.ts";
 import { inOrder } from "../blocks.ts";
 import { settleToolChoice, type Target } from "../http/http-provider.ts";
 import { argumentsText, ownData, repairHistory, unsupportedPart } from "../request-rules.ts";
-import { record, text } from "../../core/wire-values.ts";
+import { record, text } from "../../util/wire-values.ts";
 import { type Bytes, EncodedList, encodeItem, remembered } from "../wire-body.ts";
 import { type Dialect, effortFor, sampling, toolParameters } from "./dialect.ts";
 

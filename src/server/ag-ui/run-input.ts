@@ -1,6 +1,6 @@
 /** Reads what an AG-UI client posts. It sends the whole thread, of which only the last user message and the answers count. */
 import type { ContentPart, Decision, Wait } from "../../index.ts";
-import { isRecord } from "../../core/internal.ts";
+import { isRecord } from "../../util/index.ts";
 import { checkDecision } from "../../runs/internal.ts";
 import type { Sent } from "../chat.ts";
 import { badRequest } from "../http-error.ts";

@@ -8,7 +8,7 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import type { Wait } from "../../index.ts";
-import { randomId } from "../../core/internal.ts";
+import { randomId } from "../../util/index.ts";
 import { type EndUpdate, waitToken } from "../../views/internal.ts";
 import { Chat } from "../chat.ts";
 import { asRefusal, badRequest } from "../http-error.ts";

@@ -1,6 +1,6 @@
 /** How far a call has come. A client of the 2026 protocol carries this between requests, so any server can go on. */
 import { z } from "zod";
-import { tryParseJson } from "../../core/internal.ts";
+import { tryParseJson } from "../../util/index.ts";
 import { badRequest } from "../http-error.ts";
 
 export interface Place {

@@ -1,6 +1,6 @@
 /** The progress notifications of one request, for a client that has asked for them. */
 import type { ServerContext } from "@modelcontextprotocol/server";
-import { excerpt } from "../../core/internal.ts";
+import { excerpt } from "../../util/index.ts";
 import type { Update } from "../../views/internal.ts";
 
 /** The transport keeps what a slow reader has not taken, so past this a client hears only that the run goes on. */

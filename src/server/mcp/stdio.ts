@@ -1,7 +1,7 @@
 /** MCP over a pair of streams, for a client that has started this process. */
 import type { Readable, Writable } from "node:stream";
 import { serveStdio, StdioServerTransport } from "@modelcontextprotocol/server/stdio";
-import { onAbort } from "../../core/internal.ts";
+import { onAbort } from "../../util/index.ts";
 import { type Caller, checkOptions, type HandlerOptions } from "../options.ts";
 import { Service } from "../service.ts";
 import { createToolServer } from "./tool-server.ts";

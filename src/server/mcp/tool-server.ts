@@ -9,7 +9,7 @@ import {
   type ServerContext,
   type Tool,
 } from "@modelcontextprotocol/server";
-import { excerpt, isRecord } from "../../core/internal.ts";
+import { excerpt, isRecord } from "../../util/index.ts";
 import { isAgent, type Servable } from "../../runner/internal.ts";
 import type { Caller } from "../options.ts";
 import type { Service } from "../service.ts";

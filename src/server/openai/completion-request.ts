@@ -1,6 +1,7 @@
 /** Reads a request for a chat completion. Fields that only tune sampling are passed over: they are the agent's to set. */
 import { type ContentPart, type Message, parseMessage } from "../../index.ts";
-import { isRecord, parseContent } from "../../core/internal.ts";
+import { parseContent } from "../../core/internal.ts";
+import { isRecord } from "../../util/index.ts";
 import { badRequest } from "../http-error.ts";
 
 type Fields = Record<string, unknown>;

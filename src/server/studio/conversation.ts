@@ -1,6 +1,6 @@
 /** One chat as the studio shows it. It is read whole each time, so a reader who was away misses nothing. */
 import { extractText, type Json, type RunDetails } from "../../index.ts";
-import { buildReport } from "../../report/internal.ts";
+import { buildReport } from "../../ui/report/internal.ts";
 import type { ShownCall, Update } from "../../views/internal.ts";
 import type { Chat } from "../chat.ts";
 import { endOf, type Exchange } from "../exchanges.ts";

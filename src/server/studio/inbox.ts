@@ -1,7 +1,7 @@
 /** Everything that runs are waiting for. */
 import type { RunSummary, Wait } from "../../index.ts";
 import { needsPerson } from "../../core/internal.ts";
-import { buildReport } from "../../report/internal.ts";
+import { buildReport } from "../../ui/report/internal.ts";
 import type { OtherCall } from "../../runs/internal.ts";
 import { RunFold } from "../../views/internal.ts";
 import type { App } from "../app.ts";

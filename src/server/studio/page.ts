@@ -1,4 +1,4 @@
-import { policyHash, readPages } from "../../report/internal.ts";
+import { policyHash, readPages } from "../../ui/report/internal.ts";
 
 let page: { readonly html: string; readonly policy: string } | undefined;
 

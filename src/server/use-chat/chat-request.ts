@@ -1,6 +1,6 @@
 /** Reads what `useChat` posts. It sends the whole chat, of which only the new message and the answers count. */
 import type { ContentPart, Decision } from "../../index.ts";
-import { isRecord } from "../../core/internal.ts";
+import { isRecord } from "../../util/index.ts";
 import { QUESTION, type Shown } from "../../views/internal.ts";
 import type { Sent } from "../chat.ts";
 import { badRequest } from "../http-error.ts";

@@ -1,0 +1,10 @@
+export type { PipelineSettings } from "../../config/internal.ts";
+export type { ForgeOptions, GitHubApp } from "../forge/internal.ts";
+export { END } from "../../graph/index.ts";
+export { type AuditInput, auditPipeline } from "./audit.ts";
+export type { Ending, ForgePipeline, ForgeResult } from "./forge-pipeline.ts";
+export type { ForgePipelineOptions, SentPost } from "./job.ts";
+export { Pipeline, type PipelineDefinition } from "./pipeline.ts";
+export { type ResolveInput, resolvePipeline, type ReviseInput, revisePipeline } from "./resolve.ts";
+export { reviewPipeline } from "./review.ts";
+export type { AgentStage, CodeStage, Next, PipelineLogger, PipelineProgress, Stage, StageSession } from "./stage.ts";

@@ -1,0 +1,103 @@
+/** Everything that waits for a person or a time, in one list. */
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { needsPerson } from "../../../core/internal.ts";
+import { excerpt } from "../../../util/index.ts";
+import { WaitCard } from "../../report/page/index.ts";
+import type { InboxItem, InboxPage } from "../../../server/internal.ts";
+import { useApi } from "../api.ts";
+import { linkTo, searchOf } from "../place.ts";
+import { Empty, WhenLoaded } from "../states.tsx";
+import { Time } from "../time.tsx";
+import type { ViewProps } from "../views.ts";
+import { AnswerForm } from "./answer-form.tsx";
+
+const REFRESH_MS = 2000;
+const WAITS_NO_MORE = "It waits no more: someone else was first, or it ended.";
+
+export function InboxView({ place: { query } }: ViewProps): VNode {
+  const inbox = useApi<InboxPage>(`/studio/api/inbox${searchOf({ after: query.after })}`, { everyMs: REFRESH_MS });
+  const [answered, setAnswered] = useState<ReadonlyMap<string, string>>(new Map());
+  // A card stays once it has been shown, so that the next one does not slide under a finger that is about to approve.
+  const [shown] = useState(() => new Map<string, InboxItem>());
+  const onAnswered = (item: InboxItem, outcome: string): void => {
+    setAnswered((before) => new Map(before).set(keyOf(item), outcome));
+    inbox.reload();
+  };
+  return (
+    <div class="page inbox stack">
+      <h1>Waiting for you</h1>
+      <WhenLoaded loaded={inbox}>
+        {({ items, next }) => {
+          for (const item of items) shown.set(keyOf(item), item);
+          const open = new Set(items.map(keyOf));
+          // Newer runs may have pushed one that still waits to the next page.
+          const isPastPage = ({ run: { createdAt } }: InboxItem): boolean =>
+            next !== undefined && !items.some(({ run }) => run.status === "paused" && run.createdAt < createdAt);
+          const outcomeOf = (item: InboxItem): string | undefined => {
+            const mayWait = open.has(keyOf(item)) || isPastPage(item);
+            return answered.get(keyOf(item)) ?? (mayWait ? undefined : WAITS_NO_MORE);
+          };
+          return (
+            <>
+              {shown.size === 0 && (
+                <Empty title="Nothing is waiting">Approvals, questions and timers appear here.</Empty>
+              )}
+              {Array.from(shown, ([key, item]) => (
+                <Card key={key} item={item} outcome={outcomeOf(item)} onAnswered={(text) => onAnswered(item, text)} />
+              ))}
+              {next && <a href={linkTo(["inbox", next], { after: next })}>Older runs</a>}
+            </>
+          );
+        }}
+      </WhenLoaded>
+    </div>
+  );
+}
+
+interface CardProps {
+  readonly item: InboxItem;
+  readonly outcome: string | undefined;
+  readonly onAnswered: (outcome: string) => void;
+}
+
+function Card({ item, outcome, onAnswered }: CardProps): VNode {
+  const { run, wait, agent, askedAt, otherCalls, cannotRun } = item;
+  return (
+    <article>
+      <a class="origin" href={linkTo(["run", run.id], { step: wait.id })}>
+        {[run.name, run.owner, run.excerpt === "{}" ? run.id : run.excerpt].filter(Boolean).join(" · ")}
+      </a>
+      <WaitCard wait={{ ...wait, agent }}>
+        <p class="quiet">
+          Since <Time at={askedAt} />
+        </p>
+        {otherCalls.map((call, index) => (
+          <p key={index} class="quiet">
+            Also waiting in this chat: <a href={linkTo(["run", call.runId])}>{call.name}</a>{" "}
+            <code>{excerpt(JSON.stringify(call.arguments))}</code>
+          </p>
+        ))}
+        {outcome === undefined ? (
+          <AnswerForm runId={run.id} wait={wait} onAnswered={onAnswered} />
+        ) : (
+          <p class="notice done" role="status">
+            {outcome}
+          </p>
+        )}
+        {cannotRun && <p class="quiet">{cannotRun} An answer is kept until the run is resumed.</p>}
+      </WaitCard>
+    </article>
+  );
+}
+
+/** How many waits a person could answer now. */
+export function InboxCount(): VNode | null {
+  const { data } = useApi<InboxPage>("/studio/api/inbox", { everyMs: 2 * REFRESH_MS });
+  const count = data?.items.filter(({ wait }) => needsPerson(wait)).length;
+  return count ? <span class="badge paused">{data?.next ? `${count}+` : count}</span> : null;
+}
+
+function keyOf({ run, wait }: InboxItem): string {
+  return `${run.id} ${wait.id}`;
+}
