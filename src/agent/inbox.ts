@@ -61,7 +61,10 @@ export class Inbox<Deps> {
     const maySteer = isLive && !hasBegun(turn) && !past.aside && !this.hasWaitingCalls && turn.path !== turnName(1);
     const mailbox = { backend: this.#backend, rows: this.#rows, maySteer };
     let hasNews = await takeSteering(turn, this.#state, mailbox);
-    for (const told of past.returns.get(turn.path) ?? []) hasNews = (await this.#tell(told)) || hasNews;
+    const stoppedAt = past.stoppedTurns.get(turn.path) ?? 0;
+    for (const told of past.returns.get(turn.path) ?? [])
+      hasNews = ((await this.#tell(told)) && told.seq > stoppedAt) || hasNews;
+    if (stoppedAt > 0) this.#idle = {};
     if (isLive && this.#mustComeBack(hasNews)) hasNews = (await this.#tell(await this.#comeBack(turn))) || hasNews;
 
     if (hasNews) this.#idle = undefined;
@@ -150,7 +153,12 @@ export class Inbox<Deps> {
     }
     // A late result waits for no run that has lost its process. That one takes its own turn when it is taken up.
     const passes = (row: RunRow): boolean => !isDriven(row);
-    const handover = await takeSession(this.#backend, this.#session, { runId, owner: own.owner, passes });
+    const handover = await takeSession(this.#backend, this.#session, {
+      runId,
+      owner: own.owner,
+      passes,
+      isComingBack: true,
+    });
     if (!("blocker" in handover)) return handover;
     this.waitsForSession = true;
     throw turn.raise({ status: "paused", waits: [] });

@@ -1,5 +1,6 @@
 import type { JsonObject } from "../util/json.ts";
 import type { MediaPart } from "../core/message.ts";
+import type { Wait } from "../core/outcome.ts";
 
 export function outputInstruction(schema: JsonObject): string {
   return `Give your final answer as JSON, with no other text, that fits this JSON Schema:\n${JSON.stringify(schema)}`;
@@ -37,22 +38,40 @@ export function listOpenCalls(lines: readonly string[]): string {
   return [heading, ...lines].join("\n");
 }
 
-export function alreadyOpen(state: string): string {
+/** It is stored with another run than the open call's, so it quotes nothing of that one. */
+export function alreadyOpen([wait]: readonly Wait[]): string {
+  const state = wait ? WAITS_FOR[wait.kind] : "no longer waits for anyone";
   return `This call was not made, because the same one is open already. That one ${state}.`;
+}
+
+const WAITS_FOR = {
+  approval: "waits for a person to approve it",
+  rerun: "waits for a person to say whether it may run again",
+  question: "waits for an answer",
+  timer: "waits for its time",
+  signal: "waits for news",
+};
+
+export const MADE_INSIDE =
+  "This call was not made, because an open call has made the same one already, or is about to.";
+
+export function withdrawn(madeInside: readonly string[]): string {
+  const before =
+    madeInside.length > 0 ? ` Before that it had called ${madeInside.join(", ")}, which is not undone.` : "";
+  return `The call is withdrawn, and will do nothing more.${before}`;
 }
 
 export const WITHDRAW_CALL = {
   name: "withdraw_call",
   description:
     "Withdraw a call that is still waiting, so that it never runs. Use it only if the user no longer wants it.",
-  done: "The call is withdrawn, and will do nothing more.",
   tooLate: "The call could not be withdrawn, because its wait has just ended. You will be told its result.",
 };
 
 export const ANSWER_QUESTION = {
   name: "answer_question",
   description:
-    "Give the user's last message as the answer to the question that a call waits for. Use it only if that message answers it.",
+    "Give the user's message as the answer to the question that a call waits for. Use it only if that message answers it.",
   done: "The question is answered. You will be told the call's result.",
   notAnOption: "The message is not one of the question's options. Ask the user to reply with exactly one of them.",
   tooLate: "The question has been answered already, or its time has run out.",

@@ -8,7 +8,7 @@ import { leftOut } from "./prompts.ts";
 type Place = readonly [message: number, part: number];
 
 /** It is stored with its places, so that a resumed run takes out the same parts. */
-export class ContentRefusedError extends ChatProviderError {
+class ContentRefusedError extends ChatProviderError {
   readonly places: readonly Place[];
   /** The server did not say what it refused. The parts stay out only if the request succeeds without them. */
   readonly isGuess: boolean;

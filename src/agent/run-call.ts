@@ -100,8 +100,10 @@ function check<Deps>(known: Known<Deps>, call: ToolCall): Checked<ValidCall<Deps
   if (slot.isCutOff) return { ok: false, error: CUT_OFF };
   const wasAccepted = wasAsked || wasBegun;
   const standing = scope.env.run.journal?.standingCalls;
-  const repeat =
-    standing?.size && !wasAccepted && !isEdited && standing.get(signatureOf(call.name, jsonOrText(call.arguments)));
+  const stands = ({ name, arguments: given }: ToolCall): string | undefined =>
+    standing?.get(signatureOf(name, jsonOrText(given)));
+  // A hook may have changed the model's call.
+  const repeat = standing?.size && !wasAccepted && !isEdited && (stands(call) ?? stands(slot.call));
   if (repeat) return { ok: false, error: repeat };
   // A call that has already been accepted once keeps its rounded numbers, as that is what a person saw.
   return abandonable(checkCall(state.agent.tools, call, { allowsRounding: wasAccepted }), scope.signal);

@@ -1,7 +1,7 @@
 /** Tells the model of its session's open calls, and gives it the tools with which a user can end one by saying so. */
 import { cannotAct } from "../core/cannot-act.ts";
 import { ExtendedToolset } from "../core/extended-toolset.ts";
-import { jsonOrText } from "../util/json.ts";
+import { type JsonObject, jsonOrText } from "../util/json.ts";
 import { extractText } from "../core/message.ts";
 import { type Tool, tool } from "../core/tool.ts";
 import type { Backend, RunRow } from "../journal/backend.ts";
@@ -12,7 +12,7 @@ import { areOtherOwners } from "../sessions/mailbox.ts";
 import { type OpenCall, readOpenCalls, signatureOf, signaturesOf, withdrawCall } from "../sessions/open-calls.ts";
 import { alreadyMade, describeCall } from "../sessions/prompts.ts";
 import type { LoopState } from "./loop-state.ts";
-import { alreadyOpen, ANSWER_QUESTION, listOpenCalls, WITHDRAW_CALL } from "./prompts.ts";
+import { alreadyOpen, ANSWER_QUESTION, listOpenCalls, MADE_INSIDE, WITHDRAW_CALL, withdrawn } from "./prompts.ts";
 
 interface Place {
   readonly backend: Backend;
@@ -37,7 +37,9 @@ async function withListed<Deps>(state: LoopState<Deps>, place: Place): Promise<L
   const open = byShownId(await readOpenCalls(backend, own));
   if (open.size === 0) return state;
   for (const call of open.values()) {
-    for (const signature of signaturesOf(call)) journal.standingCalls.set(signature, alreadyOpen(call.state));
+    const inner = call.inner.map(({ name, input }) => signatureOf(name, input));
+    for (const signature of inner) journal.standingCalls.set(signature, MADE_INSIDE);
+    for (const signature of signaturesOf(call)) journal.standingCalls.set(signature, alreadyOpen(call.waits));
   }
   const lines = [...open].map(
     ([id, { made, state: how }]) => `- ${id}: ${describeCall(made.name, jsonOrText(made.arguments))} ${how}.`,
@@ -62,7 +64,7 @@ function withdrawTool<Deps>(open: ReadonlyMap<string, OpenCall>, { backend, jour
   return toolFor(waiting, WITHDRAW_CALL, async (call) => {
     if (!(await withdrawCall(backend, call, { byRun: runId }))) return WITHDRAW_CALL.tooLate;
     for (const signature of signaturesOf(call)) journal.standingCalls.delete(signature);
-    return WITHDRAW_CALL.done;
+    return withdrawn(call.inner.map(({ name }) => name));
   });
 }
 
@@ -76,10 +78,13 @@ function answerTool<Deps>(
   const questionOf = ({ runId, waits }: OpenCall): OpenCall["waits"][number] | undefined =>
     waits.find(({ kind, id }) => kind === "question" && (mayAnswer?.includes(`${runId}/${id}`) ?? true));
   // A run that has come back answers a late result, and no message.
-  const said =
-    state.conversation.prompt && journal.past.leftCalls.size === 0 ? extractText(state.conversation.prompt).trim() : "";
-  const asking = new Map([...open].filter(([, call]) => said !== "" && questionOf(call)));
-  return toolFor(asking, ANSWER_QUESTION, async (call) => {
+  const { prompt, earlierPrompts } = state.conversation;
+  const prompts = prompt && journal.past.leftCalls.size === 0 ? [...earlierPrompts, prompt] : [];
+  const texts = [...new Set(prompts.map((each) => extractText(each).trim()))].filter(Boolean);
+  const asking = new Map([...open].filter(([, call]) => texts.length > 0 && questionOf(call)));
+  const choices: JsonObject = texts.length > 1 ? { message: { type: "string", enum: texts } } : {};
+  return toolFor(asking, { ...ANSWER_QUESTION, choices }, async (call, { message }) => {
+    const said = typeof message === "string" && texts.includes(message) ? message : texts[0]!;
     const question = questionOf(call)!;
     const options = question.kind === "question" ? question.options : undefined;
     const answer = options ? options.find((option) => option.toLowerCase() === said.toLowerCase()) : said;
@@ -93,12 +98,13 @@ function answerTool<Deps>(
 /** A tool that acts on one of these calls, or none if there are none. Doing it again changes nothing. */
 function toolFor<Deps>(
   calls: ReadonlyMap<string, OpenCall>,
-  { name, description }: { name: string; description: string },
-  act: (call: OpenCall) => Promise<string>,
+  { name, description, choices }: { name: string; description: string; choices?: JsonObject },
+  act: (call: OpenCall, input: Record<string, unknown>) => Promise<string>,
 ): Tool<Deps>[] {
   if (calls.size === 0) return [];
-  const input = { type: "object", properties: { id: { type: "string", enum: [...calls.keys()] } }, required: ["id"] };
+  const properties = { id: { type: "string", enum: [...calls.keys()] }, ...choices };
+  const input = { type: "object", properties, required: Object.keys(properties) };
   // The schema has checked the id.
-  const run = cannotAct(({ id }: Record<string, unknown>) => act(calls.get(String(id))!));
+  const run = cannotAct((given: Record<string, unknown>) => act(calls.get(String(given.id))!, given));
   return [tool({ name, description, input, onCrash: "rerun", run })];
 }

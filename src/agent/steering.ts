@@ -37,9 +37,12 @@ export async function takeSteering<Deps>(turn: Scope, state: LoopState<Deps>, ma
   await finishJoining(turn, mailbox, messages);
   const heard = messages.filter(({ refused }) => refused === undefined);
   for (const { message } of heard) state.conversation.add(message);
-  const prompt = heard.findLast(({ message, isNote }) => message.role === "user" && !isNote)?.message;
-  state.conversation.prompt = prompt ?? state.conversation.prompt;
-  return prompt !== undefined;
+  const prompts = heard.filter(({ message, isNote }) => message.role === "user" && !isNote);
+  for (const { message } of prompts) {
+    if (state.conversation.prompt) state.conversation.earlierPrompts.push(state.conversation.prompt);
+    state.conversation.prompt = message;
+  }
+  return prompts.length > 0;
 }
 
 /** Appended messages ask for no reply, so they are taken only with a later message that does. */

@@ -26,7 +26,7 @@ export interface Transcript {
   readonly agent?: string;
   /** The keys of the calls that it shows as waiting, and whose results are still to come. */
   readonly waiting?: readonly string[];
-  /** Set where a session was rewound past calls that may have acted. The run that goes on from here keeps them. */
+  /** The calls that may have acted, and that a rewind has dropped. Each run passes them on until one has replied. */
   readonly kept?: readonly KeptCall[];
 }
 
@@ -40,6 +40,10 @@ export interface KeptCall {
   /** Its result, or what is known of it, as the model is told. */
   readonly result: string;
   readonly isError?: true;
+  /** An agent inside another made it, so the run's owner sees neither its arguments nor its result. */
+  readonly isInner?: true;
+  /** The page has it at an earlier place. */
+  readonly wasShown?: true;
 }
 
 /** What is known of a call beside its result. */
@@ -121,6 +125,8 @@ export type Ending =
       readonly error?: StoredError;
       /** It sleeps through an outage, which began at this time. */
       readonly outageSince?: number;
+      /** The user has stopped its reply while other calls wait. This turn asks the model only if there is later news. */
+      readonly stoppedTurn?: string;
     }
   | { readonly status: "stopped"; readonly reason: StopReason; readonly detail?: string }
   | { readonly status: "failed"; readonly error: StoredError };
@@ -230,7 +236,7 @@ export type EntryBody =
   /**
    * The only entry that is written without driving the run, and only once for each key. It ends a wait with a
    * `decision`, with the signal under `signalKey`, or with neither when the time ran out. With a `channel` and a
-   * `value`, it is a signal. `withdraws` is the key of a call that is to do nothing more.
+   * `value`, it is a signal. `withdraws` is the key of a call that is to do nothing more, and `held` has those of the calls behind it.
    */
   | {
       readonly type: "answered";
@@ -238,6 +244,7 @@ export type EntryBody =
       readonly decision?: Decision;
       readonly signalKey?: string;
       readonly withdraws?: string;
+      readonly held?: readonly string[];
       readonly channel?: string;
       readonly value?: Json;
     };

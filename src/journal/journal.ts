@@ -244,7 +244,7 @@ export function otherOwner(what: string): StoreError {
 
 export async function deliver(
   { backend, runId, masking }: Hold,
-  answer: Pick<EntryOf<"answered">, "key" | "decision" | "signalKey" | "withdraws">,
+  answer: Pick<EntryOf<"answered">, "key" | "decision" | "signalKey" | "withdraws" | "held">,
 ): Promise<EntryOf<"answered">> {
   const standing = await backend.answer(runId, masking.mask({ type: "answered", ...answer } as const));
   if (standing?.type !== "answered") throw runNotFound(runId);

@@ -69,6 +69,11 @@ export function callOfStep(key: string): string {
   return key.replace(/(tool-\d+)\/tool-\d+$/, "$1");
 }
 
+/** The id of the outermost team's child that a step or a wait is in. Such a child works beside its lead's calls. */
+export function backgroundChildOf(key: string): string | undefined {
+  return /^child-(a\d+)/.exec(key)?.[1];
+}
+
 /** The call of the outermost agent that a step or a wait is in, at any depth. */
 export function outermostCallOf(key: string): string | undefined {
   const [, turn, number] = /^(turn-\d+)\/(?:tool|approval)-(\d+)/.exec(key) ?? [];

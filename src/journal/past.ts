@@ -2,7 +2,7 @@ import { StoreError } from "../core/errors.ts";
 import type { Message } from "../core/message.ts";
 import type { RunUsage } from "../core/outcome.ts";
 import { addUsage, type BudgetLimits, type Earlier, NO_USAGE } from "./budget.ts";
-import type { Entry, EntryOf, StepEnd, StepStart, Transcript } from "./entry.ts";
+import type { Entry, EntryOf, KeptCall, StepEnd, StepStart, Transcript } from "./entry.ts";
 import { callsTalkedPast } from "./older-formats.ts";
 import { isUnstorableResult } from "./stored-error.ts";
 
@@ -56,6 +56,8 @@ export class Past {
   readonly returns = new Map<string, Return[]>();
   /** Set from when another run took the session until this one has it back. That one has gone on from `transcript`. */
   aside: { readonly transcript: Transcript | undefined } | undefined;
+  /** The turns at which the user has stopped a reply, with the number of the entry that says so. */
+  readonly stoppedTurns = new Map<string, number>();
   isDropped = false;
   /** It was last ended by a cancel, and nobody has resumed it since. */
   isCancelled = false;
@@ -107,7 +109,16 @@ export class Past {
     this.answers.set(entry.key, entry);
     if (entry.channel !== undefined) this.openSignals.set(entry.key, entry);
     if (entry.signalKey !== undefined) this.openSignals.delete(entry.signalKey);
-    if (entry.withdraws !== undefined) this.withdrawnCalls.add(entry.withdraws);
+    this.addWithdrawal(entry);
+  }
+
+  addWithdrawal({ withdraws, held = [] }: Pick<EntryOf<"answered">, "withdraws" | "held">): void {
+    if (withdraws !== undefined) for (const key of [withdraws, ...held]) this.withdrawnCalls.add(key);
+  }
+
+  /** The calls from before a rewind that the next run has to keep, if this one gives no reply. */
+  get keptForNext(): KeptCall[] | undefined {
+    return this.leftCalls.size > 0 ? undefined : this.header.kept?.map((call) => ({ ...call, wasShown: true }));
   }
 
   #add(entry: Entry): void {
@@ -162,6 +173,7 @@ export class Past {
     if (!ending.stalled) this.settled = ending;
     for (const key of ending.retry ?? []) this.#reopen(key);
     this.isCancelled = ending.status === "stopped" && ending.reason === "cancelled";
+    if (ending.status === "paused" && ending.stoppedTurn) this.stoppedTurns.set(ending.stoppedTurn, ending.seq);
     this.isAsked = false;
     this.deaths = 0;
     this.outageSince = ending.status === "paused" ? ending.outageSince : undefined;

@@ -139,6 +139,8 @@ export type RunRecordBody =
       readonly signalId?: string;
       /** The key of the call that was withdrawn, which has ended this wait. */
       readonly withdraws?: string;
+      /** The keys of the calls that were held behind that one, and are withdrawn with it. */
+      readonly held?: readonly string[];
     }
   | { readonly type: "signal"; readonly id: string; readonly channel: string; readonly value: Json }
   /** From `context.emit`. */
@@ -271,6 +273,7 @@ function bodyOf(entry: Entry): RunRecordBody {
           id: entry.key,
           decision: entry.decision,
           withdraws: entry.withdraws,
+          held: entry.held,
           ...(entry.signalKey !== undefined && { hasSignal: true, signalId: entry.signalKey }),
         };
       return { type: "signal", id: entry.key, channel: entry.channel, value: entry.value ?? null };

@@ -14,7 +14,7 @@ export interface WaitSpec {
   readonly timeoutMs?: number;
 }
 
-type WaitEnd = Pick<EntryOf<"answered">, "decision" | "signalKey" | "withdraws">;
+type WaitEnd = Pick<EntryOf<"answered">, "decision" | "signalKey" | "withdraws" | "held">;
 
 /** Gives a person's decision, or `undefined` once the deadline has passed. Until then it pauses the scope. */
 export async function wait(scope: Scope, spec: WaitSpec): Promise<Decision | undefined> {
@@ -77,7 +77,7 @@ export async function openWait(
 /** A withdrawn call pauses where it is, so that none of its code goes on. Its run then finds it withdrawn. */
 function unlessWithdrawn(scope: Scope, end: WaitEnd): WaitEnd {
   if (end.withdraws === undefined) return end;
-  scope.env.run.journal?.past.withdrawnCalls.add(end.withdraws);
+  scope.env.run.journal?.past.addWithdrawal(end);
   throw scope.raise({ status: "paused", waits: [] });
 }
 

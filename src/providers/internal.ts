@@ -3,4 +3,3 @@ export type { HttpProviderOptions } from "./http/endpoint.ts";
 export { Limiter } from "./http/limiter.ts";
 export { withRetries } from "./http/retry.ts";
 export { traitsOf } from "./models.ts";
-export { fetchThroughProxy } from "./http/proxy-fetch.ts";

@@ -4,6 +4,7 @@ import { errorCode, errorMessage } from "../core/errors.ts";
 import type { RunEvent } from "../core/event.ts";
 import type { RunRow } from "../journal/backend.ts";
 import { asItIs } from "../journal/journal.ts";
+import { QUEUED } from "../journal/labels.ts";
 import { storeError } from "../journal/stored-error.ts";
 import type { RunOptions } from "../runs/program.ts";
 import { released } from "../runs/release.ts";
@@ -137,12 +138,20 @@ export class Attempts {
       return thrown;
     }
     if (end) return undefined;
-    // The deps may come from a database that is away. Only a run that somebody is waiting for fails of that.
-    if (!hasProgram && row.status !== "queued" && code !== "unknown_program") return thrown;
-    return failToOpen(this.#store.backend, row, storeError(thrown)).then(
-      () => undefined,
-      (error: unknown) => error,
-    );
+    try {
+      // The deps may come from a database that is away. Only a run that somebody is waiting for fails of that.
+      if (!hasProgram && code !== "unknown_program" && !(await this.#isAwaited(row))) return thrown;
+      await failToOpen(this.#store.backend, row, storeError(thrown));
+      return undefined;
+    } catch (error) {
+      return error;
+    }
+  }
+
+  /** Whether it is a new message, or a run that a person has asked to resume. */
+  async #isAwaited(row: RunRow): Promise<boolean> {
+    if (row.status !== "queued") return false;
+    return row.kind === QUEUED || (await StoredRun.read(this.#store.backend, row))?.past.isAsked === true;
   }
 
   /** Waits until a run whose process has died may be tried, and gives the function that lets the next one in. */

@@ -19,7 +19,7 @@ import { canGoOn, nextInSession, Sweeper } from "./sweeper.ts";
 
 /** A run whose attempt could not store an ending is left alone for this long. */
 const RETRY_AFTER_MS = 2000;
-/** And so is one that this process lacks the model for. */
+/** And so is one that cannot be read, or that this process lacks the model for. */
 const UNFIT_FOR_MS = 60_000;
 
 export interface LocalSetup {
@@ -184,8 +184,9 @@ export class LocalRunner implements Runner {
   }
 
   async #afterAttempt({ id, session }: Pick<RunRow, "id" | "session">, error: unknown): Promise<void> {
-    if (error !== undefined && errorCode(error) !== "run_taken_over")
-      this.#notBefore.set(id, Date.now() + RETRY_AFTER_MS);
+    const code = errorCode(error);
+    if (error !== undefined && code !== "run_taken_over")
+      this.#notBefore.set(id, Date.now() + (code === "store_corrupt" ? UNFIT_FOR_MS : RETRY_AFTER_MS));
     if (error !== undefined || session === undefined || this.#isClosed) return;
     for (const row of await nextInSession(this.#store.backend, session)) {
       if (row.id !== id && !this.#skips(row)) await this.#takeUp(row);

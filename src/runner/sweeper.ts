@@ -1,6 +1,7 @@
 /** Looks in the store for runs that can go on. The store is the schedule, so a run that waits holds nothing here. */
 import type { Backend, RunRow } from "../journal/backend.ts";
 import { isDriven } from "../journal/driver.ts";
+import { QUEUED } from "../journal/labels.ts";
 import type { Store } from "../runs/store.ts";
 import { blockerOf } from "../sessions/take-session.ts";
 
@@ -69,11 +70,17 @@ export class Sweeper {
 }
 
 /** Those of these queued runs, oldest first, that nothing in their sessions holds up. */
-export async function whoseTurnItIs(backend: Backend, queued: readonly RunRow[]): Promise<RunRow[]> {
+async function whoseTurnItIs(backend: Backend, queued: readonly RunRow[]): Promise<RunRow[]> {
   const free: RunRow[] = [];
   const busySessions = new Set<string | undefined>();
+  const queuedIn = new Set<string | undefined>();
   for (const row of queued) {
     if (busySessions.has(row.session) && row.wakeAt === undefined) continue;
+    // A message that is to queue goes after every earlier one of its kind.
+    if (row.kind === QUEUED && row.whenBusy === "queue") {
+      if (queuedIn.has(row.session)) continue;
+      queuedIn.add(row.session);
+    }
     const blocker = await blockerOf(backend, row.id);
     if (!blocker) free.push(row);
     // What waits only for a paused run holds up no other message.

@@ -17,7 +17,7 @@ import type { Program, StoredRunOptions } from "./program.ts";
 import { isReleased } from "./release.ts";
 
 /** A run is set aside once its process has died this often in a row with no step of it getting finished. */
-export const MAX_DEATHS = 5;
+const MAX_DEATHS = 5;
 /** An outage is slept through for a day, in sleeps of half its length so far within these bounds. */
 const OUTAGE_MS = { longest: 86_400_000, leastSleep: 1000, mostSleep: 300_000 };
 
@@ -76,6 +76,8 @@ export async function attempt<Answer>(
   }
   const isQueued = outcome.status === "paused" && waitsForSession === true;
   const isStalled = outcome.status === "failed" && !journal.hasWritten && (past.steps.size > 0 || isPoison);
+  const kept = outcome.status === "done" ? undefined : past.keptForNext;
+  if (kept && conversation.transcript) conversation.transcript = { ...conversation.transcript, kept };
   const entry: EntryBody = { type: "ended", ...ending, ...(isStalled ? { stalled: true } : conversation) };
   const own = {
     append: isQueued ? [entry, { type: "queued" } as const] : [entry],
@@ -87,7 +89,8 @@ export async function attempt<Answer>(
   // The notes have ids that no other write takes, so only a lost lease can refuse this, and that throws.
   const seq = (await journal.commit(own, notes))!;
   if (!isStalled && !isQueued) program.onStored?.(runId, seq);
-  if (notes.runs?.length) await flushAppended(store.backend, past.header.session ?? "");
+  // If the store fails here, the session's next message takes them along.
+  if (past.header.session !== undefined) await flushAppended(store.backend, past.header.session).catch(() => {});
   return { outcome, isQueued };
 }
 
@@ -119,9 +122,9 @@ async function notesAtEnd(
   runId: string,
   { past, outcome, isStalled }: { past: Past; outcome: Outcome<unknown>; isStalled: boolean },
 ): Promise<Commit> {
-  if (outcome.status === "paused" || isStalled || past.leftCalls.size === 0) return {};
+  if (outcome.status === "paused" || past.leftCalls.size === 0) return {};
   const run = await StoredRun.read(backend, await backend.run(runId));
-  return { runs: run ? noteOnUntoldCalls(run) : [] };
+  return { runs: run ? noteOnUntoldCalls(run, { isStalled }) : [] };
 }
 
 /** The timer on which a run sleeps, if it has failed in a way that can pass and has not slept for a day yet. */

@@ -1,5 +1,5 @@
 /** Removes a person's, a session's or a run's data, and keeps whole what else was built on it. */
-import { ConfigError, StoreError } from "../core/errors.ts";
+import { ConfigError, errorCode, StoreError } from "../core/errors.ts";
 import type { Message } from "../core/message.ts";
 import { checkKeys, checkName } from "../core/options.ts";
 import { randomId } from "../util/text.ts";
@@ -12,6 +12,7 @@ import {
   type SessionWrite,
 } from "../journal/backend.ts";
 import type { Header } from "../journal/entry.ts";
+import { readHeader } from "../journal/journal.ts";
 import { APPENDED, ORIGINS } from "../journal/labels.ts";
 import { cancelRun, noticesFor } from "../sessions/endings.ts";
 import { hasBase, loadHistory, transcriptAt } from "../sessions/history.ts";
@@ -43,8 +44,8 @@ export async function erase(backend: Backend, target: EraseTarget): Promise<Eras
       const rows = [...doomed.rows.values()];
       // A tool that is under way is told to stop. Queued messages go first, or the next would begin.
       if (tries === 1 && rows.some(({ status }) => status === "running")) {
-        for (const { id } of rows.filter(({ status }) => status === "queued")) await cancelRun(backend, id);
-        await Promise.all(rows.filter(({ status }) => status === "running").map(({ id }) => cancelRun(backend, id)));
+        for (const row of rows.filter(({ status }) => status === "queued")) await tryToCancel(backend, row);
+        await Promise.all(rows.filter(({ status }) => status === "running").map((row) => tryToCancel(backend, row)));
         continue;
       }
       const commit = await planErasure(backend, doomed, { cutsOut: "runId" in target });
@@ -61,6 +62,15 @@ export async function erase(backend: Backend, target: EraseTarget): Promise<Eras
   };
   await (backend.reclaiming?.(eraseAll, "erase") ?? eraseAll());
   return erased;
+}
+
+/** A cancel takes room, which a full disk lacks. The deletion fences the run's driver off in any case. */
+async function tryToCancel(backend: Backend, { id }: RunRow): Promise<void> {
+  try {
+    await cancelRun(backend, id);
+  } catch (error) {
+    if (errorCode(error) !== "store_full") throw error;
+  }
 }
 
 /** An `undefined` that was taken for "any" would erase everyone. */
@@ -163,13 +173,20 @@ async function placeBefore(
   return doomed.rows.has(base.runId) ? placeBefore(backend, base, doomed) : base;
 }
 
-/** A later run holds this one's words if it has shortened the conversation, or has kept its calls after a rewind. */
+/**
+ * Another run holds this one's words if it has taken it in as a message, has shortened the conversation, or has kept
+ * its calls after a rewind.
+ */
 async function checkNotCopied(backend: Backend, runId: string, { rows }: Doomed): Promise<void> {
   const refuse = (copy: string, what: string): StoreError => {
     const session = rows.get(runId)?.session;
     const next = session === undefined ? "Erase that run first." : `Erase its session, "${session}", instead.`;
     return new StoreError("run_copied", `Run ${copy} has ${what} of run ${runId}, so nothing was erased. ${next}`);
   };
+  const joined = rows.has(runId) ? (await readHeader(backend, runId)).joined : undefined;
+  if (joined && joined.refused === undefined && (await backend.run(joined.hostId))) {
+    throw refuse(joined.hostId, "the message");
+  }
   for (const { id } of [...rows.values()].filter((row) => row.kind === APPENDED && row.id !== runId)) {
     if ((await transcriptAt(backend, { runId: id, seq: 2 }))?.kept) throw refuse(id, "the calls");
   }

@@ -14,7 +14,7 @@ import { unfinishedRuns } from "../sessions/mailbox.ts";
 import { readOpenCalls } from "../sessions/open-calls.ts";
 import { foldRun, type ReadRun, type ReadSession, readSession } from "../sessions/read-session.ts";
 import { planRewind } from "../sessions/rewind.ts";
-import { StoredRun } from "../sessions/stored-run.ts";
+import { stopReply } from "../sessions/stop-reply.ts";
 import { readSessionState, type SessionState } from "../sessions/turns.ts";
 import type { Store } from "./store.ts";
 
@@ -59,9 +59,8 @@ export class StoreInside {
     return foldRun(runId, await this.#backend.entries(runId));
   }
 
-  /** Whether a working run only sleeps, so that its session need not wait for it. */
-  async isResting(row: RunRow): Promise<boolean> {
-    return (await StoredRun.read(this.#backend, row))?.isResting === true;
+  stopReply(runId: string): Promise<boolean> {
+    return stopReply(this.#backend, runId);
   }
 
   session(name: string): Promise<ReadSession> {

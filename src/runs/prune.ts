@@ -1,7 +1,7 @@
 /** Deletes old runs, and keeps each one that can still go on or whose messages something needs. */
 import type { Backend, RunRow, Stretch } from "../journal/backend.ts";
 import { isDriven } from "../journal/driver.ts";
-import { isUnfinished } from "../journal/labels.ts";
+import { isUnfinished, JOINED } from "../journal/labels.ts";
 
 /** Deletes the runs that were last active before the time `before` and that nothing needs, and returns their ids. */
 export async function pruneRuns(backend: Backend, before: number): Promise<string[]> {
@@ -76,6 +76,11 @@ async function neededRuns(backend: Backend, { rows, stretches, before }: Stored)
     const stretch = stretchesOf.get(runId)?.findLast((each) => each.seq <= seq);
     // Once a conversation has been shortened, what follows it does not need the runs before it.
     if (stretch && (stretch.aloneFrom ?? Infinity) > Math.min(seq, Number.MAX_SAFE_INTEGER)) follow(stretch);
+  }
+  // A message that has joined a run can be edited, and is known again, for as long as that run is there.
+  for (const { id } of rows.filter((row) => row.kind === JOINED && !needed.has(row.id))) {
+    const [header] = await backend.entries(id, 0, 1);
+    if (header?.type === "opened" && needed.has(header.joined?.hostId ?? "")) needed.add(id);
   }
   return needed;
 }

@@ -56,8 +56,13 @@ export class Chat {
 
   /** It changes whenever what `read` gives may have, and costs far less. */
   async version(): Promise<string> {
-    const rows = await this.#service.inside.rows({ session: this.session });
-    return hashOf(rows.map(({ id, lastSeq, epoch }) => [id, lastSeq, epoch]));
+    const { inside } = this.#service;
+    const { head } = await inside.sessionState(this.session);
+    const rows = await inside.rows({ session: this.session });
+    return hashOf(
+      JSON.stringify(head),
+      rows.map(({ id, lastSeq, epoch }) => [id, lastSeq, epoch]),
+    );
   }
 
   /** The same message again starts nothing, and gets the same reply. */
@@ -122,10 +127,10 @@ export class Chat {
       const { holder } = await inside.sessionState(this.session);
       const working = rows.filter(({ status }) => status !== "paused");
       const replying = working.filter(({ id, kind }) => kind === QUEUED || kind === "graph" || id === holder?.id);
-      // A run that only sleeps has given up the chat. Its reply is the one to stop if no other is being written.
-      const resting: RunRow[] = [];
-      for (const row of replying.length === 0 ? working : []) if (await inside.isResting(row)) resting.push(row);
-      await this.#cancel([...replying, ...resting]);
+      await this.#cancel(replying.filter(({ kind }) => kind === QUEUED));
+      for (const { id, kind } of replying) {
+        if (kind !== QUEUED && !(await inside.stopReply(id))) await this.#service.cancel(id);
+      }
     });
   }
 
@@ -144,7 +149,8 @@ export class Chat {
     const hasContent = isEdit || parseContent(sent.content).length > 0;
     const isSame = !hasContent || sameJson(this.#stored(sent.content), this.#stored(found.message.content));
     const isLast = !later.some(({ message }) => message);
-    if (isSame && isLast && (await this.#keepsItsRun(found, { isEdit }))) return { id: found.id, runId: found.id };
+    if (isSame && (isLast || this.#isGraph) && (await this.#keepsItsRun(found, { isEdit })))
+      return { id: found.id, runId: found.id };
 
     const dropped = new Set([found, ...later].flatMap(({ runId, message }) => (message ? runId : [])));
     const rows = (await this.#unfinished()).filter(({ id, status }) => dropped.has(id) && status !== "paused");

@@ -118,7 +118,12 @@ export class Service {
   /** One of the caller's own runs, or any run for an admin. */
   async find(caller: Caller, runId: string): Promise<RunDetails> {
     const run = await this.store.getRun(runId);
-    if (!run || (run.owner !== caller.owner && caller.isAdmin !== true)) throw noSuchRun();
+    if (!run) throw noSuchRun();
+    if (caller.isAdmin === true) return run;
+    if (run.owner !== caller.owner) throw noSuchRun();
+    // A note to the model quotes what only the model may read.
+    const { noteOn } = await this.inside.header(runId);
+    if (noteOn) throw noSuchRun();
     return run;
   }
 

@@ -14,6 +14,7 @@ import { isSubmitted, isUnfinished, ORIGINS, QUEUED } from "../journal/labels.ts
 import type { Past } from "../journal/past.ts";
 import type { StoredError } from "../journal/stored-error.ts";
 import { toKeptCall } from "../views/call-state.ts";
+import { hasEnded } from "../views/changes.ts";
 import { asInput, postingWrite } from "./mailbox.ts";
 import { lateResults } from "./prompts.ts";
 import { StoredRun } from "./stored-run.ts";
@@ -53,11 +54,14 @@ export function endingCommit(run: StoredRun, ending: Ending, ...more: readonly E
 
 /**
  * A run that ends before it could tell the model of its waiting calls leaves a note in the mailbox, so that the
- * conversation has their ends whatever became of the run.
+ * conversation has their ends whatever became of the run. A stalled run's waits stay open, so its first ending of
+ * that kind tells only of the calls that have ended.
  */
-export function noteOnUntoldCalls({ row, untoldCalls }: StoredRun): RunWrite[] {
+export function noteOnUntoldCalls({ row, untoldCalls, past }: StoredRun, { isStalled = false } = {}): RunWrite[] {
   const { id, session, owner, lastSeq } = row;
-  const noteOn = untoldCalls.flatMap((call) => (call.made ? toKeptCall(call, call.made) : []));
+  if (isStalled && past.ending?.stalled) return [];
+  const over = isStalled ? untoldCalls.filter(hasEnded) : untoldCalls;
+  const noteOn = over.flatMap((call) => (call.made ? toKeptCall(call, call.made) : []));
   if (noteOn.length === 0 || session === undefined) return [];
   const input = asInput(userMessage(lateResults(noteOn)));
   return [
@@ -107,10 +111,10 @@ export async function cancelRun(backend: Backend, runId: string): Promise<void> 
 export async function failToOpen(backend: Backend, row: RunRow, error: StoredError): Promise<void> {
   const ending = { status: "failed", error } as const;
   const append = [{ type: "ended", ...ending, stalled: true } as const];
-  if (!isUnfinished(row)) return;
-  await backend.commit({
-    runs: [{ runId: row.id, from: asItIs(row), append, set: { ...rowAfter(ending), epoch: row.epoch + 1 } }],
-  });
+  const run = isUnfinished(row) && (await StoredRun.read(backend, row));
+  if (!run) return;
+  const write = { runId: row.id, from: asItIs(row), append, set: { ...rowAfter(ending), epoch: row.epoch + 1 } };
+  await backend.commit({ runs: [write, ...noteOnUntoldCalls(run, { isStalled: true })] });
 }
 
 /** Puts a run that has failed, stopped or paused in the mailbox, for a runner to resume. This undoes a cancel. */

@@ -79,11 +79,7 @@ export function wasSent({ kind, input: stored, sentDigest }: Header, input: Json
 }
 
 /** The owner of a new message. One that differs from the session's is refused. */
-export async function ownerFor(
-  backend: Backend,
-  session: string,
-  given: string | undefined,
-): Promise<string | undefined> {
+async function ownerFor(backend: Backend, session: string, given: string | undefined): Promise<string | undefined> {
   const head = await backend.session(session);
   const { owner } = (head && (await backend.run(head.runId))) ?? {};
   if (areOtherOwners(owner, given)) throw otherOwner(`Session "${session}"`);

@@ -1,27 +1,54 @@
 /** Gives a conversation another name, and takes a name away. */
 import { ConfigError, StoreError } from "../core/errors.ts";
-import type { Message } from "../core/message.ts";
-import { type Backend, type Commit, joinCommits } from "../journal/backend.ts";
+import { type Message, userMessage } from "../core/message.ts";
+import { type Backend, type Commit, joinCommits, type RunWrite } from "../journal/backend.ts";
 import { isDriven } from "../journal/driver.ts";
+import type { HistoryRef } from "../journal/entry.ts";
+import { newRunId } from "../journal/run-id.ts";
 import { droppingCommit } from "./endings.ts";
 import { loadHistory } from "./history.ts";
+import { asInput, postingWrite } from "./mailbox.ts";
+import { readOpenCalls } from "./open-calls.ts";
+import { IN_ORIGINAL, lateResults } from "./prompts.ts";
 import { StoredRun } from "./stored-run.ts";
-import { placeOf } from "./take-session.ts";
-import { readSessionState } from "./turns.ts";
+import { flushAppended, isAppended, placeOf } from "./take-session.ts";
+import { readSessionState, type SessionState } from "./turns.ts";
 
 export async function forkSession(
   backend: Backend,
   { from, to, turns }: { from: string; to: string; turns: number | undefined },
 ): Promise<void> {
-  const { history } = await placeOf(backend, await readSessionState(backend, from));
+  const state = await readSessionState(backend, from);
+  const { history } = await placeOf(backend, state);
   const ref = history && "runId" in history ? history : undefined;
   if (!ref) throw new StoreError("session_not_found", `There is no conversation in session "${from}" to fork.`);
   const length = turns === undefined ? ref.length : endOfTurn(await loadHistory(backend, ref), turns);
-  if (await backend.commit({ sessions: [{ name: to, from: undefined, to: { ...ref, length } }] })) return;
+  const runs = await noteOnOpenCalls(backend, state, { session: to, history: { ...ref, length } });
+  if (await backend.commit({ runs, sessions: [{ name: to, from: undefined, to: { ...ref, length } }] }))
+    return flushAppended(backend, to);
   throw new StoreError("session_exists", `Session "${to}" already exists. Choose another name, or delete it first.`);
 }
 
-/** Its paused and crashed runs end with it, so that none of them comes back into a new session of that name. */
+/** The ends of the original's open calls will be told there, so the fork's model must not wait for them. */
+async function noteOnOpenCalls(
+  backend: Backend,
+  { unfinished, last }: SessionState,
+  { session, history }: { session: string; history: HistoryRef },
+): Promise<RunWrite[]> {
+  const open = await readOpenCalls(backend, unfinished, { withHolder: true });
+  const messages = open.length > 0 ? await loadHistory(backend, history) : [];
+  const copied = open.filter(({ made }) =>
+    messages.some((each) => each.role === "tool" && each.toolCallId === made.id),
+  );
+  if (copied.length === 0) return [];
+  const noteOn = copied.map(({ made: { id, name } }) => ({ id, name, arguments: null, result: IN_ORIGINAL }));
+  const input = asInput(userMessage(lateResults(noteOn)));
+  return [
+    postingWrite(newRunId(), { name: "message", input, session, owner: last?.owner, whenBusy: "append", noteOn }),
+  ];
+}
+
+/** Its paused and crashed runs and its appended messages go with it, so that none gets into a new session of that name. */
 export async function deleteSession(backend: Backend, name: string): Promise<boolean> {
   for (;;) {
     const { head, unfinished } = await readSessionState(backend, name);
@@ -31,7 +58,9 @@ export async function deleteSession(backend: Backend, name: string): Promise<boo
       const run = await StoredRun.read(backend, row);
       if (run) endings.push(droppingCommit(run));
     }
-    if (await backend.commit(joinCommits(...endings, { sessions: [{ name, from: head, to: undefined }] }))) return true;
+    const deletions = unfinished.filter(isAppended).map(({ id, epoch }) => ({ runId: id, epoch }));
+    const sessions = [{ name, from: head, to: undefined }];
+    if (await backend.commit(joinCommits(...endings, { deletions, sessions }))) return true;
   }
 }
 

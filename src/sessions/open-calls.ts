@@ -3,12 +3,15 @@ import { isRecord, type Json, jsonOrText } from "../util/json.ts";
 import { extractText, type ToolCall } from "../core/message.ts";
 import type { Wait } from "../core/outcome.ts";
 import type { Backend, RunRow } from "../journal/backend.ts";
+import { isApproval } from "../journal/decision.ts";
 import { deliver } from "../journal/journal.ts";
+import { outermostCallOf, turnStepOf } from "../journal/keys.ts";
 import { Masking } from "../journal/masking.ts";
 import { finalResult } from "../views/call-state.ts";
-import { hasEnded } from "../views/changes.ts";
+import { type Call, hasEnded, mayHaveActed } from "../views/changes.ts";
+import { COLLECT, type RunFold } from "../views/run-fold.ts";
 import { cancelRun } from "./endings.ts";
-import { hasResult, UNDER_WAY, waitsFor } from "./prompts.ts";
+import { describeCall, hasResult, HELD, madeInside, UNDER_WAY, waitsFor } from "./prompts.ts";
 import { StoredRun } from "./stored-run.ts";
 
 export interface OpenCall {
@@ -18,6 +21,10 @@ export interface OpenCall {
   readonly waits: readonly Wait[];
   /** How it stands, in words that follow its name. */
   readonly state: string;
+  /** The calls inside it that may have acted, or that a person has approved. */
+  readonly inner: readonly Call[];
+  /** The keys of the calls that have not begun because they come after this one. */
+  readonly held: readonly string[];
 }
 
 /** Oldest first. `rows` are unfinished runs of one session. `withHolder` adds the calls of the run that nobody has spoken after. */
@@ -30,17 +37,33 @@ export async function readOpenCalls(
   for (const row of rows.filter(({ kind }) => kind === "agent")) {
     const run = await StoredRun.read(backend, row);
     if (!run) continue;
+    const approved = new Set([...run.fold.waits.values()].map(({ call, decision }) => isApproval(decision) && call));
     for (const call of withHolder ? run.outstandingCalls : run.untoldCalls) {
       const { key, made } = call;
       if (!made) continue;
       const waits = hasEnded(call) ? [] : run.fold.waitsOf(call).map(({ wait }) => wait);
+      const inner = run.fold.callsInside(call).filter((each) => mayHaveActed(each) || approved.has(each));
+      const held = waits.length > 0 ? heldBehind(run.fold, call) : [];
+      const idle = open.some((each) => each.runId === row.id && each.held.includes(key)) ? HELD : UNDER_WAY;
       const state = hasEnded(call)
         ? hasResult(extractText(finalResult(call, made)))
-        : waits.map(waitsFor).join(", and ") || UNDER_WAY;
-      open.push({ runId: row.id, key, made, waits, state });
+        : (waits.map(waitsFor).join(", and ") || idle) +
+          madeInside(inner.map((each) => describeCall(each.name, each.input)));
+      open.push({ runId: row.id, key, made, waits, state, inner, held });
     }
   }
   return open;
+}
+
+/** Where calls run side by side, a paused run has none that has neither begun nor asked anybody. */
+function heldBehind(fold: RunFold, call: Call): string[] {
+  const turn = fold.turns.get(turnStepOf(call.key)?.turn ?? "");
+  if (!turn || !fold.ending) return [];
+  const calls = fold.callsOf(turn);
+  const asking = new Set([...fold.waits.keys()].map(outermostCallOf));
+  const later = calls.slice(calls.indexOf(call) + 1);
+  const held = later.filter((each) => !hasEnded(each) && !each.hasBegun && !asking.has(each.key));
+  return held.flatMap(({ key, name }) => (name === COLLECT ? [] : key));
 }
 
 /** Two calls have the same one if they have the same tool and arguments, in any order of the fields. */
@@ -50,19 +73,21 @@ export function signatureOf(name: string, input: Json): string {
   return JSON.stringify([name, input ?? {}], inOrder);
 }
 
-/** Those of the call itself, and of the calls inside it that wait for approval. */
+/** Those of the call itself, and of the calls inside it that wait for approval. A child's id means nothing in another run. */
 export function signaturesOf({ made, waits }: OpenCall): string[] {
   const asked = waits.flatMap((wait) => (wait.kind === "approval" ? signatureOf(wait.name, wait.arguments) : []));
-  return [signatureOf(made.name, jsonOrText(made.arguments)), ...asked];
+  return made.name === COLLECT ? asked : [signatureOf(made.name, jsonOrText(made.arguments)), ...asked];
 }
 
-/** Ends a call's waits so that it does nothing more. Says `false` if one of them has been answered first. */
+/** Ends a call's waits so that it does nothing more. Says `false` if an answer has come first. */
 export async function withdrawCall(backend: Backend, call: OpenCall, { byRun }: { byRun: string }): Promise<boolean> {
-  const { runId, key: withdraws, waits } = call;
+  const { runId, key: withdraws, waits, held } = call;
   const hold = { backend, runId, masking: new Masking() };
-  for (const { id: key, kind } of waits) {
+  for (const [index, { id: key, kind }] of waits.entries()) {
     const decision = kind === "approval" ? { approved: false, reason: "It was withdrawn." } : undefined;
-    if ((await deliver(hold, { key, decision, withdraws })).withdraws === undefined) return false;
+    const stored = await deliver(hold, { key, decision, withdraws, held });
+    // The first answer that withdraws the call settles it, whatever becomes of its other waits.
+    if (index === 0 && stored.withdraws === undefined) return false;
   }
   // A run that waited for nothing else is over, and needs no runner to find that out.
   const run = runId === byRun ? undefined : await StoredRun.read(backend, await backend.run(runId));

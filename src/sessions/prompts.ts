@@ -17,15 +17,17 @@ export function lateResults(calls: readonly KeptCall[]): string {
 
 export function keptAfterRewind(calls: readonly KeptCall[]): string {
   const heading =
-    "[This is not from the user. The conversation was taken back to this point. These calls had been made after it, and were not undone. Do not make them again.]";
+    "[This is not from the user. The conversation was taken back to this point. These calls had been made or had ended after it, and were not undone. Do not make them again.]";
   const lines = calls.map(({ name, arguments: written, edited, result }) => {
     return `- ${describeCall(name, edited ?? written)}. Its result: ${clipMiddle(result, MAX_RESULT_CHARS)}`;
   });
   return [heading, ...lines].join("\n");
 }
 
-export function alreadyMade({ result }: KeptCall): string {
-  return `This call was not made, because the same one was made before the conversation was taken back. That one's result: ${result}`;
+/** The user sees this, so it quotes no error. */
+export function alreadyMade({ result, isError }: KeptCall): string {
+  const outcome = isError ? "That one ended in an error." : `That one's result: ${result}`;
+  return `This call was not made, because the same one was made before the conversation was taken back. ${outcome}`;
 }
 
 export function waitsFor(wait: Wait): string {
@@ -44,6 +46,15 @@ export function waitsFor(wait: Wait): string {
 }
 
 export const UNDER_WAY = "no longer waits for anyone, and has no result yet";
+
+export const HELD = "is held until the calls before it have ended, and is withdrawn with them";
+
+export const IN_ORIGINAL =
+  "It stays with the conversation that this one was copied from, and you will not be told how it ends.";
+
+export function madeInside(calls: readonly string[]): string {
+  return calls.length === 0 ? "" : `. Inside it, these have been made or approved already: ${calls.join("; ")}`;
+}
 
 export function hasResult(result: string): string {
   return `has just ended, with this result: ${clipMiddle(result, MAX_RESULT_CHARS)}`;

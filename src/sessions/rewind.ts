@@ -5,11 +5,11 @@ import { userMessage } from "../core/message.ts";
 import { type Backend, baseOf, type Commit, joinCommits, type RunWrite } from "../journal/backend.ts";
 import { isDriven } from "../journal/driver.ts";
 import type { HistoryRef, KeptCall } from "../journal/entry.ts";
-import { outermostCallOf } from "../journal/keys.ts";
+import { backgroundChildOf, outermostCallOf } from "../journal/keys.ts";
 import { APPENDED, ORIGINS, QUEUED } from "../journal/labels.ts";
 import { newRunId } from "../journal/run-id.ts";
 import { toKeptCall } from "../views/call-state.ts";
-import { mayHaveActed } from "../views/changes.ts";
+import { type Call, mayHaveActed } from "../views/changes.ts";
 import { droppingCommit } from "./endings.ts";
 import { hasBase, loadHistory, transcriptAt } from "./history.ts";
 import { asInput } from "./mailbox.ts";
@@ -59,9 +59,9 @@ export async function planRewind(backend: Backend, name: string, messageId: stri
   const place = await placeBefore(backend, name, { first, run: runs.get(first.runId)! });
   const kept = keptCalls(session, dropped);
   if (kept.length === 0) return joinCommits(...commits, { sessions: [{ name, from: head, to: place }] });
-  const { agent } = (await transcriptAt(backend, place)) ?? {};
+  const { agent, kept: earlier = [] } = (await transcriptAt(backend, place)) ?? {};
   const origins = dropped.map(({ runId }) => ORIGINS.run(runId));
-  const note = noteOnRewind({ name, owner: row.owner, kept, place, agent, origins });
+  const note = noteOnRewind({ name, owner: row.owner, kept: [...earlier, ...kept], place, agent, origins });
   return joinCommits(...commits, { runs: [note], sessions: [{ name, from: head, to: { runId: note.runId } }] });
 }
 
@@ -102,17 +102,31 @@ function noteOnRewind({ name: session, owner, kept, place: history, agent, origi
   };
 }
 
-/** The calls of any depth that may have acted, and that only the dropped exchanges tell the model of. */
+/**
+ * What only the dropped exchanges tell the model of: the calls of any depth that may have acted, and the ends of the
+ * calls that the conversation still shows as waiting.
+ */
 function keptCalls({ runs }: ReadSession, dropped: readonly Exchange[]): KeptCall[] {
-  return dropped.flatMap(({ runId, seq, reply }) => {
-    const { fold } = runs.get(runId)!;
-    if (fold.start?.noteOn) return fold.start.noteOn;
-    const isWholeRunDropped = dropped.some((each) => each.runId === runId && each.seq === 1);
-    const told = isWholeRunDropped ? [] : (fold.returns.find((each) => each.seq === seq)?.calls ?? []);
-    const made = reply.flatMap((change) => (change.type === "call" ? change.call.key : []));
-    const keys = new Set([...told, ...made]);
-    const calls = [...fold.calls.values()].filter((call) => keys.has(outermostCallOf(call.key) ?? ""));
-    return calls.flatMap((call) => (call.made && mayHaveActed(call) ? toKeptCall(call, call.made) : []));
+  const whollyDropped = new Set(dropped.flatMap(({ runId, seq }) => (seq === 1 ? ORIGINS.run(runId) : [])));
+  const seen = new Set<Call>();
+  return dropped.flatMap(({ runId, seq, reply }): readonly KeptCall[] => {
+    const { fold, entries } = runs.get(runId)!;
+    const [header] = entries;
+    if (header?.type === "opened" && header.noteOn) {
+      if (isNoteOnRewind(runs.get(runId))) return header.noteOn;
+      const isAboutDropped = header.origins?.some((origin) => whollyDropped.has(origin));
+      return isAboutDropped ? [] : header.noteOn.map((call) => ({ ...call, wasShown: true }));
+    }
+    const returned = whollyDropped.has(ORIGINS.run(runId)) ? undefined : fold.returns.find((each) => each.seq === seq);
+    const told = new Set(returned?.calls);
+    const made = new Set(reply.flatMap((change) => (change.type === "call" ? change.call.key : [])));
+    return [...fold.calls.values()].flatMap((call) => {
+      const around = outermostCallOf(call.key) ?? "";
+      const isDropped = told.has(around) || made.has(around) || backgroundChildOf(call.key) !== undefined;
+      if (!call.made || seen.has(call) || !(told.has(call.key) || (isDropped && mayHaveActed(call)))) return [];
+      seen.add(call);
+      return { ...toKeptCall(call, call.made), wasShown: told.has(around) || undefined };
+    });
   });
 }
 

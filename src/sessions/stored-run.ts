@@ -90,7 +90,7 @@ export class StoredRun {
       }
     }
     const waiting = goesOn ? this.outstandingCalls.map(({ key }) => key) : undefined;
-    return { continues: true, items, agent: fold.agentInCharge(), waiting };
+    return { continues: true, items, agent: fold.agentInCharge(), waiting, kept: past.keptForNext };
   }
 
   get #lastReturn(): Extract<Entry, { type: "came_back" }> | undefined {

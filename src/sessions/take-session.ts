@@ -7,7 +7,7 @@ import { asItIs, otherOwner, readHeader } from "../journal/journal.ts";
 import { APPENDED, isUnfinished, QUEUED } from "../journal/labels.ts";
 import { endingCommit } from "./endings.ts";
 import { transcriptAt } from "./history.ts";
-import { areOtherOwners } from "./mailbox.ts";
+import { areOtherOwners, unfinishedRuns } from "./mailbox.ts";
 import { messageOf, StoredRun } from "./stored-run.ts";
 import { type Claimant, isLeftBehind, readSessionState, runAhead, type SessionState } from "./turns.ts";
 
@@ -36,7 +36,7 @@ export async function takeSession(
     const { holder } = state;
     const hasCrashed = holder?.status === "running" && !isDriven(holder);
     if (hasCrashed && claimant.passes(holder)) {
-      await setCrashedRunAside(backend, holder);
+      await setCrashedRunAside(backend, holder, claimant);
       continue;
     }
     if (hasCrashed) return { blocker: holder };
@@ -75,7 +75,7 @@ export async function blockerOf(
 
 /** Adds the appended messages at the front of the mailbox to the conversation, unless a run is working on that. */
 export async function flushAppended(backend: Backend, name: string): Promise<void> {
-  for (;;) {
+  while ((await unfinishedRuns(backend, name)).some(isAppended)) {
     const state = await readSessionState(backend, name);
     const next = state.unfinished.find(isAppended);
     if (!next || runAhead(state, { runId: next.id, passes: () => false })) return;
@@ -94,7 +94,7 @@ export async function placeOf(
   return ending ? { history: { runId: holder.id, seq: ending.seq } } : { history: run?.base, soFar: run };
 }
 
-export async function handOver(
+async function handOver(
   backend: Backend,
   { name, head, last, holder }: SessionState,
   { runId, whenBusy }: Pick<Claimant, "runId" | "whenBusy">,
@@ -150,21 +150,25 @@ function endingWithTranscript({
   return row.status !== "running" && ending?.transcript ? { ...ending, transcript: ending.transcript } : undefined;
 }
 
-/** A crashed run that waits for something, or that a runner will take up, is left due. Any other is stopped. */
-async function setCrashedRunAside(backend: Backend, row: RunRow): Promise<void> {
+/**
+ * A new message stops a crashed run, unless that waits for something or a runner will take it up. Then it is left due,
+ * as it always is by a run that only comes back with a late result.
+ */
+async function setCrashedRunAside(backend: Backend, row: RunRow, { isComingBack }: Claimant): Promise<void> {
   const run = await StoredRun.read(backend, row);
   if (!run) return;
   const { fold } = run;
   const waits = [...fold.waits.values()].filter(({ isOpen }) => isOpen).map(({ wait }) => wait);
   const hasAnswerToUse = [...fold.waits.values()].some(({ call }) => call?.status === "new");
   const hasRunner = /^(served|submitted):/.test(row.route ?? "");
-  const staysDue = !row.isCancelling && (waits.length > 0 || hasAnswerToUse || hasRunner || run.untoldCalls.length > 0);
+  const hasWorkLeft = waits.length > 0 || hasAnswerToUse || run.untoldCalls.length > 0;
+  const staysDue = !row.isCancelling && (hasWorkLeft || hasRunner || isComingBack === true);
   await backend.commit(
     endingCommit(run, staysDue ? { status: "paused", waits } : { status: "stopped", reason: "cancelled" }),
   );
 }
 
-function isAppended({ whenBusy, status }: RunRow): boolean {
+export function isAppended({ whenBusy, status }: RunRow): boolean {
   return whenBusy === "append" && status === "queued";
 }
 

@@ -28,6 +28,8 @@ export interface Claimant {
   readonly runId: string;
   /** Absent for a caller that does not wait, and for a run that comes back. */
   readonly whenBusy?: RunRow["whenBusy"];
+  /** It has stepped aside, and has a late result to tell. */
+  readonly isComingBack?: boolean;
   /** Whether to go ahead of a run that nobody will take up. */
   readonly passes: (row: RunRow) => boolean;
 }

@@ -96,7 +96,9 @@ export class SqliteBackend implements Backend {
   commit(commit: Commit): number[] | false {
     if (++this.#commits % COMMITS_PER_UPKEEP === 0) this.#space.keepSpare();
     this.#db.setSyncing(commit.sync === true);
-    return this.#space.commit(() => canCommit(this, commit) && this.#writer.apply(commit));
+    return this.#space.commit(() => canCommit(this, commit) && this.#writer.apply(commit), {
+      isDeletion: commit.deletions !== undefined,
+    });
   }
 
   append(lease: Lease, entry: EntryBody, { sync = false }: { sync?: boolean }): boolean {

@@ -45,13 +45,13 @@ export class SqliteSpace {
     this.#db.run(`${change} WHERE ${condition}`, ...values);
   }
 
-  /** Makes a commit. On a full disk, one that does not fit is refused, as others may make room for it. */
-  commit<T>(work: () => T | false): T | false {
+  /** Makes a commit. On a full disk, a deletion that does not fit is refused, as others may make room for it. */
+  commit<T>(work: () => T | false, { isDeletion }: { isDeletion: boolean }): T | false {
     if (!this.#isTight) return this.#db.atomically(work);
     try {
       return this.#db.atomically(work);
     } catch (error) {
-      if (errorCode(error) === "store_full") return false;
+      if (isDeletion && errorCode(error) === "store_full") return false;
       throw error;
     } finally {
       this.#shrink();

@@ -11,6 +11,8 @@ import { type Call, type ChangeBody, type FoldedWait, hasEnded } from "./changes
 
 type RecordOf<Type> = Extract<RunRecord, { type: Type }>;
 
+const INNER_FAILED = "The call failed, or was interrupted.";
+
 const STATUS_AFTER = {
   finished: "finished",
   failed: "failed",
@@ -62,7 +64,10 @@ export class CallFold {
 
   /** Calls from before a rewind are shown as they ended. They are not this run's own. */
   showKept(kept: readonly KeptCall[]): ChangeBody[] {
-    return kept.flatMap(({ name, arguments: written, edited, result: text, isError }, index) => {
+    return kept.flatMap((each, index) => {
+      if (each.wasShown) return [];
+      const hidden = each.isInner && { arguments: {}, edited: undefined, result: each.isError ? INNER_FAILED : "null" };
+      const { name, arguments: written, edited, result: text, isError } = { ...each, ...hidden };
       const key = `kept-${index + 1}`;
       const made = { id: key, name, arguments: JSON.stringify(written) };
       const result = isError
@@ -120,7 +125,8 @@ export class CallFold {
     return added.length > 0 ? [{ type: "waits", waits: added.map(copyOf) }] : [];
   }
 
-  endWait({ id, decision, withdraws }: Pick<RecordOf<"wait_end">, "id" | "decision" | "withdraws">): ChangeBody[] {
+  endWait(end: Pick<RecordOf<"wait_end">, "id" | "decision" | "withdraws" | "held">): ChangeBody[] {
+    const { id, decision, withdraws, held = [] } = end;
     const folded = this.waits.get(id);
     if (!folded?.isOpen) return [];
     Object.assign(folded, { isOpen: false, decision });
@@ -135,9 +141,10 @@ export class CallFold {
       Object.assign(call, { status: "denied", reason: verdict.reason });
       changes.push(...this.#resultOf(call));
     }
-    if (withdrawn && !hasEnded(withdrawn)) {
-      withdrawn.status = "withdrawn";
-      changes.push(...this.#resultOf(withdrawn));
+    for (const each of [withdrawn, ...held.map((key) => this.calls.get(key))]) {
+      if (!each || hasEnded(each)) continue;
+      each.status = "withdrawn";
+      changes.push(...this.#resultOf(each));
     }
     return changes;
   }

@@ -3,6 +3,7 @@ import { argumentsEdited, denied, NOT_RUN, STILL_WAITING, UNCERTAIN, WITHDRAWN }
 import { jsonOrText } from "../util/json.ts";
 import { type ContentPart, errorResult, extractText, type ToolCall, type ToolMessage } from "../core/message.ts";
 import type { KeptCall } from "../journal/entry.ts";
+import { outermostCallOf } from "../journal/keys.ts";
 import { type Call, mayHaveActed } from "./changes.ts";
 
 export function waitingResult(call: ToolCall): ToolMessage {
@@ -33,5 +34,6 @@ export function toKeptCall(call: Call, made: ToolCall): KeptCall {
     edited: call.facts?.edited,
     result: outputOf({ result, facts: call.facts }),
     isError: result.isError || undefined,
+    isInner: outermostCallOf(call.key) !== call.key || undefined,
   };
 }

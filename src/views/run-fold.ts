@@ -6,7 +6,14 @@ import { parseContent, parseMessage, parseReply } from "../core/parse-message.ts
 import { list, record } from "../util/wire-values.ts";
 import { addUsage, NO_USAGE } from "../journal/budget.ts";
 import type { News } from "../journal/entry.ts";
-import { callOfStep, outermostCallOf, stepOfWait, type TurnStep, turnStepOf } from "../journal/keys.ts";
+import {
+  backgroundChildOf,
+  callOfStep,
+  outermostCallOf,
+  stepOfWait,
+  type TurnStep,
+  turnStepOf,
+} from "../journal/keys.ts";
 import { APPENDED, QUEUED } from "../journal/labels.ts";
 import type { RunRecord } from "../journal/records.ts";
 import { CallFold } from "./call-fold.ts";
@@ -70,7 +77,22 @@ export class RunFold {
 
   /** The open waits of one of the outermost agent's calls, at any depth inside it. */
   waitsOf(call: Pick<Call, "key">): FoldedWait[] {
-    return [...this.waits.values()].filter(({ wait, isOpen }) => isOpen && outermostCallOf(wait.id) === call.key);
+    return [...this.waits.values()].filter(({ wait, isOpen }) => isOpen && this.#callAround(wait.id) === call.key);
+  }
+
+  /** The calls that agents inside one of the outermost agent's calls have made, at any depth. */
+  callsInside({ key }: Pick<Call, "key">): Call[] {
+    return [...this.calls.values()].filter((call) => call.key !== key && this.#callAround(call.key) === key);
+  }
+
+  /** The work of a team's child counts as inside the lead's call that waits for that child, or else for any. */
+  #callAround(key: string): string | undefined {
+    const child = backgroundChildOf(key);
+    if (child === undefined) return outermostCallOf(key);
+    const waiting = this.unfinishedCalls.filter(
+      (call) => call.name === COLLECT && outermostCallOf(call.key) === call.key,
+    );
+    return (waiting.find(({ input }) => record(input).id === child) ?? waiting[0])?.key;
   }
 
   /** The agent that a handoff has last put in charge of the run at this key, if one has, `before` the turn with that key. */
@@ -250,6 +272,9 @@ export class RunFold {
     return turn.agent === "" ? [{ type: "retract" }] : [];
   }
 }
+
+/** The tool with which a team's lead waits for a child. */
+export const COLLECT = "agent__collect";
 
 export const OUTAGE = "outage";
 

@@ -81,7 +81,7 @@ export function twoServerTests(startServers) {
     expect([chat.lines.at(-1), (await store.listRuns()).length]).toEqual(["assistant: Re: b", 3]);
   });
 
-  test("a message is answered while a tool sleeps, and Stop then ends the sleep", async () => {
+  test("a message is answered while a tool sleeps, and a Stop after that leaves the sleep alone", async () => {
     const { chat, one, two, store, world } = await setUp();
     const napping = chat.sendMessage({ text: "nap" });
     await until(async () => expect((await store.getRun((await store.listRuns())[0].id)).waits).toHaveLength(1));
@@ -89,6 +89,9 @@ export function twoServerTests(startServers) {
     await other.sendMessage({ text: "a" });
     expect(other.lines.at(-1)).toBe("assistant: Re: a");
     await two.send("ann", `POST ${CHAT}/stop`);
+    const { id, status } = (await store.listRuns()).at(-1);
+    expect(status).toBe("running");
+    await store.cancel(id);
     await napping;
     expect([(await store.listRuns()).at(-1).status, world.paid]).toEqual(["stopped", []]);
   });

@@ -229,6 +229,31 @@ export function steppingAsideTests(open) {
     expect(await store.listRuns()).toEqual([]);
   });
 
+  test("a run that comes back leaves a crashed run of its session to be resumed", async () => {
+    const store = await open();
+    const site = await waiting(store);
+    site.start("work", { runId: "b" }).outcome.catch(() => {});
+    await until(() => expect(site.world.begun).toEqual(["work"]));
+    const { epoch } = await store.backend.run("b");
+    await store.backend.commit({ runs: [{ runId: "b", set: { driver: null, epoch: epoch + 1 } }] });
+    expect(await site.approve()).toMatchObject({ status: "done" });
+    expect(await store.getRun("b")).toMatchObject({ status: "paused" });
+    await store.cancel("b");
+  });
+
+  test("a message that was appended to a deleted session is not in the next one of that name", async () => {
+    const store = await open();
+    const { agent, world, provider } = desk();
+    const run = agent.run("work", { store, session: "s", owner: "ann" });
+    await until(() => expect(world.begun).toEqual(["work"]));
+    await store.appendMessage("s", { role: "assistant", content: "For Ann only." });
+    world.finish.open();
+    await run;
+    await store.deleteSession("s");
+    await agent.run("new", { store, session: "s" });
+    expect(lines(provider.calls.at(-1).history)).toEqual(["user: new"]);
+  });
+
   test("pruning goes by the test's clock", async () => {
     const { store, advance } = testClock(await open());
     await desk().agent.run("a", { store, runId: "r" });

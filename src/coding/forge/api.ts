@@ -5,7 +5,7 @@ import { retry } from "@octokit/plugin-retry";
 import { throttling } from "@octokit/plugin-throttling";
 import { AgentLiteError, ConfigError } from "../../index.ts";
 import { errorMessage } from "../../core/internal.ts";
-import { fetchThroughProxy } from "../../providers/internal.ts";
+import { fetchThroughProxy } from "../../providers/http/internal.ts";
 import { abandonable, excerpt, randomId, count, list, record, text } from "../../util/index.ts";
 import type { Access, GitHubApp } from "./access.ts";
 import type { Fields, ListItem, Reply, Route } from "./routes.ts";

@@ -1,5 +1,5 @@
 /** The images that people have attached to an issue. Only the forge's own attachments are fetched. */
-import { fetchThroughProxy } from "../../providers/internal.ts";
+import { fetchThroughProxy } from "../../providers/http/internal.ts";
 
 const MAX_IMAGES = 4;
 const MAX_BYTES = 3_500_000;

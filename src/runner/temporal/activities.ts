@@ -13,6 +13,7 @@ import type { Runnable, WorkerSetup } from "./worker-setup.ts";
 export const HEARTBEAT_MS = 1000;
 /** A queued run is woken when it is its turn. Its workflow also looks this often, in case no worker sweeps for it. */
 const QUEUED_LOOK_MS = 60_000;
+const DRIVEN_LOOK_MS = 2000;
 
 interface Worker extends WorkerSetup {
   readonly outbox: Outbox;
@@ -36,13 +37,11 @@ export function createActivities(sdk: typeof Sdk, worker: Worker): Activities {
       const error = await attempts.add({ row, key, prepare, signal, onEvent: worker.onEvent }).ended;
       // If it is this worker that is going, Temporal hands the run to another.
       if (errorCode(error) === "store_released") signal.throwIfAborted();
-      if (error !== undefined) throw tryAgain(errorCode(error) ?? "failed");
+      if (error !== undefined && errorCode(error) !== "run_busy") throw tryAgain(errorCode(error) ?? "failed");
       // The workers' sweep delivers it if this fails.
       if (row.session !== undefined) await outbox.deliverNextIn(row.session).catch(() => {});
     }
-    const driven = await report(store, order.runId);
-    if (!driven) throw tryAgain("run_busy");
-    return driven;
+    return report(store, order.runId);
   }
 
   const beating = async <T>(work: (context: Sdk.Context) => Promise<T>): Promise<T> => {
@@ -79,10 +78,10 @@ async function tellOfRefusal(
   return onEvent?.({ type: "run_end", status: "failed", code, usage: NO_USAGE, runId, path: "", source, depth: 0 });
 }
 
-/** Gives nothing while some process is driving the run. */
-async function report({ backend }: Store, runId: string): Promise<Driven | undefined> {
+async function report({ backend }: Store, runId: string): Promise<Driven> {
   const row = await backend.run(runId);
-  if (row?.status === "running") return undefined;
+  // Some other process is driving it. To fail here would make the next attempt take the run from that one.
+  if (row?.status === "running") return { status: "paused", wakeAt: Date.now() + DRIVEN_LOOK_MS };
   if (row?.status === "done") return { status: "done" };
   if (row?.status === "paused") return { status: "paused", wakeAt: row.wakeAt };
   if (row?.status === "queued") return { status: "paused", wakeAt: Date.now() + QUEUED_LOOK_MS };

@@ -1,15 +1,20 @@
 /**
  * Tells a client's own retry from a new request with the same messages, on any server of the store. The runs of one
- * request's repeats are numbered, so each server can work out their ids.
+ * request's repeats are numbered, so each server can work out their ids. The numbers begin again in each period, so
+ * that pruning old runs leaves no gaps among those that count.
  */
 import { isUnfinished, type RunRow } from "../../runs/internal.ts";
 import { hashOf, type Service } from "../service.ts";
 
 /** The stock client gives up on a request after ten minutes. */
 const RETRY_WITHIN_MS = 15 * 60_000;
+/** The stock client's last retry comes after twenty minutes, so its first try is in one of this many periods. */
+const PERIODS = 3;
 /** How many of the last runs of a request may be the one that is retried. */
 const MAX_CANDIDATES = 16;
 const MAX_REFUSED = 1000;
+/** That of a run which has been posted and then begun, and has not changed hands since. */
+const FIRST_EPOCH = 2;
 /** The channel of the marks that say whether a response has reached its client. */
 const RESPONSE = "agentlite.response";
 
@@ -34,30 +39,36 @@ export class Retries {
     { isMarked, start }: { isMarked: boolean; start: (runId: string) => Promise<boolean> },
   ): Promise<Found> {
     const wasRefused = this.#refused.delete(request);
-    const count = await this.#countRuns(request);
-    const earlier = await this.#retriedRun(request, { count, isMarked: isMarked && !wasRefused });
+    const period = Math.floor(Date.now() / RETRY_WITHIN_MS);
+    const series = `${request}/${period}`;
+    const count = await this.#countRuns(series);
+    const earlier = await this.#retriedRun(this.#lastRuns(request, { period, count }), isMarked && !wasRefused);
     if (earlier) return { runId: earlier, isRetry: true };
     try {
       let number = count + 1;
-      while (!(await start(idOf(request, number)))) number++;
-      return { runId: idOf(request, number), isRetry: false };
+      while (!(await start(idOf(series, number)))) number++;
+      return { runId: idOf(series, number), isRetry: false };
     } catch (error) {
       if (this.#refused.add(request).size > MAX_REFUSED) this.#refused.delete(this.#refused.values().next().value!);
       throw error;
     }
   }
 
-  /** Nothing is written for a first response that arrives, which is the usual case. */
+  /** Nothing is written for a first response that arrives from an unbroken run, which is the usual case. */
   async note({ runId, isRetry }: Found, { hasArrived }: { hasArrived: boolean }): Promise<void> {
-    if (hasArrived ? !isRetry : isRetry) return;
-    const marking = this.#service.inside.mark(runId, { channel: RESPONSE, id: hasArrived ? "delivered" : "lost" });
-    await marking.catch((error: unknown) => void this.#service.explain(error));
+    const { inside } = this.#service;
+    try {
+      const mayLookLost = isRetry || (hasArrived && ((await inside.row(runId))?.epoch ?? 0) > FIRST_EPOCH);
+      if (hasArrived ? !mayLookLost : isRetry) return;
+      await inside.mark(runId, { channel: RESPONSE, id: hasArrived ? "delivered" : "lost" });
+    } catch (error) {
+      this.#service.explain(error);
+    }
   }
 
   /** It takes a number of lookups that grows with the logarithm of the count. */
-  async #countRuns(request: string): Promise<number> {
-    const exists = async (number: number): Promise<boolean> =>
-      !!(await this.#service.inside.row(idOf(request, number)));
+  async #countRuns(series: string): Promise<number> {
+    const exists = async (number: number): Promise<boolean> => !!(await this.#service.inside.row(idOf(series, number)));
     let [taken, free] = [0, 1];
     while (await exists(free)) [taken, free] = [free, free * 2];
     while (free - taken > 1) {
@@ -68,14 +79,20 @@ export class Retries {
     return taken;
   }
 
+  /** The ids of a request's runs, newest first. `count` is that of the present period. */
+  async *#lastRuns(request: string, { period, count }: { period: number; count: number }): AsyncGenerator<string> {
+    for (let age = 0; age < PERIODS; age++) {
+      const series = `${request}/${period - age}`;
+      const last = age === 0 ? count : await this.#countRuns(series);
+      for (let number = last; number > Math.max(0, last - MAX_CANDIDATES); number--) yield idOf(series, number);
+    }
+  }
+
   /** A wrapper's retry looks like a new request, so it joins only a run whose response is known to be lost. */
-  async #retriedRun(
-    request: string,
-    { count, isMarked }: { count: number; isMarked: boolean },
-  ): Promise<string | undefined> {
+  async #retriedRun(candidates: AsyncIterable<string>, isMarked: boolean): Promise<string | undefined> {
     let newest: RunRow | undefined;
-    for (let number = count; number > Math.max(0, count - MAX_CANDIDATES); number--) {
-      const row = await this.#service.inside.row(idOf(request, number));
+    for await (const runId of candidates) {
+      const row = await this.#service.inside.row(runId);
       const isWorking = row && isUnfinished(row) && row.status !== "paused";
       if (!row || (!isWorking && Date.now() - row.updatedAt > RETRY_WITHIN_MS)) break;
       if (await this.#isLost(row)) return row.id;
@@ -95,6 +112,6 @@ export class Retries {
   }
 }
 
-function idOf(request: string, number: number): string {
-  return `chatcmpl-${hashOf(request, number)}`;
+function idOf(series: string, number: number): string {
+  return `chatcmpl-${hashOf(series, number)}`;
 }
