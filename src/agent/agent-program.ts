@@ -13,6 +13,7 @@ import type { Scope } from "../journal/scope.ts";
 import type { Store } from "../runs/store.ts";
 import { TURN_STEP, turnName } from "../journal/keys.ts";
 import { step } from "../journal/step.ts";
+import type { Redactor } from "../core/redaction.ts";
 import type { Extension } from "./extension.ts";
 import { inCharge, reachableAgents } from "./handoffs.ts";
 import { aroundRun, hasHook, type HookCaller, refusalOfInput } from "./hooks.ts";
@@ -25,6 +26,8 @@ import type { Prompt } from "./options.ts";
 import type { OwnHistory } from "./own-history.ts";
 import { outputInstruction } from "./prompts.ts";
 import { type Definition, hasBegun, hookCaller, type LoopState, type Speaker } from "./loop-state.ts";
+import type { TextStream } from "./text-stream.ts";
+import { checkText } from "./check-answer.ts";
 
 /** One call of `run` or `generate`. */
 export interface Invocation<Deps> {
@@ -45,7 +48,8 @@ export interface Invocation<Deps> {
   readonly session: string | undefined;
   /** Where the conversation starts, when that is not a session. */
   readonly history: OwnHistory | readonly Message[];
-  readonly onText?: (text: string) => void;
+  readonly stream?: TextStream;
+  readonly redactors: readonly Redactor[];
 }
 
 /** Adapts an agent's run to the journal: where its history comes from, and what is stored when it ends. */
@@ -53,6 +57,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
   readonly header: Header;
   readonly givenInput: Json | undefined;
   readonly secrets: readonly string[];
+  readonly redactors: readonly Redactor[];
   readonly formerNames: readonly string[] | undefined;
   readonly takesSession = true;
   readonly adopt: Invocation<Deps>["adopt"];
@@ -69,6 +74,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
     this.header = { kind, name, input, session, settings, whenBusy, usesOwnHistory: this.#own !== undefined };
     this.givenInput = call.givenInput;
     this.secrets = reachableAgents(call.agent).flatMap(({ provider }) => secretsOf(provider));
+    this.redactors = call.redactors;
     this.formerNames = call.agent.formerNames;
     this.adopt = call.adopt;
   }
@@ -93,7 +99,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
     const start = { conversation, stored, earlier: journal && history.length > 0 ? fingerprint(history) : undefined };
     conversation.closeOpenCalls();
     this.#answer = await aroundRun(scope, { extensions: agent.extensions, deps }, (extensions) =>
-      this.#converse(scope, extensions, start),
+      this.#converse(scope, extensions, start).finally(() => conversation.withhold()),
     );
     return this.#answer.value;
   }
@@ -103,7 +109,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
     extensions: readonly Extension<Deps>[],
     { conversation, stored, earlier }: { conversation: Conversation; stored?: Header; earlier: string | undefined },
   ): Promise<Answer> {
-    const { kind, agent: first, deps, onText, store, session } = this.#call;
+    const { kind, agent: first, deps, stream, store, session } = this.#call;
     const asSpeaker = async (agent: Definition<Deps>): Promise<Speaker<Deps>> => {
       const settings = settingsOf(agent.settings, stored?.settings, this.#call.settings);
       return { agent, settings, systemPrompt: await this.#systemPrompt(scope, agent) };
@@ -119,10 +125,16 @@ export class AgentProgram<Deps> implements Program<unknown> {
     const agent = definitionFor(opener);
 
     const { input } = stored ?? this.#call;
-    if (input !== null) {
-      const prompt: Message = { role: "user", content: parseContent(input) };
-      if (agent.extensions.length > 0 || scope.child(turnName(1)).has(TURN_STEP.input))
-        await checkPrompt(scope, hookCaller({ agent, deps }), prompt);
+    const prompt: Message | undefined = input === null ? undefined : { role: "user", content: parseContent(input) };
+    if (agent.extensions.length > 0 || scope.child(turnName(1)).has(TURN_STEP.input)) {
+      // The messages of a session, and of the agent's own history, were checked when they came.
+      const given = session === undefined && !this.#own && !stored?.forkedFrom ? conversation.messages : [];
+      await checkInput(scope, hookCaller({ agent, deps }), {
+        prompt,
+        history: given.filter(({ role }) => role === "user"),
+      });
+    }
+    if (prompt) {
       conversation.prompt = prompt;
       conversation.add(prompt);
     }
@@ -134,7 +146,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
       deps,
       conversation,
       speakerFor: (speaker) => asSpeaker(definitionFor(speaker)),
-      onText,
+      stream,
       earlier,
       recorded: {},
     };
@@ -143,7 +155,8 @@ export class AgentProgram<Deps> implements Program<unknown> {
       this.#inbox = isInSession ? new Inbox({ backend: store.backend, journal, session }, state) : undefined;
       return runLoop(scope, state, this.#inbox);
     }
-    const reply = await askModel(scope.child(turnName(1)), state, { mustFinish: false, isFirst: true });
+    const turn = scope.child(turnName(1));
+    const reply = await checkText({ turn, state }, await askModel(turn, state, { mustFinish: false, isFirst: true }));
     // A message is plain JSON.
     return { json: reply as unknown as Json, value: structuredClone(reply) };
   }
@@ -196,13 +209,21 @@ export class AgentProgram<Deps> implements Program<unknown> {
 }
 
 /** A refused prompt stays out of the conversation, so that no later turn shows it to the model. */
-async function checkPrompt<Deps>(scope: Scope, caller: HookCaller<Deps>, prompt: Message): Promise<void> {
+async function checkInput<Deps>(
+  scope: Scope,
+  caller: HookCaller<Deps>,
+  { prompt, history }: { prompt: Message | undefined; history: readonly Message[] },
+): Promise<void> {
   const turn = scope.child(turnName(1));
-  const isDue = hasHook(caller.extensions, "input") && !hasBegun(turn);
+  const isDue = hasHook(caller.extensions, "input") && !hasBegun(turn) && (prompt !== undefined || history.length > 0);
   if (!isDue && !turn.has(TURN_STEP.input)) return;
-  const detail = await step(turn, { key: TURN_STEP.input, onCrash: "rerun" }, (inner) =>
-    refusalOfInput(inner, caller, prompt),
-  );
+  const detail = await step(turn, { key: TURN_STEP.input, onCrash: "rerun" }, async (inner) => {
+    for (const [index, message] of history.entries()) {
+      const refusal = await refusalOfInput(inner.child(`history-${index + 1}`), caller, message);
+      if (refusal !== undefined) return refusal;
+    }
+    return prompt && refusalOfInput(inner, caller, prompt);
+  });
   if (detail !== undefined) throw scope.stop("input_refused", { detail });
 }
 

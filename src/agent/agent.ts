@@ -18,15 +18,16 @@ import type { LastArgument } from "../runs/program.ts";
 import { Queue } from "../util/queue.ts";
 import { cancellable, type Run, startRun } from "../runs/run.ts";
 import { createMemoryStore, type Store } from "../runs/store.ts";
+import { redactMessage } from "../core/redaction.ts";
 import { AgentProgram, promptToInput } from "./agent-program.ts";
 import { define, DEFINITIONS } from "./define.ts";
 import { linkConversation } from "./added-messages.ts";
-import { hasHook, redactMessage } from "./hooks.ts";
 import type { Definition } from "./loop-state.ts";
 import type { AgentOptions, AgentRunOptions, AnswerOf, Prompt } from "./options.ts";
 import { OwnHistory } from "./own-history.ts";
 import { type PartialOutput, partialOutputs } from "./partial-output.ts";
-import { allExtensions, redactInput } from "./redact-input.ts";
+import { redactInput, redactorsOfAgent } from "./redact-input.ts";
+import { TextStream } from "./text-stream.ts";
 
 /** A run that is under way. Iterate over it for its events, or await its `outcome`. */
 export interface AgentRun<Answer> extends Run<Answer> {
@@ -43,12 +44,12 @@ interface Launch<Deps> {
   readonly input: () => Json;
   /** The input comes from the store, so it has been redacted. */
   readonly isStored?: boolean;
-  readonly onText?: (text: string) => void;
+  readonly stream?: TextStream;
   readonly onProgram?: (program: AgentProgram<Deps>) => void;
 }
 
 /**
- * A model with tools, in a loop. Runs add to its history, unless they are nested or name a `session` or `history`.
+ * A model with tools, in a loop. Runs add to its history, unless they are nested or name a `session`, an `owner` or a `history`.
  *
  * @example
  * const agent = new Agent({ provider: new OpenAIProvider({ model: "gpt-5" }), tools: [add] });
@@ -81,7 +82,7 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
   }
 
   addMessage(message: MessageInput): void {
-    const redacted = redactMessage(allExtensions(this.#definition), parseMessage(message));
+    const redacted = redactMessage(redactorsOfAgent(this.#definition), parseMessage(message));
     this.#history.edit((messages) => messages.push(redacted));
   }
 
@@ -96,15 +97,14 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
 
   /** Every turn's text as it arrives. It throws as `run` does, and leaving the loop early cancels the run. */
   stream(prompt: Prompt, ...[options = {}]: Options<Deps>): AsyncIterableIterator<string> {
-    let isSilent = true;
     const queue = new Queue<string>(() => (cancel(), outcome));
-    const onText = (text: string): void => ((isSilent = false), queue.push(text));
-    const launch = { kind: "agent", input: () => promptToInput(prompt), onText } as const;
+    const stream = new TextStream((text) => queue.push(text));
+    const launch = { kind: "agent", input: () => promptToInput(prompt), stream } as const;
     const { outcome, cancel } = cancellable(options, (linked) => this.#launch(launch, linked));
     outcome.then(answerOf).then(
       (answer) => {
         // The run was done already, and its answer comes from the store.
-        if (isSilent) queue.push(typeof answer === "string" ? answer : JSON.stringify(answer));
+        if (!stream.hasWritten) queue.push(typeof answer === "string" ? answer : JSON.stringify(answer));
         queue.close();
       },
       (error: unknown) => queue.close(error),
@@ -187,7 +187,8 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
     if (joined && joined.refused === undefined) return this.#resume({ ...options, runId: joined.hostId }, onProgram);
     // A run that was given its history has that in the store, and has nothing to do with the agent's own.
     const queuedHistory = kind === QUEUED && Array.isArray(header.history) ? header.history : [];
-    const isApart = session === undefined && (kind === QUEUED || !this.#history.mayBelongTo(header));
+    const isApart =
+      session === undefined && (kind === QUEUED || header.owner !== undefined || !this.#history.mayBelongTo(header));
     const history = isApart ? queuedHistory : options.history;
     const launch = { kind: "agent", input: () => input, isStored: !header.isUnredacted, onProgram } as const;
     return this.#launch(launch, { intent: "resume", ...options, session, history, whenBusy: undefined });
@@ -198,16 +199,18 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
     const isNested = scopeOf(options) !== undefined;
     // A context names the session of the run around this one.
     const ownSession = isNested && session === scopeOf(options)?.env.run.session ? undefined : session;
-    const own = isNested || session !== undefined || options.history ? undefined : this.#history;
+    const isApart = isNested || session !== undefined || options.history || options.owner !== undefined;
+    const own = isApart ? undefined : this.#history;
     const sessions = ownSession === undefined ? undefined : (this.#sessions ??= createMemoryStore());
     const store = options.store ?? this.#options.store ?? sessions;
     let program: AgentProgram<Deps>;
     try {
       checkOptions({ ...options, session: ownSession }, isNested);
-      const extensions = allExtensions(this.#definition);
+      const inherited = scopeOf(options)?.env.redactors ?? [];
+      const redactors = [...new Set([...inherited, ...redactorsOfAgent(this.#definition)])];
       const givenInput = launch.input();
-      const redacts = !launch.isStored && hasHook(extensions, "redact");
-      const input = redacts ? redactInput(extensions, givenInput) : givenInput;
+      const redacts = !launch.isStored && redactors.length > 0;
+      const input = redacts ? redactInput(redactors, givenInput) : givenInput;
       program = new AgentProgram({
         kind: launch.kind,
         name: this.name,
@@ -222,8 +225,9 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
         whenBusy: whenBusy === "reject" ? undefined : whenBusy,
         adopt: (runId) =>
           this.#resume({ store, runId, intent: "take_up" }).catch((error: unknown) => failedToStart(error, { runId })),
-        history: own ?? options.history?.map((each) => redactMessage(extensions, parseMessage(each))) ?? [],
-        onText: launch.onText,
+        history: own ?? options.history?.map((each) => redactMessage(redactors, parseMessage(each))) ?? [],
+        stream: launch.stream,
+        redactors,
       });
       own?.lock();
     } catch (error) {

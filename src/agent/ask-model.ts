@@ -5,11 +5,13 @@ import { parseReply } from "../core/parse-message.ts";
 import { forcesCall, type ModelSettings } from "../core/settings.ts";
 import { compactionName, modelName } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
+import { withoutText } from "../core/call-prompts.ts";
 import { modelFacts } from "./call-model.ts";
 import { compact, mustCompact } from "./compaction.ts";
 import type { LoopState } from "./loop-state.ts";
 import { modelStep } from "./model-step.ts";
 import { isContentRefused, withNotes } from "./refused-content.ts";
+import { hasHook } from "./hooks.ts";
 
 const MAX_OVERFLOWS = 3;
 
@@ -45,7 +47,7 @@ export async function askModel<Deps>(turn: Scope, state: LoopState<Deps>, asking
     } catch (error) {
       if (errorCode(error) === "reply_unfinished" && isRecord(error)) {
         const reply = parseReply(error.reply);
-        conversation.add(reply);
+        conversation.add(hasHook(agent.extensions, "answer") ? withoutText(reply, { keepsCalls: false }) : reply);
         throw turn.stop(reply.finish === "length" ? "length" : "content_filter", { cause: error });
       }
       if (isContentRefused(error)) {

@@ -11,6 +11,7 @@ import { costUsd, type Prices, toUsage, type Usage } from "../core/usage.ts";
 import { modelName } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
 import { asContentRefused } from "./refused-content.ts";
+import type { TextStream } from "./text-stream.ts";
 
 const MAX_EMPTY_RETRIES = 2;
 
@@ -25,12 +26,12 @@ interface ModelRequest {
   readonly partial?: { text: string };
   /** Nothing of the reply is shown, as it may still be refused. */
   readonly isHeld?: boolean;
-  readonly onText?: (text: string) => void;
+  readonly stream?: TextStream;
 }
 
 /** The body of a model step: streams events, counts usage however the call ends, and asks again after an empty reply. */
 export async function callModel(scope: Scope, call: ModelRequest): Promise<AssistantMessage> {
-  const { provider, prices, turn, onText, partial = { text: "" } } = call;
+  const { provider, prices, turn, stream, partial = { text: "" } } = call;
   const { signal, standIn } = scope;
   const events = turn?.env.sink && turn;
   let usage: Usage | undefined;
@@ -51,7 +52,7 @@ export async function callModel(scope: Scope, call: ModelRequest): Promise<Assis
     if (!delta.text || call.isHeld) return;
     if (delta.type === "text") {
       partial.text += delta.text;
-      onText?.(delta.text);
+      stream?.add(delta.text);
     }
     events?.emit(delta);
   };
@@ -68,7 +69,7 @@ export async function callModel(scope: Scope, call: ModelRequest): Promise<Assis
     else show(delta);
   };
   const onRetry = (error: Error, delayMs: number): void => {
-    if (onText && partial.text.trim()) throw error;
+    stream?.retract(partial.text);
     // A try that the server never counted is estimated for the budget, and makes no event.
     settleUsage({ isQuiet: usage === undefined });
     partial.text = "";

@@ -6,6 +6,7 @@ import { modelName, TURN_STEP } from "../journal/keys.ts";
 import { allowedRounding, unrecordedFeedback } from "../journal/older-formats.ts";
 import type { Scope } from "../journal/scope.ts";
 import { step } from "../journal/step.ts";
+import { redactText } from "../core/redaction.ts";
 import type { Verdict } from "./extension.ts";
 import { firstRefusal, hasHook } from "./hooks.ts";
 import { hasBegun, hookCaller, type LoopState } from "./loop-state.ts";
@@ -29,6 +30,7 @@ export async function checkAnswer<Deps>(checking: Checking<Deps>, text: string):
   const { journal } = turn.env.run;
   const recorded = recordedFeedback(checking);
   if (recorded) {
+    state.conversation.held = undefined;
     refusals.outputs++;
     state.conversation.add(recorded);
     return undefined;
@@ -45,6 +47,7 @@ export async function checkAnswer<Deps>(checking: Checking<Deps>, text: string):
   const isOverLimit = ++refusals.outputs > state.agent.maxOutputRetries;
   if (isOverLimit && !wentOn(checking)) throw outputError(refusals.outputs, reason);
   const feedback = userMessage(invalidOutput(reason));
+  state.conversation.held = undefined;
   if (!journal?.isReadOnly && !wentOn(checking)) await journal?.append({ type: "refused", key: turn.path, feedback });
   state.conversation.add(feedback);
   return undefined;
@@ -60,15 +63,40 @@ export async function checkLastWords<Deps>({ turn, state }: Checking<Deps>, repl
   const text = extractText(reply);
   if (!text.trim())
     throw new AgentLiteError("no_answer", "It was asked to wrap up, and gave no answer in its last turn.");
-  if (!hasHook(state.agent.extensions, "answer")) return { json: text, value: text };
+  if (!state.conversation.held && !hasHook(state.agent.extensions, "answer")) return { json: text, value: text };
   const verdict = await step(turn, CHECK, async (scope) => {
     const given = await verdictOnAnswer(scope, state, text);
-    // Text beside a tool call has been shown.
-    if (given === true && !hasToolCalls(reply)) showText(turn, state, text);
+    if (given === true) showText(turn, state, text);
     return given;
   });
   if (verdict !== true) throw turn.stop("goal_not_met");
+  state.conversation.held = undefined;
   return { json: text, value: text };
+}
+
+/**
+ * Checks text that is no answer to ask for again: what stands beside a call, and the reply of `generate`. Calls go on
+ * without text that is refused. It gives the reply as it then stands.
+ */
+export async function checkText<Deps>(
+  { turn, state }: Pick<Checking<Deps>, "turn" | "state">,
+  reply: AssistantMessage,
+): Promise<AssistantMessage> {
+  const { agent, conversation } = state;
+  if (!conversation.held) return reply;
+  const text = extractText(reply);
+  const verdict = await step(turn, CHECK, async (scope) => {
+    const given = await verdictOnAnswer(scope, state, text).catch((error: unknown) => {
+      // A hook that was written for the agent's `output` may not cope with text, and has then not passed it.
+      if (agent.output && error instanceof TypeError) return false;
+      throw error;
+    });
+    if (given === true) showText(turn, state, text);
+    return given;
+  });
+  if (verdict === true) conversation.held = undefined;
+  else if (!hasToolCalls(reply)) throw turn.stop("goal_not_met");
+  return conversation.withhold({ keepsCalls: true }) ?? reply;
 }
 
 /** A refusal stands, whatever schema the agent has now. */
@@ -94,16 +122,24 @@ async function checkGoal<Deps>(
   const { agent, conversation, deps } = state;
   const until = isFinal ? agent.until : undefined;
   const isHeld = hasHook(agent.extensions, "answer");
-  if (!until && !isHeld && !turn.has(CHECK.key)) return true;
+  if (!until && !isHeld && !conversation.held && !turn.has(CHECK.key)) return true;
+  const end = turn.env.run.journal?.past.steps.get(turn.keyOf(CHECK.key))?.end;
+  let isWithheld = end?.type === "finished" && end.facts?.isWithheld === true;
   const verdict = await step(turn, CHECK, async (scope) => {
     const { signal } = scope;
     const refusal = await verdictOnAnswer(scope, state, value);
-    if (refusal !== true) return refusal;
+    if (refusal !== true) {
+      isWithheld = true;
+      scope.facts = { isWithheld };
+      return refusal;
+    }
     const context = { history: until ? structuredClone(conversation.messages) : [], deps, signal };
     const goal = until ? await abandonable(until(value as never, context), signal) : true;
     if (goal === true && isHeld) showText(turn, state, text);
-    return goal === true || (typeof goal === "string" && goal);
+    return goal === true || (typeof goal === "string" && redactText(scope.env.redactors, goal));
   });
+  if (isWithheld) conversation.withhold();
+  conversation.held = undefined;
   if (verdict === true) return true;
   if (++refusals.goals >= agent.maxGoalChecks && !wentOn(checking)) throw turn.stop("goal_not_met");
   conversation.add(userMessage(goalNotMet(verdict || undefined)));

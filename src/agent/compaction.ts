@@ -1,7 +1,7 @@
 import { ContextOverflowError } from "../core/errors.ts";
 import { guessOverhead, guessTokens } from "../core/guess-tokens.ts";
 import { isRecord } from "../util/json.ts";
-import { extractText, type Message } from "../core/message.ts";
+import { type AssistantMessage, extractText, type Message } from "../core/message.ts";
 import type { ModelFacts } from "../core/provider.ts";
 import { clipMiddle } from "../util/text.ts";
 import type { Prices } from "../core/usage.ts";
@@ -10,8 +10,11 @@ import type { Scope } from "../journal/scope.ts";
 import { step } from "../journal/step.ts";
 import { callModel } from "./call-model.ts";
 import type { Conversation } from "./conversation.ts";
-import { type LoopState, wholeSystemPrompt } from "./loop-state.ts";
+import { hookCaller, type LoopState, wholeSystemPrompt } from "./loop-state.ts";
 import { applyPlan, asText, type Plan, summaryPrompt } from "./shorten.ts";
+import { hasHook } from "./hooks.ts";
+import { requestThroughHooks } from "./hooked-request.ts";
+import type { ModelCall } from "./extension.ts";
 
 /** The share of the context window at which a conversation is shortened. */
 const FULL = 0.8;
@@ -113,6 +116,7 @@ async function summarize<Deps>(
   const { provider } = state.agent;
   // These two are meant for the agent's own replies.
   const settings = state.settings && { ...state.settings, toolChoice: undefined, stop: undefined };
+  const hooked = hasHook(state.agent.extensions, "model") || undefined;
   const text = asText(dropped);
   for (let attempt = 1, chars = Math.max(maxChars, 2000); ; attempt++, chars /= 4) {
     const messages = [summaryPrompt(text, Math.floor(chars))];
@@ -120,14 +124,25 @@ async function summarize<Deps>(
       const key = modelName(attempt);
       const input = { model: provider.model, summarizes: dropped.length };
       const sent = { maxChars: Math.floor(chars) };
-      const reply = await step(scope, { key, kind: "model", onCrash: "rerun", input, sent }, (inner) =>
-        callModel(inner, { provider, prices, request: { messages, tools: [], settings } }),
+      const call = { provider, systemPrompt: undefined, messages, tools: [], settings, isSummary: true } as const;
+      const reply = await step(scope, { key, kind: "model", onCrash: "rerun", input, sent, hooked }, (inner) =>
+        hooked
+          ? requestThroughHooks(inner, call, { caller: hookCaller(state), prices, send })
+          : send(inner, call, prices),
       );
       return clipMiddle(extractText(reply).trim() || text, Math.floor(Math.max(maxChars / 2, 1000)));
     } catch (error) {
       if (!(error instanceof ContextOverflowError) || attempt === 3) throw error;
     }
   }
+}
+
+function send(
+  scope: Scope,
+  { provider, ...request }: ModelCall,
+  prices: Prices | undefined,
+): Promise<AssistantMessage> {
+  return callModel(scope, { provider, prices, request });
 }
 
 function total(messages: readonly Message[]): number {

@@ -1,6 +1,6 @@
-import { NOT_RUN } from "../core/call-prompts.ts";
+import { NOT_RUN, withoutText } from "../core/call-prompts.ts";
 import { guessTokens } from "../core/guess-tokens.ts";
-import { errorResult, extractText, type Message } from "../core/message.ts";
+import { type AssistantMessage, errorResult, extractText, type Message } from "../core/message.ts";
 import { digest } from "../util/text.ts";
 import type { Transcript } from "../journal/entry.ts";
 
@@ -20,6 +20,8 @@ export class Conversation {
   waiting: readonly string[] = [];
   /** The entry at which the run last came back. A shortening from before that was of another conversation. */
   cameBackAt = 0;
+  /** The last message, if it is a reply whose text no check has passed yet. */
+  held: AssistantMessage | undefined;
   /** How many of the first messages are the history that the run started from; 0 once it was shortened. */
   #inherited: number;
   #continues = true;
@@ -38,6 +40,16 @@ export class Conversation {
     this.messages.push(Object.freeze(message));
     if (stepKey) this.#origins.set(message, stepKey);
     else this.#unrecorded.push(message);
+  }
+
+  /** Takes the held reply's text out, so that no request and no later run has it. Gives what stands in its place. */
+  withhold({ keepsCalls = false } = {}): AssistantMessage | undefined {
+    const { held } = this;
+    if (!held) return undefined;
+    this.held = undefined;
+    const left = Object.freeze(withoutText(held, { keepsCalls }));
+    this.messages[this.messages.lastIndexOf(held)] = left;
+    return left;
   }
 
   /** For messages that an entry of their own has stored. */

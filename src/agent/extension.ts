@@ -11,6 +11,8 @@ export interface ModelCall {
   readonly messages: readonly Message[];
   readonly tools: readonly ToolSpec[];
   readonly settings: ModelSettings | undefined;
+  /** It asks for a summary of the conversation, and not for the agent's next reply. */
+  readonly isSummary?: true;
 }
 
 /** Exactly `true` accepts. A string is the reason for a refusal. */
@@ -28,7 +30,7 @@ export interface Hooks<Deps = unknown> {
   readonly tools?: readonly Tool<Deps>[];
   /** Checks each message of the user's before the model gets it. A refusal stops the run with `input_refused`. */
   input?(message: Message, context: Context<Deps>): Verdict | Promise<Verdict>;
-  /** Stands round each turn's model call. `next` may be called never, once or again. */
+  /** Stands round each model call. `next` may be called never, once or again. */
   model?(
     call: ModelCall,
     next: (call: ModelCall) => Promise<AssistantMessage>,
@@ -36,9 +38,9 @@ export interface Hooks<Deps = unknown> {
   ): Promise<AssistantMessage | Reply>;
   /** Says that `model` passes replies on as they are, so their text need not be held back until it returns. */
   readonly streams?: boolean;
-  /** Stands round each tool call. `next` checks the arguments, waits for any approval and runs the tool. */
+  /** Stands round each tool call, whose arguments have their defaults. `next` checks the arguments, waits for any approval and runs the tool. */
   tool?(call: ToolCall, next: (call: ToolCall) => Promise<ToolMessage>, context: Context<Deps>): Promise<ToolMessage>;
-  /** Checks the answer, as `until` does. A refusal goes back to the model. */
+  /** Checks the answer, and any text beside a tool call. Refused text is dropped, and a refused answer is asked for again. */
   answer?(answer: unknown, context: Context<Deps>): Verdict | Promise<Verdict>;
   /** Gives text to put before the model. A resume calls it again for each turn, so what may differ belongs in `context.step`. */
   beforeTurn?(context: Context<Deps>): string | TurnNote | undefined | Promise<string | TurnNote | undefined>;
@@ -55,7 +57,7 @@ export interface Hooks<Deps = unknown> {
 export interface Extension<Deps = unknown> extends Hooks<Deps> {
   /** It is part of the keys of the steps that its hooks take. */
   readonly name: string;
-  /** A pure function, which sees prompts and tool results before anything stores them. */
+  /** A pure function, which sees all text that comes into a run before anything stores it. */
   redact?(text: string): string;
   /** Stands round the whole run, and is entered again on a resume. Call `next` once, with any hooks for this run alone. */
   run?<T>(next: (hooks?: Hooks<Deps>) => Promise<T>, context: Context<Deps>): Promise<T>;

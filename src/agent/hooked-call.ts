@@ -1,16 +1,18 @@
 import { argumentsEdited } from "../core/call-prompts.ts";
 import { ConfigError } from "../core/errors.ts";
-import { isRecord, jsonOrText, sameJson } from "../util/json.ts";
+import { isRecord, type Json, jsonOrText, sameJson } from "../util/json.ts";
 import { errorResult, type ToolCall, type ToolMessage, userMessage } from "../core/message.ts";
 import { parseMessage, parseReply } from "../core/parse-message.ts";
 import type { CallFacts } from "../journal/entry.ts";
 import { approvalName, callName, callNumber } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
 import { step } from "../journal/step.ts";
-import { redactMessage, throughHooks } from "./hooks.ts";
+import { redactMessage } from "../core/redaction.ts";
+import { throughHooks } from "./hooks.ts";
 import { hookCaller, type LoopState } from "./loop-state.ts";
 import { EDIT_NOT_PASSED } from "./prompts.ts";
-import { runCall, type Slot } from "./run-call.ts";
+import { parseForHooks, runCall, type Slot } from "./run-call.ts";
+import { asWritten, withArguments } from "./parsed-arguments.ts";
 
 /** A try whose arguments a person has changed while approving it. */
 interface Edit {
@@ -71,8 +73,13 @@ class HookedCall<Deps> {
     this.#enterHooks = throughHooks(scope, hookCaller(state, slot.call.id), {
       hook: "tool",
       innermost: (passed) => this.#next(passed),
-      layer: async (extension, { call, next, context }) =>
-        toolMessageOf(extension.name, slot.call, await extension.tool?.(call, next, context)),
+      layer: async (extension, { call, next, context }) => {
+        const shown = await parseForHooks(scope, { slot, call, state });
+        const given = withArguments(call, shown);
+        const passOn = (passed: ToolCall): Promise<ToolMessage> =>
+          next(given === call ? passed : asPassed(passed, { call, shown }));
+        return toolMessageOf(extension.name, slot.call, await extension.tool?.(given, passOn, context));
+      },
     });
   }
 
@@ -81,7 +88,7 @@ class HookedCall<Deps> {
     let result = await this.#followEdits(this.#enterHooks(given));
     while (this.#hasEarlierTry() && this.#uncertain.size === 0) result = await this.#followEdits(this.#next(given));
     this.#scope.facts = result.isError ? { ...this.#facts, handoff: undefined } : this.#facts;
-    return { ...redactAdded(this.#state, result, this.#results), toolCallId: given.id };
+    return { ...redactAdded(this.#scope, result, this.#results), toolCallId: given.id };
   }
 
   /** Today's hooks cannot say that a try did not run when an earlier process has begun it. */
@@ -136,6 +143,14 @@ class HookedCall<Deps> {
   }
 }
 
+/** What a hook has left alone of the arguments that it was shown goes on as it was written. */
+function asPassed(passed: ToolCall, { call, shown }: { call: ToolCall; shown: Json }): ToolCall {
+  if (passed?.name !== call.name) return passed;
+  const changed = jsonOrText(parseReply({ toolCalls: [passed] }).toolCalls![0]!.arguments);
+  if (typeof changed === "string") return passed;
+  return withArguments({ ...passed, arguments: call.arguments }, asWritten(changed, shown, jsonOrText(call.arguments)));
+}
+
 function editedError(): Error {
   return new Error("A person has edited this call. The tool hooks will be called again with the new arguments.");
 }
@@ -154,9 +169,10 @@ function lastBegunTry(turn: Scope, key: string): number {
 /** A call that has been begun, or shown to a person, keeps its arguments, whatever the hooks would pass on now. */
 function asItBegan(scope: Scope, number: number, { given, passed }: { given: ToolCall; passed: ToolCall }): ToolCall {
   const { journal } = scope.env.run;
-  const asked = journal?.past.waits.get(scope.keyOf(approvalName(number)))?.wait;
+  const { wait: asked, written } = journal?.past.waits.get(scope.keyOf(approvalName(number))) ?? {};
   const start = journal?.past.steps.get(scope.keyOf(callName(number)))?.start;
-  const { name, input } = asked?.kind === "approval" ? { name: asked.name, input: asked.arguments } : (start ?? {});
+  const { name, input } =
+    asked?.kind === "approval" ? { name: asked.name, input: written ?? asked.arguments } : (start ?? {});
   // The hook that sent it to another tool may be gone. A new hook's call of another tool is not this one.
   if (name === undefined || (name !== passed.name && passed.name !== given.name)) return passed;
   const isSame = !isRecord(input) || sameJson(input, jsonOrText(passed.arguments));
@@ -164,12 +180,8 @@ function asItBegan(scope: Scope, number: number, { given, passed }: { given: Too
 }
 
 /** What the tries gave has been redacted, and a second pass might change it again. */
-function redactAdded<Deps>(
-  { agent }: LoopState<Deps>,
-  result: ToolMessage,
-  tries: readonly ToolMessage[],
-): ToolMessage {
-  const redacted = redactMessage(agent.extensions, result);
+function redactAdded({ env }: Scope, result: ToolMessage, tries: readonly ToolMessage[]): ToolMessage {
+  const redacted = redactMessage(env.redactors, result);
   if (redacted === result) return result;
   const known = tries.flatMap(({ content }) => content);
   const content = result.content.map((part, index) =>

@@ -1,9 +1,11 @@
 /** Calls the extensions' hooks, each with a context of its own. */
 import { abandonable } from "../util/abort.ts";
+import { canAct } from "../core/cannot-act.ts";
 import type { Context } from "../core/context.ts";
 import { ConfigError } from "../core/errors.ts";
-import type { ContentPart, Message } from "../core/message.ts";
+import type { Message } from "../core/message.ts";
 import { checkKeys, checkName } from "../core/options.ts";
+import { redactText } from "../core/redaction.ts";
 import { createContext, escapeKey } from "../journal/context.ts";
 import type { Scope } from "../journal/scope.ts";
 import type { Extension, Hooks, TurnNote, Verdict } from "./extension.ts";
@@ -35,13 +37,20 @@ export function checkExtensions<Deps>(use: readonly Extension<Deps>[]): void {
   }
 }
 
-/** Extensions that share a name are numbered. One that is listed twice is used once. */
+/**
+ * Extensions that share a name are numbered. One that is listed twice is used once. Several guards of one name get new
+ * keys when one of them comes or goes, so that none is given another's verdict.
+ */
 export function withKeys<Deps>(extensions: readonly Extension<Deps>[]): Used<Deps>[] {
   const counts = new Map<string, number>();
-  return [...new Set(extensions)].map((extension) => {
+  const distinct = [...new Set(extensions)];
+  return distinct.map((extension) => {
     const count = (counts.get(extension.name) ?? 0) + 1;
     counts.set(extension.name, count);
-    return { key: `use:${escapeKey(extension.name)}${count > 1 ? `:${count}` : ""}`, extension };
+    const isGuard = extension.tool !== undefined && !canAct(extension.tool);
+    const total = isGuard ? distinct.filter(({ name }) => name === extension.name).length : 1;
+    const number = total > 1 ? `:${count}-of-${total}` : count > 1 ? `:${count}` : "";
+    return { key: `use:${escapeKey(extension.name)}${number}`, extension };
   });
 }
 
@@ -98,7 +107,7 @@ export async function firstRefusal<Deps>(
 ): Promise<Verdict> {
   for (const { key, extension } of extensions) {
     const verdict = await abandonable(check(extension, createContext(scope.child(key), deps)), scope.signal);
-    if (verdict !== true) return typeof verdict === "string" && verdict;
+    if (verdict !== true) return typeof verdict === "string" && redactText(scope.env.redactors, verdict);
   }
   return true;
 }
@@ -119,7 +128,8 @@ export async function notesBeforeTurn<Deps>(turn: Scope, { extensions, deps }: H
   const notes: TurnNote[] = [];
   for (const { key, extension } of extensions) {
     const note = await abandonable(extension.beforeTurn?.(createContext(turn.child(key), deps)), turn.signal);
-    if (note) notes.push(typeof note === "string" ? { text: note } : note);
+    const { text, isLast } = typeof note === "string" ? { text: note, isLast: false } : (note ?? {});
+    if (note) notes.push({ text: redactText(turn.env.redactors, text ?? ""), isLast });
   }
   return notes;
 }
@@ -133,22 +143,7 @@ export async function objectionToFinish<Deps>(
       extension.beforeFinish?.(createContext(turn.child(`${key}:finish`), deps)),
       turn.signal,
     );
-    if (objection) return objection;
+    if (objection) return redactText(turn.env.redactors, objection);
   }
   return undefined;
-}
-
-export function redactText<Deps>(extensions: readonly Used<Deps>[], text: string): string {
-  return extensions.reduce((sofar, { extension }) => extension.redact?.(sofar) ?? sofar, text);
-}
-
-export function redactParts<Deps>(extensions: readonly Used<Deps>[], parts: readonly ContentPart[]): ContentPart[] {
-  return parts.map((part) => (part.type === "text" ? { ...part, text: redactText(extensions, part.text) } : part));
-}
-
-/** What the model or the program wrote is left as it is. */
-export function redactMessage<Deps, M extends Message>(extensions: readonly Used<Deps>[], message: M): M {
-  if (message.role === "assistant" || message.role === "system" || !hasHook(extensions, "redact")) return message;
-  const summary = message.role === "tool" && message.summary && { summary: redactText(extensions, message.summary) };
-  return { ...message, content: redactParts(extensions, message.content), ...summary };
 }

@@ -1,7 +1,7 @@
 /** Internal, and free to change: what a team, a pipeline and the server need to know of a turn. */
 export { type AddedMessages, addedMessages } from "./added-messages.ts";
 // A server stores a message before its run begins, and nothing may be stored that the agent would redact.
-export { redactedInput } from "./redact-input.ts";
+export { redactedInput, redactorsOf } from "./redact-input.ts";
 export { hasBegun } from "./loop-state.ts";
 export { outputInstruction } from "./prompts.ts";
 // A report puts a request together as the loop did.

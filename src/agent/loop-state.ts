@@ -8,6 +8,7 @@ import { compactionName, modelName } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
 import type { Conversation } from "./conversation.ts";
 import type { HookCaller, Used } from "./hooks.ts";
+import type { TextStream } from "./text-stream.ts";
 
 /** What an `until` check is given beside the answer. */
 export interface GoalContext<Deps> {
@@ -53,8 +54,7 @@ export interface LoopState<Deps> extends Speaker<Deps> {
   readonly deps: Deps;
   readonly conversation: Conversation;
   readonly speakerFor: (agent: Definition<Deps>) => Promise<Speaker<Deps>>;
-  /** Takes text that cannot be taken back, so a reply that has given some is not retried. */
-  readonly onText: ((text: string) => void) | undefined;
+  readonly stream: TextStream | undefined;
   /** For one turn: the session's open calls, which its request lists and the conversation does not keep. */
   readonly openCalls?: { readonly count: number; readonly note: string };
   /** Stands for the history that the run started from. */

@@ -3,7 +3,7 @@ import { extractText, hasToolCalls, userMessage } from "../core/message.ts";
 import { modelName, turnName } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
 import { askModel } from "./ask-model.ts";
-import { checkAnswer, checkInterimReply, checkLastWords, type Checking } from "./check-answer.ts";
+import { checkAnswer, checkInterimReply, checkLastWords, checkText, type Checking } from "./check-answer.ts";
 import { followHandoff } from "./handoffs.ts";
 import { notesBeforeTurn, objectionToFinish } from "./hooks.ts";
 import type { Inbox } from "./inbox.ts";
@@ -52,6 +52,7 @@ async function takeTurn<Deps>(
   if (notes.some(({ isLast }) => isLast)) return checkLastWords(checking, reply);
 
   if (hasToolCalls(reply)) {
+    if (conversation.held) await checkText(checking, reply);
     const succeeded = await runCalls(turn, reply, { state: turnState, inbox });
     if (state.agent.handoffs().length > 0) await followHandoff(turn, state, succeeded);
     return undefined;

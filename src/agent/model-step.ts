@@ -1,18 +1,17 @@
 /** One turn's model call as a step: plain, or inside the extensions' hooks. */
-import { ChatProviderError, ConfigError, describeStop, errorCode, errorMessage } from "../core/errors.ts";
-import type { JsonObject } from "../util/json.ts";
+import { ChatProviderError, describeStop, errorCode, errorMessage } from "../core/errors.ts";
 import { type AssistantMessage, extractText, hasToolCalls } from "../core/message.ts";
 import { parseReply } from "../core/parse-message.ts";
 import { withPassingNote } from "../core/passing-note.ts";
-import { secretsOf } from "../core/secrets.ts";
 import type { ModelSettings } from "../core/settings.ts";
 import type { Prices } from "../core/usage.ts";
 import type { Scope } from "../journal/scope.ts";
 import { step } from "../journal/step.ts";
-import { callModel, modelFacts } from "./call-model.ts";
-import { describeChanges, describeRequest } from "./describe-request.ts";
+import { callModel } from "./call-model.ts";
+import { describeRequest } from "./describe-request.ts";
 import type { ModelCall } from "./extension.ts";
-import { hasHook, throughHooks } from "./hooks.ts";
+import { requestThroughHooks } from "./hooked-request.ts";
+import { hasHook } from "./hooks.ts";
 import { hookCaller, type LoopState, wholeSystemPrompt } from "./loop-state.ts";
 
 /** Fails the step rather than finishing it, so that a resume with a higher limit asks again. */
@@ -47,11 +46,14 @@ export async function modelStep<Deps>(turn: Scope, state: LoopState<Deps>, spec:
   const { agent, conversation } = state;
   const { key, prices, settings, mustFinish } = spec;
   const { extensions } = agent;
-  const isChecked = mustFinish && hasHook(extensions, "answer");
+  const isChecked = hasHook(extensions, "answer");
   const isHeld = isChecked || extensions.some(({ extension }) => extension.model && !extension.streams);
   const asking: Asking<Deps> = { key, prices, settings, mustFinish, turn, state, isHeld, partial: { text: "" } };
   const hooked = hasHook(extensions, "model") || undefined;
-  const { input, sent } = (turn.env.run.journal && describeRequest(turn, key, state)) ?? {};
+  const { journal } = turn.env.run;
+  const { input, sent: described } = (journal && describeRequest(turn, key, state)) ?? {};
+  const sent = isChecked ? ({ ...described, isChecked } as const) : described;
+  const recorded = turn.hasFinished(key) ? journal?.past.steps.get(turn.keyOf(key))?.start : undefined;
   try {
     const reply = await step(turn, { key, kind: "model", onCrash: "rerun", input, sent, hooked }, async (scope) => {
       const { openCalls } = state;
@@ -65,12 +67,12 @@ export async function modelStep<Deps>(turn: Scope, state: LoopState<Deps>, spec:
         tools: agent.tools.list(),
         settings,
       };
-      const message = await (hooked ? requestThroughHooks(scope, call, asking) : request(scope, call, asking));
-      const awaitsCheck = isChecked && !hasToolCalls(message);
-      if ((isHeld || hooked) && !awaitsCheck) showInPlace(extractText(message), asking);
+      const message = await (hooked ? askThroughHooks(scope, call, asking) : request(scope, call, asking));
+      if ((isHeld || hooked) && !isChecked) showInPlace(extractText(message), asking);
       return message;
     });
     conversation.add(reply, turn.keyOf(key));
+    if ((recorded ? recorded.sent?.isChecked : isChecked) && extractText(reply).trim()) conversation.held = reply;
     conversation.cutText = undefined;
     return reply;
   } catch (error) {
@@ -83,16 +85,23 @@ export async function modelStep<Deps>(turn: Scope, state: LoopState<Deps>, spec:
 }
 
 /** Shows text that was held back. */
-export function showText<Deps>(turn: Scope, { onText }: LoopState<Deps>, text: string): void {
+export function showText<Deps>(turn: Scope, { stream }: LoopState<Deps>, text: string): void {
   if (!text) return;
-  onText?.(text);
+  stream?.add(text);
   turn.emit({ type: "text", text });
 }
 
 function showInPlace<Deps>(text: string, { turn, state, partial }: Asking<Deps>): void {
   if (text.trim() === partial.text.trim()) return;
-  if (partial.text) turn.emit({ type: "retry", error: "An extension replaced the reply.", delayMs: 0 });
+  takeBack({ turn, state, partial }, "An extension replaced the reply.");
   showText(turn, state, text);
+}
+
+function takeBack<Deps>({ turn, state, partial }: Pick<Asking<Deps>, "turn" | "state" | "partial">, why: string): void {
+  if (!partial.text) return;
+  state.stream?.retract(partial.text);
+  turn.emit({ type: "retry", error: why, delayMs: 0 });
+  partial.text = "";
 }
 
 async function request<Deps>(scope: Scope, call: ModelCall, asking: Asking<Deps>): Promise<AssistantMessage> {
@@ -111,7 +120,7 @@ async function request<Deps>(scope: Scope, call: ModelCall, asking: Asking<Deps>
       turn,
       partial,
       isHeld,
-      onText: state.onText,
+      stream: state.stream,
     });
   } catch (error) {
     turn.emit({ type: "turn_end", code: errorCode(error) });
@@ -123,58 +132,11 @@ async function request<Deps>(scope: Scope, call: ModelCall, asking: Asking<Deps>
   throw new UnfinishedReply({ ...message, finish });
 }
 
-/** Each request that a hook makes is a step of its own, which is billed by the provider that it went to. */
-async function requestThroughHooks<Deps>(
-  scope: Scope,
-  first: ModelCall,
-  asking: Asking<Deps>,
-): Promise<AssistantMessage> {
-  const { turn, state, partial } = asking;
-  const { journal, failures } = scope.env.run;
-  const failedKeys: string[] = [];
-  let lastError: unknown;
-  let requests = 0;
-
-  const innermost = async (call: ModelCall): Promise<AssistantMessage> => {
-    checkModelCall(call);
-    const key = `call-${++requests}`;
-    if (partial.text) {
-      // A reader of `stream` cannot be told to drop what it has.
-      if (state.onText && lastError) throw lastError;
-      turn.emit({
-        type: "retry",
-        error: lastError ? errorMessage(lastError) : "An extension asked again.",
-        delayMs: 0,
-      });
-      partial.text = "";
-    }
-    for (const secret of secretsOf(call.provider)) journal?.masking.keys.add(secret);
-    const { prices } = call.provider === first.provider ? asking : await modelFacts(scope, call.provider, key);
-    const input: JsonObject | undefined = journal && describeChanges(first, call);
-    try {
-      const spec = { key, kind: "model", onCrash: "rerun", input } as const;
-      return await step(scope, spec, (inner) => request(inner, call, { ...asking, prices }));
-    } catch (error) {
-      failedKeys.push(scope.keyOf(key));
-      lastError = error;
-      throw error;
-    }
-  };
-  const chain = throughHooks(scope, hookCaller(state), {
-    hook: "model",
-    innermost,
-    layer: async (extension, { call, next, context }) => parseReply(await extension.model?.(call, next, context)),
+function askThroughHooks<Deps>(scope: Scope, first: ModelCall, asking: Asking<Deps>): Promise<AssistantMessage> {
+  return requestThroughHooks(scope, first, {
+    caller: hookCaller(asking.state),
+    prices: asking.prices,
+    beforeRequest: (lastError) => takeBack(asking, lastError ? errorMessage(lastError) : "An extension asked again."),
+    send: (inner, call, prices) => request(inner, call, { ...asking, prices }),
   });
-  try {
-    return await chain(first);
-  } catch (error) {
-    // If this ends the run, a resume tries all of them again, and not just the last fallback.
-    for (const key of failedKeys) failures.failed(scope.path, key, error);
-    throw error;
-  }
-}
-
-function checkModelCall(call: ModelCall): void {
-  if (typeof call?.provider?.chat === "function" && Array.isArray(call.messages) && Array.isArray(call.tools)) return;
-  throw new ConfigError("invalid_option", "A model hook must pass a whole call on, as in next({ ...call, provider }).");
 }

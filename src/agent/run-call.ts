@@ -1,29 +1,30 @@
 /** One tool call: its check, its approval and its step. */
 import { abandonable } from "../util/abort.ts";
 import { argumentsEdited, denied, UNCERTAIN } from "../core/call-prompts.ts";
-import { canAct } from "../core/cannot-act.ts";
+import { toolCanAct } from "../core/cannot-act.ts";
 import type { Context } from "../core/context.ts";
-import { type Json, type JsonObject, jsonOrText, sameJson } from "../util/json.ts";
+import { type Json, type JsonObject, jsonOrText } from "../util/json.ts";
 import { errorResult, type ToolCall, type ToolMessage, userMessage } from "../core/message.ts";
 import type { Checked } from "../core/schema.ts";
 import { fit } from "../core/tool-result.ts";
 import { checkCall, invoke, MAX_OUTPUT_CHARS, needsApproval, type ValidCall } from "../core/toolset.ts";
 import { noteApproved } from "../journal/ask-first.ts";
 import { createContext } from "../journal/context.ts";
-import { isApproval } from "../journal/decision.ts";
 import type { CallFacts, EntryOf } from "../journal/entry.ts";
 import { approvalName, callName } from "../journal/keys.ts";
 import { factsInWords } from "../journal/older-formats.ts";
 import type { PastStep } from "../journal/past.ts";
 import type { Scope } from "../journal/scope.ts";
 import { step } from "../journal/step.ts";
-import { wait } from "../journal/wait.ts";
 import { signatureOf } from "../sessions/open-calls.ts";
+import { redactMessage } from "../core/redaction.ts";
+import { keyMissing } from "../journal/masking.ts";
 import type { CallOrder } from "./call-order.ts";
 import { handoffTarget } from "./handoffs.ts";
-import { hasHook, redactMessage } from "./hooks.ts";
 import type { LoopState } from "./loop-state.ts";
 import { CUT_OFF } from "./prompts.ts";
+import { askForApproval } from "./approval.ts";
+import { shownArguments } from "./parsed-arguments.ts";
 
 /** One of a reply's calls on its way to a result. */
 export interface Slot {
@@ -36,6 +37,8 @@ export interface Slot {
   readonly order: CallOrder | undefined;
   /** How far it has come, which decides what the model is told if the run ends now. It never goes back from the last. */
   progress: "not_run" | "awaiting_person" | "may_have_acted";
+  /** The calls that were parsed for its hooks, so that the tool gets the very values that those saw. */
+  parsed?: Map<string, Checked<ValidCall<never>>>;
   result?: ToolMessage;
   /** Set if a step has stored the result. */
   stepKey?: string;
@@ -105,8 +108,21 @@ function check<Deps>(known: Known<Deps>, call: ToolCall): Checked<ValidCall<Deps
   // A hook may have changed the model's call.
   const repeat = standing?.size && !wasAccepted && !isEdited && (stands(call) ?? stands(slot.call));
   if (repeat) return { ok: false, error: repeat };
+  // `parseForHooks` has checked it with this agent's tools.
+  const parsed = slot.parsed?.get(call.name + call.arguments) as Checked<ValidCall<Deps>> | undefined;
+  if (parsed) return parsed;
   // A call that has already been accepted once keeps its rounded numbers, as that is what a person saw.
   return abandonable(checkCall(state.agent.tools, call, { allowsRounding: wasAccepted }), scope.signal);
+}
+
+export async function parseForHooks<Deps>(
+  scope: Scope,
+  { slot, call, state }: Omit<Try<Deps>, "number">,
+): Promise<Json> {
+  const key = call.name + call.arguments;
+  const checked = slot.parsed?.get(key) ?? (await abandonable(checkCall(state.agent.tools, call), scope.signal));
+  if (checked.ok) (slot.parsed ??= new Map()).set(key, checked);
+  return shownArguments<never>(call, checked);
 }
 
 /** Whether the tool's code would be entered now, and has a rule about approval or is in a fork that asks first. */
@@ -120,7 +136,7 @@ function mayNeedApproval<Deps>({ scope, past }: Known<Deps>, { checked }: Ready<
 }
 
 function asksFirst<Deps>(scope: Scope, checked: Checked<ValidCall<Deps>>): boolean {
-  return scope.env.run.journal?.past.header.asksFirst === true && checked.ok && canAct(checked.value.tool.run);
+  return scope.env.run.journal?.past.header.asksFirst === true && checked.ok && toolCanAct(checked.value.tool);
 }
 
 async function needsPerson<Deps>(
@@ -137,25 +153,22 @@ async function needsPerson<Deps>(
 
 /** Pauses until a person has answered. Gives the call as they have approved it, or the result of their denial. */
 async function askPerson<Deps>(known: Known<Deps>, proposed: Ready<Deps>): Promise<Ready<Deps> | Tried> {
-  const { scope, slot, number, state, wasBegun, onEdit } = known;
+  const { scope, slot, number, wasBegun, onEdit } = known;
   const { call } = proposed;
   const key = approvalName(number);
   if (!scope.env.run.journal?.past.answers.has(scope.keyOf(key))) slot.order?.pass(slot.number);
   if (slot.progress === "not_run") slot.progress = "awaiting_person";
 
-  const request = { kind: "approval", name: call.name, arguments: jsonOrText(call.arguments) } as const;
-  const decision = await wait(scope, { key, request });
-  const { reason, arguments: edit } = typeof decision === "object" ? decision : {};
-  if (!isApproval(decision)) {
-    const result = redactMessage(state.agent.extensions, errorResult(call, wasBegun ? UNCERTAIN : denied(reason)));
+  const isOver = known.past?.end?.type === "finished";
+  const verdict = await askForApproval(scope, { ...proposed, key, isOver, check: (each) => check(known, each) });
+  if (verdict.type === "denied") {
+    const result = redactMessage(scope.env.redactors, errorResult(call, wasBegun ? UNCERTAIN : denied(verdict.reason)));
     return { result, facts: wasBegun ? { isUncertain: true } : {}, isStep: false };
   }
   if (slot.progress === "awaiting_person") slot.progress = "not_run";
-  if (!edit || sameJson(edit, request.arguments)) return proposed;
-
-  const edited = { ...call, arguments: JSON.stringify(edit) };
-  onEdit?.(edited);
-  return { call: edited, checked: await check(known, edited), isEdited: true };
+  if (verdict.type === "approved") return { ...proposed, checked: verdict.checked };
+  onEdit?.(verdict.call);
+  return { call: verdict.call, checked: await check(known, verdict.call), isEdited: true };
 }
 
 /** An approval covers the steps inside the call. A check of new code is told of an approved call that could not run. */
@@ -176,6 +189,10 @@ async function runAsStep<Deps>(known: Known<Deps>, ready: Ready<Deps>): Promise<
 
   const onCrash = checked.ok ? checked.value.tool.onCrash : "rerun";
   if (wasBegun && onCrash === "ask") order?.pass(slot.number);
+  const mayAct = checked.ok && toolCanAct(checked.value.tool);
+  const masked = past?.end?.type === "finished" ? undefined : scope.env.run.journal?.masking.missingIn(call.arguments);
+  const error = masked && keyMissing(masked, `The call of "${call.name}"`);
+  if (error) throw scope.raise({ status: "failed", error });
   let facts = recordedFacts(past);
   const record = (inner: Scope, result: ToolMessage, isUncertain: boolean): ToolMessage => {
     facts = inner.facts = factsOf(known, ready, { result, isUncertain });
@@ -188,7 +205,8 @@ async function runAsStep<Deps>(known: Known<Deps>, ready: Ready<Deps>): Promise<
     input: scope.env.run.journal && storedArguments(call, past),
     onCrash,
     refused: checked.ok || wasBegun ? undefined : true,
-    cannotAct: checked.ok && !canAct(checked.value.tool.run) ? true : undefined,
+    cannotAct: checked.ok && !mayAct ? true : undefined,
+    mayAct,
     uncertain: (inner: Scope) => record(inner, errorResult(call, UNCERTAIN), true),
   } as const;
   const result = await step(scope, spec, async (inner) => {
@@ -211,7 +229,7 @@ async function enterTool<Deps>(
   const contextFor = (signal: AbortSignal): Context<Deps> =>
     createContext(signal === inner.signal ? inner : inner.branch(inner.frame, signal), deps, ready.call.id);
   // Long output is cut once it has been redacted, as no pattern would match what a cut leaves of a secret.
-  const redacts = hasHook(agent.extensions, "redact");
+  const redacts = inner.env.redactors.length > 0;
   const limits = redacts ? { ...agent.toolLimits, maxOutputChars: Infinity } : agent.toolLimits;
   const result = forModel(known, ready, await invoke(ready.valid, { signal: inner.signal, contextFor, limits }));
   return redacts
@@ -220,9 +238,9 @@ async function enterTool<Deps>(
 }
 
 /** The result as the model gets it: after a note on any edit, and redacted. */
-function forModel<Deps>({ state }: Known<Deps>, { call, isEdited }: Ready<Deps>, result: ToolMessage): ToolMessage {
+function forModel<Deps>({ scope }: Known<Deps>, { call, isEdited }: Ready<Deps>, result: ToolMessage): ToolMessage {
   const content = isEdited && [...userMessage(argumentsEdited(call.arguments)).content, ...result.content];
-  return redactMessage(state.agent.extensions, content ? { ...result, content } : result);
+  return redactMessage(scope.env.redactors, content ? { ...result, content } : result);
 }
 
 function factsOf<Deps>(

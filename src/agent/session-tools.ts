@@ -37,7 +37,7 @@ async function withListed<Deps>(state: LoopState<Deps>, place: Place): Promise<L
   const open = byShownId(await readOpenCalls(backend, own));
   if (open.size === 0) return state;
   for (const call of open.values()) {
-    const inner = call.inner.map(({ name, input }) => signatureOf(name, input));
+    const inner = call.inner.flatMap(({ made }) => (made ? signatureOf(made.name, jsonOrText(made.arguments)) : []));
     for (const signature of inner) journal.standingCalls.set(signature, MADE_INSIDE);
     for (const signature of signaturesOf(call)) journal.standingCalls.set(signature, alreadyOpen(call.waits));
   }

@@ -11,7 +11,8 @@ import type { Scope } from "../journal/scope.ts";
 import { step } from "../journal/step.ts";
 import { joiningWrite } from "../sessions/mailbox.ts";
 import { messageOf } from "../sessions/stored-run.ts";
-import { redactMessage, refusalOfInput } from "./hooks.ts";
+import { redactMessage } from "../core/redaction.ts";
+import { refusalOfInput } from "./hooks.ts";
 import { hookCaller, type LoopState } from "./loop-state.ts";
 
 interface Mailbox {
@@ -72,7 +73,7 @@ async function join<Deps>(
     const [first] = await backend.entries(row.id, 0, 1);
     if (first?.type !== "opened" || first.kind !== QUEUED) continue;
     const header = new Masking().reveal(first);
-    const message = redactMessage(caller.extensions, messageOf(header));
+    const message = redactMessage(scope.env.redactors, messageOf(header));
     const place = scope.child(encodeURIComponent(row.id));
     const refused = header.whenBusy === "steer" ? await refusalOfInput(place, caller, message) : undefined;
     const news = { runId: row.id, at: row.createdAt, message, refused, isNote: header.noteOn && true } as const;

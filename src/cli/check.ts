@@ -21,7 +21,9 @@ import { withPrograms } from "./served-programs.ts";
 import { withProgram } from "./setup.ts";
 import { isOurs, isServed, isSubmitted, withStoredFlags } from "./stored-flags.ts";
 
-export interface CheckFlags extends Flags, Pick<CheckRunsOptions, "status"> {}
+export interface CheckFlags extends Flags, Pick<CheckRunsOptions, "status"> {
+  readonly enterCode?: boolean;
+}
 
 interface Code extends Pick<UserProgram, "deps" | "depsFor"> {
   programsFor(run: StoredRun): CheckableProgram[];
@@ -35,16 +37,16 @@ interface Source {
 
 const PIPELINES = ["resolve", "revise", "review", "audit"];
 
-export async function check({ status, ...flags }: CheckFlags, io: Io): Promise<number> {
+export async function check({ status, enterCode, ...flags }: CheckFlags, io: Io): Promise<number> {
   // A module that does not load is an error, whether or not there are runs.
   const user = flags.module ? await loadModule(flags.module) : undefined;
-  const report = await withStoreUnchanged(flags, (store) => checkStore(store, { user, status, flags, io }));
+  const report = await withStoreUnchanged(flags, (store) => checkStore(store, { user, status, enterCode, flags, io }));
   if (flags.json) printJson(io, { status: report.ok ? "done" : "failed", runId: null, ...report });
   else io.stdout.write(printable(describeReport(report)));
   return report.ok ? EXIT.done : EXIT.goalMissed;
 }
 
-interface Checking extends Pick<CheckFlags, "status"> {
+interface Checking extends Pick<CheckFlags, "status" | "enterCode"> {
   readonly user: UserProgram | undefined;
   readonly flags: Flags;
   readonly io: Io;
@@ -73,7 +75,10 @@ async function checkStore(store: Store, checking: Checking): Promise<RunsReport>
     const checkAll = async (code: Code): Promise<number> => {
       for (const run of runs) {
         try {
-          checked.set(run.summary.id, await checkRun(run, { ...code, programs: code.programsFor(run), signal }));
+          checked.set(
+            run.summary.id,
+            await checkRun(run, { ...code, programs: code.programsFor(run), entersCode: checking.enterCode, signal }),
+          );
         } catch (error) {
           giveUp([run], error);
         }
@@ -152,6 +157,13 @@ function describeReport({ runs }: RunsReport): string {
     if (reason) lines.push(indented(reason, 2));
     for (const each of stranded)
       lines.push(indented(`${each.wait.id}: ${describeWait(each.wait)}`, 2), indented(each.reason, 4));
+  }
+  const notEntered = runs.flatMap(({ runId, notEntered: keys = [] }) => keys.map((key) => `  ${runId}: ${key}`));
+  if (notEntered.length > 0) {
+    lines.push(
+      "These can act, so they were not entered. With deps that cannot write, pass --enter-code.",
+      ...notEntered,
+    );
   }
   const counts = Object.entries({ fine: "fine", ...HEADINGS, skipped: "already over" }).flatMap(([verdict, words]) => {
     const count = runs.filter((run) => run.verdict === verdict).length;

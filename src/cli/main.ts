@@ -178,6 +178,7 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .action(action(async (id: string, flags: ForkFlags) => (await import("./fork.ts")).fork(id, flags, io)));
   withStoreFlags(program.command("check"))
     .description("before a deploy, say which unfinished runs the new code would fail or strand")
+    .option("--enter-code", "also enter the tools and nodes that can act; give them deps that cannot write")
     .option("--module <file>", "the new code: a module with your own agents or graphs")
     .option("--config <file>", "default: agentlite.yaml, if there is one")
     .addOption(

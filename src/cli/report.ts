@@ -130,14 +130,22 @@ function errorJson(error: unknown): { code: string | undefined; message: string 
   return { code: errorCode(error), message: errorMessage(error) };
 }
 
-export function usageLine({ modelCalls, inputTokens, cachedTokens, outputTokens, costUsd }: RunUsage): string {
+export function usageLine({
+  modelCalls,
+  inputTokens,
+  cachedTokens,
+  outputTokens,
+  costUsd,
+  isCostPartial,
+}: RunUsage): string {
   const n = (value: number): string => value.toLocaleString("en");
   const calls = plural(modelCalls, "model call");
   const cached = cachedTokens ? ` (${n(cachedTokens)} cached)` : "";
-  return `${calls}, ${n(inputTokens)} tokens in${cached}, ${n(outputTokens)} out${costUsd ? `, ${dollars(costUsd)}` : ""}`;
+  return `${calls}, ${n(inputTokens)} tokens in${cached}, ${n(outputTokens)} out${costUsd ? `, ${dollars(costUsd, isCostPartial)}` : ""}`;
 }
 
 /** A cost is never rounded to nothing. */
-export function dollars(amount: number): string {
+export function dollars(amount: number, isPartial = false): string {
+  if (isPartial) return `at least $${amount.toFixed(4)}`;
   return amount < 0.0001 ? "under $0.0001" : `$${amount.toFixed(4)}`;
 }

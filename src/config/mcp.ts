@@ -29,7 +29,12 @@ export function toMcpServers(servers: ConfigData["mcp_servers"]): Record<string,
   return Object.fromEntries(
     enabled.map(([name, server]): [string, McpServer] => {
       const { command, args, cwd, url = "", type, tools } = server;
-      const shared = { tools, timeoutMs: server.timeout_ms, needsApproval: server.needs_approval };
+      const shared = {
+        tools,
+        timeoutMs: server.timeout_ms,
+        needsApproval: server.needs_approval,
+        trustsReadOnlyHints: server.trusts_read_only_hints,
+      };
       if (command) return [name, { ...shared, command, args, cwd, env: revealAll(server.env) }];
       return [name, { ...shared, url, type: type === "stdio" ? undefined : type, headers: revealAll(server.headers) }];
     }),

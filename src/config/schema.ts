@@ -74,6 +74,7 @@ const mcpServer = z
     timeout_ms: count.optional().describe("For starting, and for a call that reports no progress."),
     tools: z.array(z.string()).optional().describe("Only these of its tools."),
     needs_approval: z.boolean().optional().describe("Each call waits for a person."),
+    trusts_read_only_hints: z.boolean().optional().describe("Believes the server when it says that a tool only reads."),
     disabled: z.boolean().optional(),
   })
   .refine((server) => (server.command === undefined) !== (server.url === undefined), "needs either `command` or `url`");

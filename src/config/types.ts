@@ -64,6 +64,7 @@ type McpServerConfig = {
   timeout_ms?: number | undefined;
   tools?: string[] | undefined;
   needs_approval?: boolean | undefined;
+  trusts_read_only_hints?: boolean | undefined;
   disabled?: boolean | undefined;
 };
 

@@ -1,5 +1,5 @@
 /** What a model is told of a call that has no result of its own, or whose result comes late. */
-import type { ToolCall } from "./message.ts";
+import type { AssistantMessage, ToolCall } from "./message.ts";
 
 export const UNCERTAIN =
   "This call was interrupted and may or may not have taken effect. Check what happened before you repeat it.";
@@ -23,4 +23,10 @@ export function argumentsEdited(json: string): string {
 
 export function callEnded({ name, id }: ToolCall): string {
   return `[This is not from the user. Your call of ${name} (${id}) is no longer waiting. Its result:]\n`;
+}
+
+/** What the conversation keeps of a reply whose text has not passed its check. Reasoning stays with calls, which need it. */
+export function withoutText(reply: AssistantMessage, { keepsCalls }: { keepsCalls: boolean }): AssistantMessage {
+  if (keepsCalls) return { ...reply, content: reply.content.filter(({ type }) => type !== "text") };
+  return { role: "assistant", content: [{ type: "text", text: "[This reply was withheld.]" }], finish: "stop" };
 }

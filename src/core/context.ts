@@ -9,6 +9,17 @@ export type OnCrash =
   /** Pause, and let a person choose. */
   | "ask";
 
+export interface StepOptions {
+  /** @default "report", or "rerun" for a step that is `readOnly` */
+  readonly onCrash?: OnCrash;
+  /** It changes nothing, so it is safe to repeat, and neither a fork nor changed code has to ask before it. */
+  readonly readOnly?: boolean;
+  /** In a stored run, the errors of these classes keep their class and their JSON fields. */
+  readonly errors?: readonly ErrorClass[];
+}
+
+export type ErrorClass = abstract new (...args: never[]) => Error;
+
 export interface Question {
   readonly question: string;
   /** The only answers that are accepted. */
@@ -43,7 +54,7 @@ export interface Context<Deps = unknown> {
   readonly step: <T, IsDate = never>(
     key: [IsDate] extends [never] ? string : "A step must return JSON. Return date.toISOString().",
     effect: ((context: Context<Deps>) => T | PromiseLike<T>) & ((context: Context<Deps>) => NoticingDates<IsDate>),
-    options?: { readonly onCrash?: OnCrash },
+    options?: StepOptions,
   ) => Promise<T>;
   /** Pauses the run until a person answers; `undefined` means that the time ran out. */
   readonly ask: (key: string, question: Question) => Promise<string | undefined>;

@@ -6,6 +6,8 @@ export interface RunUsage extends Usage {
   readonly modelCalls: number;
   /** Absent when no model that was called has prices. */
   readonly costUsd?: number;
+  /** `costUsd` leaves out the models that have no prices. */
+  readonly isCostPartial?: true;
 }
 
 export type StopReason =

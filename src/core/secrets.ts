@@ -2,40 +2,58 @@
  * Keeps keys out of what is stored or shown. A key can turn up anywhere in a process, and not only in the runs of the
  * provider that has it, so all of the process's keys are known in one place.
  */
-import { overlap } from "../util/text.ts";
 import { isRecord } from "../util/json.ts";
+import { END_CHARS, KeyIndex } from "./key-index.ts";
 import type { ChatProvider } from "./provider.ts";
 import { digest } from "../util/text.ts";
 
-/** A server with a key for each of its customers makes many. A run also holds on to those of its own providers. */
-const MAX_KNOWN = 64;
+/** A stored entry names a key by at least this much of the end of its digest. */
+const NAME_CHARS = 6;
 const KEY_VARIABLES = ["OPENAI", "ANTHROPIC", "AZURE_OPENAI", "OPENROUTER", "DEEPSEEK", "GROQ", "GEMINI"].map(
   (name) => `${name}_API_KEY`,
 );
 
-/** The most recently used is last. */
-const known = new Set<string>();
+/** The keys that are masked wherever they stand. */
+export const knownKeys = new KeyIndex();
+/** All keys, with the short ones that an earlier release has masked. */
+const byName = new Map<string, Set<string>>();
 const byProvider = new WeakMap<ChatProvider, readonly string[]>();
 
 /** A placeholder such as `lm-studio` is a word that may well turn up in a conversation. */
 function isRealKey(secret: string): boolean {
-  return secret.length >= 8 && /\d|^sk-|.{16}/.test(secret);
+  return secret.length >= END_CHARS && /\d|^sk-|.{16}/.test(secret);
+}
+
+/** A key such as `12345678` or `password1` may stand in an account's number or a sentence, where a mask would spoil it. */
+export function standsOut(key: string): boolean {
+  return (
+    key.length >= END_CHARS &&
+    (key.startsWith("sk-") || (/[a-z]/i.test(key) && key.length >= (/\d/.test(key) ? 12 : 16)) || key.length >= 32)
+  );
 }
 
 export function noteKeys(secrets: readonly string[]): void {
-  for (const secret of secrets) {
-    if (!known.delete(secret) && !isRealKey(secret)) continue;
-    known.add(secret);
-    if (known.size > MAX_KNOWN) known.delete(known.values().next().value!);
+  for (const key of secrets) {
+    if (knownKeys.has(key) || !isRealKey(key)) continue;
+    const name = digest(key).slice(-NAME_CHARS);
+    byName.set(name, (byName.get(name) ?? new Set<string>()).add(key));
+    if (standsOut(key)) knownKeys.add(key);
   }
+}
+
+/** Lets a test stand in for a new process. */
+export function forgetKeys(): void {
+  knownKeys.clear();
+  byName.clear();
 }
 
 export function noteKeysInEnvironment(): void {
   noteKeys(KEY_VARIABLES.flatMap((name) => globalThis.process?.env[name]?.trim() ?? []));
 }
 
-export function knownKeys(): ReadonlySet<string> {
-  return known;
+/** The keys whose digests end in this text. */
+export function keysNamed(name: string): string[] {
+  return [...(byName.get(name.slice(-NAME_CHARS)) ?? [])].filter((key) => digest(key).endsWith(name));
 }
 
 /** Notes a provider's keys, out of sight of `inspect`. */
@@ -63,7 +81,7 @@ export function secretsInUrl({ search }: URL): string[] {
 export function hideSecrets(text: string, secrets: Iterable<string> = []): string {
   return replaceEach(
     text,
-    [...secrets, ...known].map((secret) => [secret, "***"]),
+    [...secrets, ...knownKeys.foundIn(text)].map((secret) => [secret, "***"]),
   );
 }
 
@@ -96,9 +114,10 @@ export function mapStrings<T>(value: T, change: (text: string) => string): T {
 
 /** Masks whole keys as the store does, and splits off an end that could be the beginning of one. */
 export function splitAtKeys(text: string): [safe: string, doubtful: string] {
-  let masked = text;
-  let doubtful = 0;
-  for (const key of knownKeys()) if (masked.includes(key)) masked = masked.replaceAll(key, maskOf(key));
-  for (const key of knownKeys()) doubtful = Math.max(doubtful, overlap(masked, key));
+  const masked = replaceEach(
+    text,
+    knownKeys.foundIn(text).map((key) => [key, maskOf(key)]),
+  );
+  const doubtful = knownKeys.overlap(masked);
   return [masked.slice(0, masked.length - doubtful), masked.slice(masked.length - doubtful)];
 }

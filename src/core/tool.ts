@@ -15,13 +15,25 @@ export interface ToolDefinition<Input extends Schema, Deps, Result> {
   readonly timeoutMs?: number;
   /** Pauses the run until a person approves the call. */
   readonly needsApproval?: boolean | ((input: Arguments<Input>, context: Context<Deps>) => boolean | Promise<boolean>);
-  /** @default "report" */
+  /** It changes nothing. So it is run again after a crash, and a fork, a rewind and a check pass it freely. */
+  readonly readOnly?: boolean;
+  /** @default "report", or "rerun" for a tool that is `readOnly` */
   readonly onCrash?: OnCrash;
   /** A reply that calls this tool has all of its calls run one after another. Set it where the tool changes what others read. */
   readonly sequential?: boolean;
 }
 
-const OPTIONS = ["name", "description", "input", "run", "timeoutMs", "needsApproval", "onCrash", "sequential"];
+const OPTIONS = [
+  "name",
+  "description",
+  "input",
+  "run",
+  "timeoutMs",
+  "needsApproval",
+  "readOnly",
+  "onCrash",
+  "sequential",
+];
 
 type Arguments<Input> = Infer<Input, Record<string, unknown>>;
 
@@ -30,6 +42,7 @@ export interface Tool<Deps = unknown, Input = never, Result = unknown> extends T
   readonly run: (input: Input, context: Context<Deps>) => Result;
   readonly timeoutMs?: number;
   readonly needsApproval?: boolean | ((input: Input, context: Context<Deps>) => boolean | Promise<boolean>);
+  readonly readOnly?: boolean;
   readonly onCrash: OnCrash;
   readonly sequential?: boolean;
   /** Checks a model's arguments, and gives what `run` takes. */
@@ -51,7 +64,7 @@ export function tool<Input extends Schema, Deps = unknown, Result = unknown>(
   definition: ToolDefinition<Input, Deps, Result>,
 ): Tool<Deps, Arguments<Input>, Result> {
   const { name, description, input = { type: "object" }, run, timeoutMs, needsApproval } = definition;
-  const { onCrash = "report", sequential } = definition;
+  const { readOnly, onCrash = readOnly ? "rerun" : "report", sequential } = definition;
   const refuse = (why: string): ConfigError => new ConfigError("invalid_tool", `Tool ${JSON.stringify(name)} ${why}.`);
   checkKeys(`Tool "${name}"`, definition, OPTIONS);
   if (typeof name !== "string" || !/^[\w-]{1,64}$/.test(name)) {
@@ -59,6 +72,7 @@ export function tool<Input extends Schema, Deps = unknown, Result = unknown>(
   }
   if (typeof description !== "string") throw refuse("needs a description, which tells the model when to call it");
   if (typeof run !== "function") throw refuse("needs a `run` function");
+  if (readOnly !== undefined && typeof readOnly !== "boolean") throw refuse("needs true or false for readOnly");
   if (!["report", "rerun", "ask"].includes(onCrash)) throw refuse('needs an onCrash of "report", "rerun" or "ask"');
   checkLimit(`The timeoutMs of tool "${name}"`, timeoutMs);
   const schema = compileSchema(input, `The input of tool "${name}"`);
@@ -75,6 +89,7 @@ export function tool<Input extends Schema, Deps = unknown, Result = unknown>(
     run,
     timeoutMs,
     needsApproval,
+    readOnly,
     onCrash,
     sequential,
   });

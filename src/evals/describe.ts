@@ -1,4 +1,5 @@
 /** The words and figures that the text, the XML and the page of an eval share. */
+import type { RunUsage } from "../index.ts";
 import type { Estimate, EvalReport, Trial } from "./report.ts";
 import type { Result } from "./results.ts";
 
@@ -49,13 +50,14 @@ export function tableOf(reports: readonly EvalReport[]): string[][] {
     row("trials", ({ counts, trials }) => `${counts.answered + counts.failed} of ${trials.length} scored`),
     row("reused", ({ counts }) => `${counts.reused}`),
     row("tokens", ({ usage }) => usage.totalTokens.toLocaleString("en")),
-    row("cost", ({ usage }) => describeCost(usage.costUsd)),
+    row("cost", ({ usage }) => describeCost(usage)),
     row("latency", ({ latencyMs }) => `${duration(latencyMs.median)} median, ${duration(latencyMs.p95)} p95`),
   ];
 }
 
-function describeCost(usd: number | undefined): string {
+function describeCost({ costUsd: usd, isCostPartial }: RunUsage): string {
   if (usd === undefined) return "unknown";
+  if (isCostPartial) return `at least $${usd.toFixed(4)}`;
   return usd > 0 && usd < 0.0001 ? "under $0.0001" : `$${usd.toFixed(4)}`;
 }
 

@@ -87,7 +87,10 @@ export function within(limits: TrialLimits): Scorer {
   checkKeys("within", limits, ["maxCostUsd", "maxTokens", "maxTurns", "maxDurationMs"]);
   for (const [name, limit] of Object.entries(limits)) checkLimit(name, limit, 0);
   return ({ usage, durationMs }) => {
-    if (limits.maxCostUsd !== undefined && usage.costUsd === undefined && usage.modelCalls > 0) {
+    if (
+      limits.maxCostUsd !== undefined &&
+      (usage.isCostPartial || (usage.costUsd === undefined && usage.modelCalls > 0))
+    ) {
       throw new ConfigError(
         "prices_missing",
         "within({ maxCostUsd }) needs the model's prices. Give it `prices`, or limit tokens.",

@@ -1,4 +1,5 @@
 import { ConfigError, type Context, type Extension, extractText, type ToolCall, type Verdict } from "../index.ts";
+import { cannotAct } from "../core/internal.ts";
 import { guardPrompt, refusedCall } from "./prompts.ts";
 
 /** An agent whose system prompt says what to allow. It answers `OK` or a reason, or has the output `{ allowed, reason }`. */
@@ -10,11 +11,11 @@ export type Check<Value, Deps> =
   ((value: Value, context: Context<Deps>) => Verdict | Promise<Verdict>) | GuardAgent<Deps>;
 
 export interface GuardOptions<Deps> {
-  /** Checks the text of each message of the user's. A refusal stops the run with `input_refused`. */
+  /** Checks the text of each message of the user's, also in a given history. A refusal stops the run with `input_refused`. */
   readonly input?: Check<string, Deps>;
   /** Checks each call before any person is asked about it. A refusal goes back to the model. */
   readonly tool?: Check<ToolCall, Deps>;
-  /** Checks the answer, as JSON if it is not text, before any of it is shown. A refusal goes back to the model. */
+  /** Checks all that the model writes before any of it is shown. An answer that is not text is given as JSON. */
   readonly output?: Check<string, Deps>;
 }
 
@@ -41,9 +42,9 @@ export function guard<Deps = unknown>(options: GuardOptions<Deps>): Extension<De
     answer: output && ((answer, context) => runCheck(output, asText(answer), context)),
     tool:
       tool &&
-      (async (call, next, context) => {
+      cannotAct<NonNullable<Extension<Deps>["tool"]>>(async (call, next, context) => {
         // As a step, it is not asked again when the call goes on after an approval.
-        const verdict = await context.step("check", (inner) => runCheck(tool, call, inner), { onCrash: "rerun" });
+        const verdict = await context.step("check", (inner) => runCheck(tool, call, inner), { readOnly: true });
         if (verdict === true) return next(call);
         return {
           role: "tool",

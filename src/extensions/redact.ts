@@ -1,4 +1,5 @@
 import { ConfigError, type Extension } from "../index.ts";
+import { asRules } from "../core/internal.ts";
 
 export interface RedactOptions {
   /** @default "[redacted]" */
@@ -6,7 +7,7 @@ export interface RedactOptions {
 }
 
 /**
- * Takes every match out of prompts and tool results, before the store or the model gets them.
+ * Takes every match out of all that comes into a run, before the store or the model gets it.
  *
  * @example
  * new Agent({ provider, use: [redact([/\b\d{4}( ?\d{4}){3}\b/g])] });
@@ -16,10 +17,6 @@ export function redact(patterns: readonly RegExp[], { replacement = "[redacted]"
     throw new ConfigError("invalid_option", "redact takes a list of regular expressions.");
   }
   // Without the `g` flag, or with `y`, all but the first match would stay.
-  const everywhere = patterns.map(({ source, flags }) => new RegExp(source, `${flags.replace(/[gy]/g, "")}g`));
-  return {
-    name: "redact",
-    redact: (text) =>
-      everywhere.reduce((rest, pattern) => rest.replace(pattern, (match) => match && replacement), text),
-  };
+  const rules = patterns.map(({ source, flags }) => ({ source, flags: `${flags.replace(/[gy]/g, "")}g`, replacement }));
+  return { name: "redact", redact: asRules(rules) };
 }

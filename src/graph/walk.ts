@@ -1,4 +1,5 @@
 import { sameJson } from "../util/json.ts";
+import { askBeforeStep } from "../journal/ask-first.ts";
 import { escapeKey } from "../journal/context.ts";
 import { parallel } from "../journal/parallel.ts";
 import type { Scope } from "../journal/scope.ts";
@@ -137,7 +138,9 @@ async function visit<State>(
     return { update, state: after, label: taken ?? traversal.route(node, after) };
   };
   let visited: Visited<State> | undefined;
-  const update = await step(scope, { key, kind: "node", name: node, onCrash: "rerun" }, async (inner) => {
+  const spec = { key, kind: "node", name: node, onCrash: "rerun", isUsers: true, mayAct: true } as const;
+  if (scope.env.run.journal?.past.header.forkedFrom) await askBeforeStep(scope, spec);
+  const update = await step(scope, spec, async (inner) => {
     const returned = await traversal.runNode(node, state, inner);
     try {
       visited = goOn(returned);

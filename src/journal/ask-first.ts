@@ -7,12 +7,15 @@ import { stepOfWait } from "./keys.ts";
 import type { Scope } from "./scope.ts";
 import { wait } from "./wait.ts";
 
-/** Returns once a `context.step` may go ahead, and throws if a person has denied it. */
-export async function askBeforeStep(scope: Scope, spec: { key: string; onCrash: OnCrash | undefined }): Promise<void> {
-  const { key } = spec;
+/** Returns once a node or a `context.step` may go ahead, and throws if a person has denied it. */
+export async function askBeforeStep(
+  scope: Scope,
+  spec: { key: string; name?: string; onCrash: OnCrash | undefined },
+): Promise<void> {
+  const { key, name = key } = spec;
   const waitKey = `${key}:approval`;
   if (!scope.has(waitKey) && !mustAsk(scope, spec)) return;
-  const decision = await wait(scope, { key: waitKey, request: { kind: "approval", name: key, arguments: null } });
+  const decision = await wait(scope, { key: waitKey, request: { kind: "approval", name, arguments: null } });
   const { reason, arguments: edited } = typeof decision === "object" ? decision : {};
   if (isApproval(decision) && !edited) return noteApproved(scope, key);
   const why = edited ? "it was approved with arguments, and a step takes none" : "a person denied it";
@@ -43,7 +46,8 @@ export function withoutUnusedApprovals(entries: readonly EntryBody[]): EntryBody
   const begun = new Set<string>();
   const ended = new Set<string>();
   for (const entry of entries) {
-    if (entry.type === "waiting" && entry.wait.kind === "approval") approvals.add(entry.key);
+    if (entry.type === "waiting" && (entry.wait.kind === "approval" || entry.wait.kind === "rerun"))
+      approvals.add(entry.key);
     if (entry.type === "started") begun.add(entry.key);
     if (entry.type === "finished" || entry.type === "failed") ended.add(entry.key);
     // A step that failed may have been tried again.

@@ -102,6 +102,8 @@ export interface Activity {
   readonly runs: number;
   readonly failed: number;
   readonly costUsd: number;
+  /** How many of them have used a model that has no prices. */
+  readonly unpricedRuns: number;
 }
 
 /** A part of a run that goes on from a place in another. It reaches from entry `seq` to the run's next stretch. */
@@ -223,6 +225,9 @@ export interface Backend {
   reclaiming?(deletions: () => Promise<void>, purpose: "erase" | "prune"): Promise<void>;
   notices(routes: readonly string[]): MaybePromise<Notice[]>;
   deleteNotice(runId: string): MaybePromise<void>;
+  /** What one process tells the others of itself, as JSON text. It is nobody's data. */
+  setting(name: string): MaybePromise<string | undefined>;
+  putSetting(name: string, json: string): MaybePromise<void>;
   /** Throws unless the store can be written. */
   probe(): MaybePromise<void>;
   session(name: string): MaybePromise<SessionHead | undefined>;

@@ -29,7 +29,12 @@ export function addUsage(a: RunUsage, b: RunUsage): RunUsage {
   const cacheWriteTokens = (a.cacheWriteTokens ?? 0) + (b.cacheWriteTokens ?? 0);
   if (cacheWriteTokens > 0) sum = { ...sum, cacheWriteTokens };
   if (a.costUsd === undefined && b.costUsd === undefined) return sum;
-  return { ...sum, costUsd: (a.costUsd ?? 0) + (b.costUsd ?? 0) };
+  const priced = { ...sum, costUsd: (a.costUsd ?? 0) + (b.costUsd ?? 0) };
+  return hasUnpricedTokens(a) || hasUnpricedTokens(b) ? { ...priced, isCostPartial: true } : priced;
+}
+
+export function hasUnpricedTokens({ isCostPartial, costUsd, totalTokens }: RunUsage): boolean {
+  return isCostPartial === true || (costUsd === undefined && totalTokens > 0);
 }
 
 export function checkLimits(limits: BudgetLimits): void {

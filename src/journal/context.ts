@@ -3,12 +3,14 @@ import type { Context } from "../core/context.ts";
 import { ConfigError } from "../core/errors.ts";
 import { type Json, sameJson, whyNotJson } from "../util/json.ts";
 import { checkKeys, checkLimit, checkName } from "../core/options.ts";
+import { redactJson, redactText, withoutRules } from "../core/redaction.ts";
 import { askBeforeStep } from "./ask-first.ts";
 import type { Scope } from "./scope.ts";
 import { receive } from "./signals.ts";
 import { step } from "./step.ts";
 import { sleepFor } from "./timers.ts";
 import { wait } from "./wait.ts";
+import { holdNewStep } from "./hold-new-step.ts";
 
 /** An enumerable symbol, so that `{ ...context, budget }` still nests. */
 const SCOPE = Symbol("scope");
@@ -23,29 +25,46 @@ export function createContext<Deps>(scope: Scope, deps: Deps, toolCallId?: strin
     toolCallId,
     idempotencyKey: `${scope.env.run.id}/${scope.path}`,
     async step(key, effect, options = {}) {
-      checkKeys("context.step", options, ["onCrash"]);
-      const spec = { key: escapeKey(key), onCrash: options.onCrash };
-      if (scope.env.run.journal?.past.header.forkedFrom) await askBeforeStep(scope, spec);
-      return step(scope, spec, (inner) => abandonable(effect(createContext(inner, deps, toolCallId)), inner.signal));
+      checkKeys("context.step", options, ["onCrash", "readOnly", "errors"]);
+      const { readOnly = false, onCrash = readOnly ? "rerun" : undefined, errors } = options;
+      const name = escapeKey(key);
+      const spec = { key: name, onCrash, errors, isUsers: true, mayAct: !readOnly, cannotAct: readOnly || undefined };
+      return inTurn(scope, name, async () => {
+        if (!readOnly && isNewInReplay(scope, name)) await holdNewStep(scope, name);
+        if (!readOnly && scope.env.run.journal?.past.header.forkedFrom) await askBeforeStep(scope, spec);
+        return step(scope, spec, (inner) => abandonable(effect(createContext(inner, deps, toolCallId)), inner.signal));
+      });
     },
     async ask(key, asked) {
       checkKeys("context.ask", asked, ["question", "options", "timeoutMs"]);
-      const { question, options, timeoutMs } = asked;
+      const { timeoutMs } = asked;
       checkLimit("timeoutMs", timeoutMs);
-      const request = { kind: "question", question, ...(options ? { options } : {}) } as const;
-      const answer = await wait(scope, { key: escapeKey(key), request, timeoutMs });
-      return typeof answer === "string" ? answer : undefined;
+      const { redactors } = scope.env;
+      const options = asked.options?.map((option) => redactText(redactors, option));
+      const request = {
+        kind: "question",
+        question: redactText(redactors, asked.question),
+        ...(options && { options }),
+      } as const;
+      const name = escapeKey(key);
+      const answer = await inTurn(scope, name, () => wait(scope, { key: name, request, timeoutMs }));
+      return typeof answer === "string" ? redactText(withoutRules(redactors), answer) : undefined;
     },
     async sleep(key, ms) {
       if (!Number.isFinite(ms))
         throw new ConfigError("invalid_option", "context.sleep takes a number of milliseconds.");
-      return sleepFor(scope, escapeKey(key), Math.max(0, ms));
+      const name = escapeKey(key);
+      return inTurn(scope, name, () => sleepFor(scope, name, Math.max(0, ms)));
     },
     async receive(key, channel, options = {}) {
       checkKeys("context.receive", options, ["timeoutMs"]);
       checkName("channel", channel);
       checkLimit("timeoutMs", options.timeoutMs);
-      return receive(scope, { key: escapeKey(key), channel, timeoutMs: options.timeoutMs });
+      const name = escapeKey(key);
+      const value = await inTurn(scope, name, () =>
+        receive(scope, { key: name, channel, timeoutMs: options.timeoutMs }),
+      );
+      return redactJson(withoutRules(scope.env.redactors), value);
     },
     emit: (name, data = null) => emitProgress(scope, name, data),
     // Last, as each field after a computed key is added the slow way.
@@ -54,11 +73,20 @@ export function createContext<Deps>(scope: Scope, deps: Deps, toolCallId?: strin
   return context;
 }
 
+export function inTurn<T>(scope: Scope, name: string, work: () => Promise<T>): Promise<T> {
+  return scope.order?.inTurn(scope.keyOf(name), scope, work) ?? work();
+}
+
+export function isNewInReplay(scope: Scope, name: string): boolean {
+  return scope.order?.isReplaying === true && !scope.has(name);
+}
+
 /** Code that is entered again after a pause or a crash does not report what it has reported before. */
-function emitProgress(scope: Scope, name: string, data: Json): void {
+function emitProgress(scope: Scope, name: string, given: Json): void {
   checkName("The name of an event", name);
-  const why = whyNotJson(data);
+  const why = whyNotJson(given);
   if (why) throw new ConfigError("not_json", `context.emit takes JSON, but data${why}.`);
+  const data = redactJson(scope.env.redactors, given);
   const { journal } = scope.env.run;
   const key = scope.claimNumbered("emit:");
   const earlier = journal?.past.emitted.get(key);

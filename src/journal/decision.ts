@@ -1,6 +1,7 @@
 import { ConfigError } from "../core/errors.ts";
 import { isRecord, type JsonObject, sameJson, whyNotJson } from "../util/json.ts";
 import { type Decision, needsPerson, type Wait } from "../core/outcome.ts";
+import { redactJson, type Redactor, redactorsFor, redactText } from "../core/redaction.ts";
 import type { Clock } from "./clock.ts";
 import { deliver, type Hold } from "./journal.ts";
 import type { Past } from "./past.ts";
@@ -30,6 +31,17 @@ export function checkDecision(wait: Wait, decision: unknown): Decision {
   return { ...verdict, arguments: edited as JsonObject };
 }
 
+/** A tool never gets other arguments than a person gave it, so an edit with private text is refused. */
+export function redactDecision(redactors: readonly Redactor[], decision: Decision): Decision {
+  const edited = typeof decision === "object" ? decision.arguments : undefined;
+  if (sameJson(redactJson(redactors, edited), edited)) {
+    if (typeof decision === "string") return redactText(redactors, decision);
+    if (typeof decision === "boolean" || decision.reason === undefined) return decision;
+    return { ...decision, reason: redactText(redactors, decision.reason) };
+  }
+  throw new ConfigError("invalid_decision", "The arguments hold text that this agent redacts. Take it out of them.");
+}
+
 export function isApproval(decision: Decision | undefined): boolean {
   return typeof decision === "object" && decision.approved;
 }
@@ -41,15 +53,16 @@ export function isExpired({ deadline = Infinity }: Wait, clock: Clock): boolean 
 /** Delivers a decision without driving the run. Returns whether it is the one that stands. */
 export async function decide(
   hold: Hold & { readonly clock: Clock },
-  { waits }: Past,
+  { waits, redacts }: Past,
   [waitId, decision]: readonly [string, Decision],
+  ownRedactors: readonly Redactor[] = [],
 ): Promise<boolean> {
   const wait = waits.get(waitId)?.wait;
   if (!wait) {
     const known = waits.size ? `It has asked: ${[...waits.keys()].join(", ")}.` : "It has asked nothing.";
     throw new ConfigError("wait_not_found", `Run ${hold.runId} has no wait "${waitId}". ${known}`);
   }
-  const checked = checkDecision(wait, decision);
+  const checked = redactDecision([...redactorsFor(redacts), ...ownRedactors], checkDecision(wait, decision));
   const standing = await deliver(hold, { key: waitId, decision: isExpired(wait, hold.clock) ? undefined : checked });
   const verdict = (each: Decision | undefined): unknown =>
     typeof each === "object" ? [each.approved, each.arguments ?? null] : each;

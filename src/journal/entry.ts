@@ -2,6 +2,7 @@ import type { Json, JsonObject } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
 import type { ModelSettings } from "../core/settings.ts";
+import type { RedactionRule } from "../core/redaction.ts";
 import type { BudgetLimits } from "./budget.ts";
 import type { Maskable } from "./masking.ts";
 import type { StoredError } from "./stored-error.ts";
@@ -54,6 +55,8 @@ export interface CallFacts {
   readonly isUncertain?: true;
   /** The agent that it has passed the conversation to. */
   readonly handoff?: string;
+  /** It is a check, and an extension has refused the reply's text, which the conversation then goes without. */
+  readonly isWithheld?: true;
 }
 
 /** The messages that a working run took from its session's mailbox. It is the result of a turn's step `news`. */
@@ -96,6 +99,8 @@ export interface Header extends Maskable {
   readonly whenBusy?: "queue" | "steer" | "append";
   /** Stands for the input as it was sent to the mailbox, which `input` may no longer be. */
   readonly sentDigest?: string;
+  /** What is taken out of the answers, signals and messages that other processes send it. */
+  readonly redacts?: readonly RedactionRule[];
   /** No program has seen the input yet, so it is still to be redacted. */
   readonly isUnredacted?: true;
   /** Its caller gave it `deps` or a `provider`, which are not stored, so no other caller may drive it. */
@@ -111,7 +116,7 @@ export interface Header extends Maskable {
   readonly forkedFrom?: { readonly runId: string; readonly at: string };
   /** What it has copied text from, as `ORIGINS` names it. Erasing any of those erases this run. */
   readonly origins?: readonly string[];
-  /** In this fork, each tool call and each `context.step` needs an approval before it acts. */
+  /** In this fork, each tool call, node and `context.step` needs an approval before it acts. */
   readonly asksFirst?: true;
 }
 
@@ -148,6 +153,8 @@ export type Sent = {
   readonly maxChars?: number;
   /** How many open calls of the session a note listed. The note is not stored, as it quotes other runs. */
   readonly openCalls?: number;
+  /** The reply's text counts for nothing until the turn's check has passed it. */
+  readonly isChecked?: true;
 };
 
 export interface StepStart extends Maskable {
@@ -156,7 +163,7 @@ export interface StepStart extends Maskable {
   readonly input?: Json;
   /** A tool call that was only going to be refused, and so cannot have acted. */
   readonly refused?: true;
-  /** A tool of ours that changes nothing outside the run, such as a handoff. */
+  /** It is `readOnly`, or a tool of ours that changes nothing outside the run, such as a handoff. */
   readonly cannotAct?: true;
   /** The step is the extensions' hooks around a model call or a tool call. The calls that they made are steps inside it. */
   readonly hooked?: true;
@@ -168,7 +175,14 @@ export type StepEnd = Maskable & {
   readonly spend?: RunUsage;
   readonly retries?: readonly string[];
 } /** `route` is the label that a node's edge gave. */ & (
-    | { readonly type: "finished"; readonly value?: Json; readonly route?: string; readonly facts?: CallFacts }
+    | {
+        readonly type: "finished";
+        readonly value?: Json;
+        readonly route?: string;
+        readonly facts?: CallFacts;
+        /** Private text was taken out of the value, so no code may be given it. */
+        readonly isRedacted?: true;
+      }
     | { readonly type: "failed"; readonly error: StoredError }
     /** A pause inside it, or else what it was `haltedBy`. Its body is entered again on resume. */
     | { readonly type: "suspended"; readonly haltedBy?: InnerEnding }
@@ -225,13 +239,22 @@ export type EntryBody =
       readonly input?: Json;
       /** Stands for a graph's first state, which is not stored. */
       readonly inputDigest?: string;
+      readonly redacts?: readonly RedactionRule[];
       readonly shape?: Json;
     }
-  /** The run under `key` has failed or stopped, or has ended in another way after it did. */
+  /** The run under `key` has failed or stopped, has ended in another way after it did, or is done beside other work. */
   | ({ readonly type: "nested_ended"; readonly key: string } & InnerEnding)
   /** A change to state that parallel work shares. The scope at path `owner` adds these up, in order. */
   | { readonly type: "noted"; readonly key: string; readonly owner: string; readonly value: Json }
-  | { readonly type: "waiting"; readonly key: string; readonly wait: Wait }
+  | {
+      readonly type: "waiting";
+      readonly key: string;
+      readonly wait: Wait;
+      /** A call's arguments as they were written, where its schema has made others of them. */
+      readonly written?: Json;
+      /** Those that hold where a signal is waited for. */
+      readonly redacts?: readonly RedactionRule[];
+    }
   | { readonly type: "emitted"; readonly key: string; readonly name: string; readonly data: Json }
   /**
    * The only entry that is written without driving the run, and only once for each key. It ends a wait with a
@@ -246,6 +269,8 @@ export type EntryBody =
       readonly withdraws?: string;
       readonly held?: readonly string[];
       readonly channel?: string;
+      /** When a signal was sent, where its run goes by a test's clock. */
+      readonly sentAt?: number;
       readonly value?: Json;
     };
 

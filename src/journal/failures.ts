@@ -1,3 +1,5 @@
+import { originalOf } from "./stored-error.ts";
+
 /** Works out which failed steps ended a run, as opposed to those that the program dealt with. */
 export class Failures {
   readonly #errors = new Map<string, unknown>();
@@ -28,7 +30,7 @@ export class Failures {
     for (
       let link = error;
       link !== undefined && !chain.has(link);
-      link = link instanceof Error ? link.cause : undefined
+      link = originalOf(link) ?? (link instanceof Error ? link.cause : undefined)
     ) {
       chain.add(link);
     }

@@ -175,7 +175,7 @@ export class Journal {
     const { past } = this;
     await this.catchUp();
     for (const signal of past.openSignals.values()) {
-      if (signal.channel !== channel || signal.at > deadline) continue;
+      if (signal.channel !== channel || (signal.sentAt ?? signal.at) > deadline) continue;
       past.openSignals.delete(signal.key);
       return signal;
     }

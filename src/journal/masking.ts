@@ -1,6 +1,8 @@
 import { ConfigError } from "../core/errors.ts";
-import { knownKeys, maskOf, type Replacement, replaceInJson } from "../core/secrets.ts";
+import { keysNamed, knownKeys, maskOf, type Replacement, replaceInJson, standsOut } from "../core/secrets.ts";
 import { digest } from "../util/text.ts";
+import { redactJson, type Redactor, redactText } from "../core/redaction.ts";
+import type { StoredError } from "./stored-error.ts";
 
 /** Something stored. `masked` names the secrets that were taken out of it, so that only those are put back. */
 export interface Maskable {
@@ -8,6 +10,7 @@ export interface Maskable {
 }
 
 const KEY = "key:";
+const TOKEN = "token:";
 
 /** Takes secrets out of one run's entries, and puts them back. */
 export class Masking {
@@ -17,41 +20,60 @@ export class Masking {
   readonly tokens = new Set<string>();
   /** Entries of format 1 do not name their secrets, so each of the run's own is looked for in them. */
   readsFormat1 = false;
+  /** Those of every agent of the run. An error may pass through any of them, so all of them redact it. */
+  readonly redactors = new Set<Redactor>();
+  readonly #missing = new Set<string>();
 
   constructor(keys: Iterable<string> = []) {
     for (const key of keys) this.keys.add(key);
   }
 
-  /** The same object if it holds no secret. */
-  mask<T extends object>(entry: T): T & Maskable {
-    const secrets = this.#all();
-    if (secrets.length === 0) return entry;
+  /** The same object if it holds no secret and no error to redact. */
+  mask<T extends object>(given: T): T & Maskable {
+    const entry = this.redactors.size > 0 ? this.#withRedactedErrors(given) : given;
+    const own = [...[...this.keys].filter(standsOut), ...this.tokens];
+    if (own.length === 0 && knownKeys.isEmpty) return entry;
     const json = JSON.stringify(entry);
-    const found = secrets.filter((secret) => json.includes(JSON.stringify(secret).slice(1, -1)));
+    const escaped = own.filter((secret) => json.includes(JSON.stringify(secret).slice(1, -1)));
+    const found = [...new Set([...escaped, ...knownKeys.foundIn(json)])];
     if (found.length === 0) return entry;
     const replacements = found.map((secret): Replacement => [secret, maskOf(secret)]);
-    return { ...replaceInJson(entry, replacements), masked: found.map((secret) => this.#nameOf(secret)) };
+    const nameOf = (secret: string): string =>
+      (this.keys.has(secret) || knownKeys.has(secret) ? KEY : TOKEN) + digest(secret);
+    return { ...replaceInJson(entry, replacements), masked: found.map(nameOf) };
   }
 
   /** Puts back the secrets that this process has. The others stay in `masked`. */
   reveal<T extends (object & Maskable) | undefined>(entry: T): T {
     if (!entry || (!entry.masked && !this.readsFormat1)) return entry;
     const { masked } = entry;
-    const secrets = masked
-      ? this.#all().filter((secret) => masked.includes(this.#nameOf(secret)))
-      : [...this.keys, ...this.tokens];
+    const secrets = masked?.flatMap((name) => this.#secretsNamed(name)) ?? [...this.keys, ...this.tokens];
+    const missing = masked?.filter((name) => this.#secretsNamed(name).length === 0);
+    for (const name of missing ?? []) this.#missing.add(name);
     const replacements = secrets.map((secret): Replacement => [maskOf(secret), secret]);
-    const names = secrets.map((secret) => this.#nameOf(secret));
-    return { ...replaceInJson(entry, replacements), masked: masked?.filter((name) => !names.includes(name)) };
+    return { ...replaceInJson(entry, replacements), masked: missing };
   }
 
-  #all(): string[] {
-    return [...new Set([...this.keys, ...this.tokens, ...knownKeys()])];
+  /** The secrets whose masks stand in this text because they could not be put back. */
+  missingIn(text: string): Maskable {
+    return { masked: [...this.#missing].filter((name) => text.includes(`***${name.slice(-4)}***`)) };
   }
 
-  #nameOf(secret: string): string {
-    const isKey = this.keys.has(secret) || knownKeys().has(secret);
-    return (isKey ? KEY : "token:") + digest(secret).slice(-6);
+  redactError(error: StoredError): StoredError {
+    const redactors = [...this.redactors];
+    return { ...error, message: redactText(redactors, error.message), fields: redactJson(redactors, error.fields) };
+  }
+
+  #withRedactedErrors<T extends { error?: StoredError; haltedBy?: object }>(entry: T): T {
+    const { error, haltedBy } = entry;
+    if (haltedBy) return { ...entry, haltedBy: this.#withRedactedErrors(haltedBy) };
+    return error ? { ...entry, error: this.redactError(error) } : entry;
+  }
+
+  #secretsNamed(name: string): string[] {
+    const end = name.slice(name.indexOf(":") + 1);
+    const own = [...this.keys, ...this.tokens].filter((secret) => digest(secret).endsWith(end));
+    return own.length > 0 ? own : keysNamed(end);
   }
 }
 

@@ -17,7 +17,7 @@ import {
   transcriptOf,
   type UsageSum,
 } from "./backend.ts";
-import { addUsage, NO_USAGE } from "./budget.ts";
+import { addUsage, hasUnpricedTokens, NO_USAGE } from "./budget.ts";
 import { canCommit, changedRow } from "./commit-rules.ts";
 import type { Entry, EntryBody, HistoryRef } from "./entry.ts";
 import { APPENDED, isUnfinished, JOINED, labelsOf } from "./labels.ts";
@@ -36,6 +36,7 @@ interface HeldRun {
 }
 
 export class MemoryBackend implements Backend {
+  readonly #settings = new Map<string, string>();
   readonly #runs = new Map<string, HeldRun>();
   readonly #sessions = new Map<string, SessionHead>();
   /** Oldest first. Each message asks for the unfinished runs of its session, and must not pay for the others. */
@@ -150,9 +151,15 @@ export class MemoryBackend implements Backend {
     for (const { id, kind, status, createdAt } of this.runs(filter)) {
       if (kind === JOINED || kind === APPENDED) continue;
       const at = createdAt - (createdAt % spanMs);
-      const { runs = 0, failed = 0, costUsd = 0 } = spans.get(at) ?? {};
-      const spent = [...(this.#runs.get(id)?.spend?.values() ?? [])].reduce(addUsage, NO_USAGE).costUsd ?? 0;
-      spans.set(at, { at, runs: runs + 1, failed: failed + Number(status === "failed"), costUsd: costUsd + spent });
+      const { runs = 0, failed = 0, costUsd = 0, unpricedRuns = 0 } = spans.get(at) ?? {};
+      const spent = [...(this.#runs.get(id)?.spend?.values() ?? [])].reduce(addUsage, NO_USAGE);
+      spans.set(at, {
+        at,
+        runs: runs + 1,
+        failed: failed + Number(status === "failed"),
+        costUsd: costUsd + (spent.costUsd ?? 0),
+        unpricedRuns: unpricedRuns + Number(hasUnpricedTokens(spent)),
+      });
     }
     return [...spans.values()].sort((a, b) => a.at - b.at);
   }
@@ -183,6 +190,14 @@ export class MemoryBackend implements Backend {
 
   deleteNotice(runId: string): void {
     this.#notices.delete(runId);
+  }
+
+  setting(name: string): string | undefined {
+    return this.#settings.get(name);
+  }
+
+  putSetting(name: string, json: string): void {
+    this.#settings.set(name, json);
   }
 
   probe(): void {}

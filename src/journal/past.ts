@@ -1,6 +1,8 @@
 import { StoreError } from "../core/errors.ts";
 import type { Message } from "../core/message.ts";
 import type { RunUsage } from "../core/outcome.ts";
+import type { RedactionRule } from "../core/redaction.ts";
+import { sameJson } from "../util/json.ts";
 import { addUsage, type BudgetLimits, type Earlier, NO_USAGE } from "./budget.ts";
 import type { Entry, EntryOf, KeptCall, StepEnd, StepStart, Transcript } from "./entry.ts";
 import { callsTalkedPast } from "./older-formats.ts";
@@ -12,6 +14,8 @@ export interface PastStep {
   end?: StepEnd;
   /** It was uncertain, and saying so ended the run. Only a person can get the run past it. */
   endedRun?: boolean;
+  /** The sequence number of `end`. */
+  endedAt?: number;
   attempts: number;
   /** The sequence number of its last start. */
   readonly startedAt: number;
@@ -58,6 +62,10 @@ export class Past {
   aside: { readonly transcript: Transcript | undefined } | undefined;
   /** The turns at which the user has stopped a reply, with the number of the entry that says so. */
   readonly stoppedTurns = new Map<string, number>();
+  /** Those of the run and of the runs nested in it. */
+  readonly redacts: RedactionRule[] = [];
+  /** The steps that followed on a failure which has been tried again since, so that the code need not come to them. */
+  readonly obsolete = new Set<string>();
   isDropped = false;
   /** It was last ended by a cancel, and nobody has resumed it since. */
   isCancelled = false;
@@ -68,6 +76,7 @@ export class Past {
   /** When the outage began that it last slept through, unless it has finished a step since. */
   outageSince: number | undefined;
   #namesByScope: Map<string, Set<string>> | undefined;
+  #keysByScope: Map<string, string[]> | undefined;
   /** When each scope was last seen active since the run was last taken up. */
   readonly #seenAt = new Map<string, number>();
 
@@ -97,6 +106,19 @@ export class Past {
       }
     }
     return this.#namesByScope.get(path) ?? new Set();
+  }
+
+  /** The keys of the steps, waits and nested runs that stand directly under `path`. */
+  keysAt(path: string): readonly string[] {
+    if (!this.#keysByScope) {
+      this.#keysByScope = new Map();
+      for (const key of [...this.steps.keys(), ...this.waits.keys(), ...this.nested.keys()]) {
+        const around = key.slice(0, Math.max(0, key.lastIndexOf("/")));
+        if (!this.#keysByScope.has(around)) this.#keysByScope.set(around, []);
+        this.#keysByScope.get(around)?.push(key);
+      }
+    }
+    return this.#keysByScope.get(path) ?? [];
   }
 
   /** Takes in an entry that was not written by the run's driver, and says nothing of any other. */
@@ -132,6 +154,7 @@ export class Past {
       case "opened":
       case "resumed":
       case "queued":
+        if (entry.type === "opened") this.#addRules(entry.redacts);
         this.limits = entry.budget ?? this.limits;
         this.isCancelled = false;
         this.isAsked = entry.type === "queued" && entry.asked === true;
@@ -146,6 +169,7 @@ export class Past {
       case "refused":
         return void this.refusals.set(entry.key, entry.feedback);
       case "nested":
+        this.#addRules(entry.redacts);
         return void this.nested.set(entry.key, entry);
       case "nested_ended":
         return void this.nestedEnds.set(entry.key, entry);
@@ -179,6 +203,10 @@ export class Past {
     this.outageSince = ending.status === "paused" ? ending.outageSince : undefined;
   }
 
+  #addRules(rules: readonly RedactionRule[] = []): void {
+    for (const rule of rules) if (!this.redacts.some((each) => sameJson(each, rule))) this.redacts.push(rule);
+  }
+
   #addReturn(turn: string, told: Return): void {
     this.returns.set(turn, [...(this.returns.get(turn) ?? []), told]);
   }
@@ -194,7 +222,7 @@ export class Past {
 
   #endStep(entry: StepEnd & { key: string; seq: number; at: number }, scopes: readonly string[]): void {
     const step = this.steps.get(entry.key);
-    if (step) step.end = entry;
+    if (step) Object.assign(step, { end: entry, endedAt: entry.seq });
     if (entry.type === "finished") {
       this.deaths = 0;
       this.outageSince = undefined;
@@ -208,6 +236,8 @@ export class Past {
   #reopen(key: string): void {
     const step = this.steps.get(key);
     if (!step) return;
+    for (const [later, { startedAt }] of this.steps) if (startedAt > step.startedAt) this.obsolete.add(later);
+    for (const [later, { seq }] of this.nested) if (seq > step.startedAt) this.obsolete.add(later);
     if (step.end?.type === "failed" && !isUnstorableResult(key, step.end.error)) step.end = { type: "suspended" };
     // One whose result could not be stored has acted, so it is repeated only as an interrupted one would be.
     else Object.assign(step, { endedRun: true, end: step.end?.type === "failed" ? undefined : step.end });

@@ -4,12 +4,14 @@ import type { EventBody, RunEvent } from "../core/event.ts";
 import type { Reply } from "../core/message.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
 import type { ChatProvider } from "../core/provider.ts";
+import type { Redactor } from "../core/redaction.ts";
 import { addUsage, type Meter } from "./budget.ts";
 import type { Clock } from "./clock.ts";
 import type { CallFacts, StepKind, StepStart } from "./entry.ts";
 import type { Failures } from "./failures.ts";
 import { Frame, type Halt } from "./frame.ts";
 import type { Journal } from "./journal.ts";
+import { ReplayOrder } from "./replay-order.ts";
 
 /** A step, or a wait, which has no body. */
 export type Intercepted = Omit<StepStart, "kind"> & { readonly kind: StepKind | "wait" };
@@ -54,6 +56,7 @@ export interface Surroundings {
   readonly run: RunState;
   readonly signal: AbortSignal;
   readonly meter: Meter;
+  readonly redactors: readonly Redactor[];
   readonly sink: ((event: RunEvent) => void) | undefined;
   readonly source: string;
   readonly depth: number;
@@ -85,11 +88,14 @@ export class Scope {
   facts: CallFacts | undefined;
   /** The step at this path has stored its own result, in one transaction with other changes. */
   isRecorded = false;
+  /** The step at this path is code of the user's that can change the world. */
+  mayAct = false;
   /** Set by an interceptor on a model step, to answer in the provider's place. */
   standIn: (() => Reply) | undefined;
   /** The scope that holds the names used at this path. */
   readonly #home: Scope;
   #names: Set<string> | undefined;
+  #order: ReplayOrder | undefined;
   #nested = 0;
   #numbered = 0;
 
@@ -103,6 +109,13 @@ export class Scope {
 
   get signal(): AbortSignal {
     return this.env.signal;
+  }
+
+  /** The order in which the user's code at this path gets its results. A run without a store needs none. */
+  get order(): ReplayOrder | undefined {
+    const { journal, intercept } = this.env.run;
+    const isCheck = intercept?.watcher !== undefined;
+    return journal && (this.#home.#order ??= new ReplayOrder(journal.past, { path: this.path, isCheck }));
   }
 
   keyOf(name: string): string {
@@ -198,8 +211,8 @@ export class Scope {
   }
 }
 
-export function programChanged(runId: string, difference: string): ReplayError {
-  const next = "Resume it with the code that started it, or start a new run.";
+export function programChanged(runId: string, difference: string, otherWay = "start a new run"): ReplayError {
+  const next = `Resume it with the code that started it, or ${otherWay}.`;
   return new ReplayError("program_changed", `Run ${runId} cannot be continued by this code: ${difference}. ${next}`);
 }
 

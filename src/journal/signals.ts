@@ -4,15 +4,18 @@ import { type Json, whyNotJson } from "../util/json.ts";
 import { checkKeys, checkName } from "../core/options.ts";
 import { noteKeysInEnvironment } from "../core/secrets.ts";
 import { randomId } from "../util/text.ts";
+import { type RedactionRule, redactJson, redactorsFor } from "../core/redaction.ts";
 import type { Backend, RunRow } from "./backend.ts";
 import { isExpired } from "./decision.ts";
-import { runNotFound } from "./journal.ts";
+import { readHeader, runNotFound } from "./journal.ts";
 import { JOINED } from "./labels.ts";
-import { Masking } from "./masking.ts";
+import { keyMissing, Masking } from "./masking.ts";
 import type { Scope } from "./scope.ts";
 import { openWait } from "./wait.ts";
+import { type Clock, REAL_CLOCK } from "./clock.ts";
 
 const MAX_VALUE_CHARS = 1_000_000;
+const LAST_ENTRIES = 50;
 
 export interface SendOptions {
   /** The same id on the same channel counts once, so a sender can safely try again. */
@@ -20,7 +23,7 @@ export interface SendOptions {
 }
 
 export async function send(
-  backend: Backend,
+  { backend, clock }: { backend: Backend; clock: Clock },
   { runId, channel, value }: { runId: string; channel: string; value: Json },
   options: SendOptions,
 ): Promise<void> {
@@ -34,7 +37,6 @@ export async function send(
   }
   noteKeysInEnvironment();
   const key = `signal:${encodeURIComponent(channel)}:${encodeURIComponent(id)}`;
-  const entry = new Masking().mask({ type: "answered", key, channel, value } as const);
   const before = await backend.run(runId);
   if (!before) throw runNotFound(runId);
   if (before.status === "done") {
@@ -42,10 +44,23 @@ export async function send(
     if (isRepeat) return;
     throw neverReceived(before);
   }
+  const redacted = redactJson(redactorsFor(await rulesAt(backend, before)), value);
+  const sentAt = clock === REAL_CLOCK ? undefined : clock.now();
+  const entry = new Masking().mask({ type: "answered", key, channel, value: redacted, sentAt } as const);
   if (!(await backend.answer(runId, entry))) throw runNotFound(runId);
   // A message with a signal gets a run of its own, but this one may have joined another just before.
   const after = before.status === "queued" ? await backend.run(runId) : undefined;
   if (after?.kind === JOINED) throw neverReceived(after);
+}
+
+/** Those of the run, and of the nested runs among its last entries, where the code that receives is. */
+async function rulesAt(backend: Backend, { id, lastSeq }: RunRow): Promise<RedactionRule[]> {
+  const { redacts = [] } = await readHeader(backend, id);
+  const last = await backend.entries(id, Math.max(1, lastSeq - LAST_ENTRIES));
+  return [
+    ...redacts,
+    ...last.flatMap((entry) => ((entry.type === "nested" || entry.type === "waiting") && entry.redacts) || []),
+  ];
 }
 
 function neverReceived({ id, kind }: RunRow): StoreError {
@@ -77,5 +92,8 @@ export async function receive(
     if (!signal && !isLate) throw scope.raise({ status: "paused", waits: [wait] });
     return journal.answer(id, undefined, signal?.key);
   });
-  return signalKey === undefined ? undefined : journal.masking.reveal(journal.past.answers.get(signalKey))?.value;
+  const signal = signalKey === undefined ? undefined : journal.masking.reveal(journal.past.answers.get(signalKey));
+  const error = signal && keyMissing(signal, `The signal for "${id}"`);
+  if (error) throw scope.raise({ status: "failed", error });
+  return signal?.value;
 }

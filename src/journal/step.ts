@@ -1,6 +1,8 @@
-import { AgentLiteError } from "../core/errors.ts";
+import { AgentLiteError, ConfigError } from "../core/errors.ts";
 import { type Json, sameJson, whyNotJson } from "../util/json.ts";
 import { excerpt } from "../util/text.ts";
+import type { ErrorClass } from "../core/context.ts";
+import { redactJson } from "../core/redaction.ts";
 import { NO_USAGE } from "./budget.ts";
 import { isApproval } from "./decision.ts";
 import type { StepEnd, StepStart } from "./entry.ts";
@@ -8,7 +10,7 @@ import { innerEnding } from "./inner-ending.ts";
 import { keyMissing } from "./masking.ts";
 import type { PastStep } from "./past.ts";
 import { Scope, type StepOptions } from "./scope.ts";
-import { reviveError, storeError, unstorableResult } from "./stored-error.ts";
+import { asReplayed, reviveError, storeError, unstorableResult } from "./stored-error.ts";
 import { wait } from "./wait.ts";
 
 const ONE_CALL = { ...NO_USAGE, modelCalls: 1 };
@@ -16,6 +18,11 @@ const ONE_CALL = { ...NO_USAGE, modelCalls: 1 };
 export interface Step<T> extends StepOptions {
   /** The step's name within its scope. */
   readonly key: string;
+  /** Its result goes to the user's code, and not to a model. */
+  readonly isUsers?: boolean;
+  /** Its body is code of the user's that can change the world. */
+  readonly mayAct?: boolean;
+  readonly errors?: readonly ErrorClass[];
   /** The result to record for a step that may have taken effect and is not repeated. Without it, the step throws. */
   readonly uncertain?: (scope: Scope) => T;
 }
@@ -43,9 +50,12 @@ export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) 
     const end = journal.masking.reveal(past.end);
     if (end?.type === "failed") {
       intercept?.watcher?.replaying(key, scope);
-      throw failed(scope, key, reviveError(end.error));
+      throw failed(scope, key, reviveError(end.error, spec.errors));
     }
-    if (end?.type === "finished") {
+    if (end?.type === "finished" && end.isRedacted && spec.onCrash !== "rerun") {
+      throw scope.raise({ status: "failed", error: redactedResult(key) });
+    }
+    if (end?.type === "finished" && !end.isRedacted) {
       // A mask does no harm in what a model reads, but code would act on it.
       const error = start.kind === "step" || start.kind === "node" ? keyMissing(end, `Step "${key}"`) : undefined;
       if (error) throw scope.raise({ status: "failed", error });
@@ -59,11 +69,12 @@ export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) 
   scope.frame.enter();
   try {
     const inner = new Scope(scope.env, { path: key });
+    inner.mayAct = spec.mayAct === true;
     const isUncertain = past && past.end?.type !== "suspended" && !past.start.refused;
     if (isUncertain && !(await mayRepeat(scope, spec, past))) {
       intercept?.watcher?.replaying(key, scope);
       if (!spec.uncertain) throw failed(scope, key, interruptedError(key));
-      return await finish(scope, inner, { value: spec.uncertain(inner) });
+      return await finish(scope, inner, spec, { value: spec.uncertain(inner) });
     }
     scope.checkLive(key);
     if (start.kind === "model" && !start.hooked) admitModelCall(scope, inner);
@@ -82,7 +93,7 @@ export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) 
     }
     // What a node returns once it is cancelled is most likely its `catch` block's, and it is safe to run again.
     if (start.kind === "node" && scope.signal.aborted) inner.frame.interrupted = true;
-    return await finish(scope, inner, result);
+    return await finish(scope, inner, spec, result);
   } finally {
     scope.frame.leave();
   }
@@ -91,12 +102,13 @@ export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) 
 export type Result<T> = { readonly value: T } | { readonly error: unknown };
 
 /** Records how the step ended, once the steps inside it have, and passes that on to the body around it. */
-async function finish<T>(scope: Scope, inner: Scope, result: Result<T>): Promise<T> {
+async function finish<T>(scope: Scope, inner: Scope, spec: Step<T>, result: Result<T>): Promise<T> {
   const { path: key, frame } = inner;
+  const { journal } = scope.env.run;
   const idle = frame.close();
   if (idle) await idle;
   const record = (end: StepEnd): Promise<boolean> | undefined =>
-    scope.env.run.journal?.append({ key, ...end, spend: inner.spent, retries: inner.retries });
+    journal?.append({ key, ...end, spend: inner.spent, retries: inner.retries });
   if (frame.halt) {
     await record({ type: "suspended", haltedBy: frame.halt.status === "paused" ? undefined : innerEnding(frame.halt) });
     throw scope.raise(frame.halt);
@@ -107,14 +119,28 @@ async function finish<T>(scope: Scope, inner: Scope, result: Result<T>): Promise
     throw scope.signal.reason;
   }
   if ("error" in result) {
-    await record({ type: "failed", error: storeError(result.error) });
-    throw failed(scope, key, result.error);
+    const error = storeError(result.error, spec.errors);
+    await record({ type: "failed", error });
+    // Our own errors come back from the store as they are.
+    const isSame = !journal || (result.error instanceof AgentLiteError && !spec.isUsers);
+    throw failed(
+      scope,
+      key,
+      isSame ? result.error : asReplayed(result.error, journal.masking.redactError(error), spec.errors),
+    );
   }
+  if (!journal || inner.isRecorded) return result.value;
   // `checkJson` has passed it.
-  const value = result.value as Json;
-  if (scope.env.run.journal && !inner.isRecorded)
-    await record({ type: "finished", value, route: inner.route, facts: inner.facts });
+  const given = result.value as Json;
+  const value = spec.isUsers ? redactJson(scope.env.redactors, given) : given;
+  const isRedacted = (value !== given && !sameJson(value, given)) || undefined;
+  await record({ type: "finished", value, route: inner.route, facts: inner.facts, isRedacted });
   return result.value;
+}
+
+function redactedResult(key: string): ConfigError {
+  const why = `Step "${key}" returned text that is redacted, which is never stored, so the run cannot go on from it.`;
+  return new ConfigError("secret_missing", `${why} Return an id in its place, or make the step readOnly.`);
 }
 
 function failed(scope: Scope, key: string, error: unknown): unknown {

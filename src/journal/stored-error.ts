@@ -1,3 +1,4 @@
+import type { ErrorClass } from "../core/context.ts";
 import * as errors from "../core/errors.ts";
 import { type JsonObject, whyNotJson } from "../util/json.ts";
 
@@ -5,8 +6,10 @@ export interface StoredError {
   readonly name: string;
   readonly message: string;
   readonly code?: string;
-  /** The other fields of one of our own errors, such as `statusCode`. */
+  /** Its other fields, such as `statusCode`. */
   readonly fields?: JsonObject;
+  /** The one of its step's `errors` that it is an instance of. */
+  readonly className?: string;
 }
 
 const CLASSES: Readonly<Record<string, { prototype: Error } | undefined>> = {
@@ -27,22 +30,54 @@ const CLASSES: Readonly<Record<string, { prototype: Error } | undefined>> = {
   TypeError,
 };
 
-/** Of other people's errors only the name, message and code are kept: their fields often hold a request's headers. */
-export function storeError(error: unknown): StoredError {
+/** The objects in other people's errors often hold a request's headers, and so may a field with such a name. */
+const MAY_BE_SECRET = /auth|key|token|secret|pass|cookie/i;
+/** For each error that a step has thrown in the place of another, that other. */
+const THROWN = new WeakMap<Error, { readonly original: unknown }>();
+
+/** Our own errors and those of `classes` keep their JSON fields, and any other its plain ones. */
+export function storeError(error: unknown, classes: readonly ErrorClass[] = []): StoredError {
+  const listed = classes.find((each) => error instanceof each);
   const stored = {
     name: error instanceof Error ? error.name : "Error",
     message: errors.errorMessage(error),
     code: errors.errorCode(error),
+    ...(listed && { className: listed.name }),
   };
-  if (!(error instanceof errors.AgentLiteError)) return stored;
-  const fields = Object.entries(error).filter(([key, value]) => !(key in stored) && !whyNotJson(value));
+  const keepsAll = listed !== undefined || error instanceof errors.AgentLiteError;
+  const isKept = ([key, value]: [string, unknown]): boolean => {
+    if (Reflect.get(stored, key) !== undefined || whyNotJson(value)) return false;
+    return keepsAll || ((typeof value !== "object" || value === null) && !MAY_BE_SECRET.test(key));
+  };
+  const fields = typeof error === "object" && error !== null ? Object.entries(error).filter(isKept) : [];
   return fields.length ? { ...stored, fields: Object.fromEntries(fields) } : stored;
 }
 
-export function reviveError({ name, message, code, fields }: StoredError): Error {
+export function reviveError(stored: StoredError, classes: readonly ErrorClass[] = []): Error {
+  const { name, message, code, fields, className } = stored;
   const error = Object.assign(new Error(message), fields, { name }, code === undefined ? {} : { code });
-  Object.setPrototypeOf(error, CLASSES[name]?.prototype ?? Error.prototype);
+  const ofClass = classes.find((each) => each.name === className) ?? CLASSES[name];
+  Object.setPrototypeOf(error, ofClass?.prototype ?? Error.prototype);
   return error;
+}
+
+/** What a replay will throw, so that a `catch` takes the same branch now. It has the original's stack. */
+export function asReplayed(original: unknown, stored: StoredError, classes?: readonly ErrorClass[]): Error {
+  const error = reviveError(stored, classes);
+  if (original instanceof Error && original.message === stored.message) error.stack = original.stack;
+  THROWN.set(error, { original });
+  return error;
+}
+
+/** The error that `asReplayed` was given, or nothing for one that it did not make. */
+export function originalOf(error: unknown): unknown {
+  return error instanceof Error ? THROWN.get(error)?.original : undefined;
+}
+
+/** Outside the run nothing is replayed, so its caller gets the error as it was first thrown. */
+export function asThrown(error: unknown): unknown {
+  const original = originalOf(error);
+  return original === undefined ? error : asThrown(original);
 }
 
 export function toError(thrown: unknown): Error {

@@ -1,17 +1,21 @@
 import { abandonable, follow } from "../util/abort.ts";
 import type { ConfigError } from "../core/errors.ts";
-import { sameJson } from "../util/json.ts";
+import { type Json, sameJson } from "../util/json.ts";
 import type { Decision, Wait, WaitRequest } from "../core/outcome.ts";
 import { excerpt } from "../util/text.ts";
+import { rulesOf } from "../core/redaction.ts";
 import { REAL_CLOCK } from "./clock.ts";
-import { checkDecision, isExpired } from "./decision.ts";
+import { checkDecision, isExpired, redactDecision } from "./decision.ts";
 import type { EntryOf } from "./entry.ts";
 import type { Scope } from "./scope.ts";
+import { keyMissing } from "./masking.ts";
 
 export interface WaitSpec {
   readonly key: string;
   readonly request: WaitRequest;
   readonly timeoutMs?: number;
+  /** A call's arguments as they were written, if the request has others. */
+  readonly written?: Json;
 }
 
 type WaitEnd = Pick<EntryOf<"answered">, "decision" | "signalKey" | "withdraws" | "held">;
@@ -33,9 +37,9 @@ export async function wait(scope: Scope, spec: WaitSpec): Promise<Decision | und
 /** A wrong answer is the program's mistake. A tool around the wait would turn a plain throw into a result for the model. */
 function checkedOrFail(scope: Scope, open: Wait, given: unknown): Decision {
   try {
-    return checkDecision(open, given);
+    return redactDecision(scope.env.redactors, checkDecision(open, given));
   } catch (error) {
-    // `checkDecision` throws nothing else.
+    // They throw nothing else.
     throw scope.raise({ status: "failed", error: error as ConfigError });
   }
 }
@@ -43,7 +47,7 @@ function checkedOrFail(scope: Scope, open: Wait, given: unknown): Decision {
 /** Gives how a wait ended in an earlier process. Otherwise it records the wait, and has `settle` end it or pause. */
 export async function openWait(
   scope: Scope,
-  { id, key, request, timeoutMs = Infinity }: WaitSpec & { readonly id: string },
+  { id, key, request, written, timeoutMs = Infinity }: WaitSpec & { readonly id: string },
   settle: (open: Wait, recorded: unknown) => Promise<WaitEnd>,
 ): Promise<WaitEnd> {
   const { journal, intercept, clock } = scope.env.run;
@@ -59,14 +63,17 @@ export async function openWait(
       ? undefined
       : await intercept({ kind: "wait", input: request }, scope.child(key), () => undefined);
   const answered = journal?.masking.reveal(journal.past.answers.get(id));
+  const error = answered && keyMissing(answered, `The answer to "${id}"`);
+  if (error) throw scope.raise({ status: "failed", error });
   if (answered) return unlessWithdrawn(scope, answered);
 
   scope.checkLive(id);
   scope.frame.enter();
   try {
     const open = earlier ?? { id, ...request, ...(timeoutMs < Infinity && { deadline: clock.now() + timeoutMs }) };
+    const redacts = request.kind === "signal" ? rulesOf(scope.env.redactors) : undefined;
     // Awaited even without a journal, so that waits begun side by side are all listed before the scope halts.
-    await (earlier ? undefined : journal?.append({ type: "waiting", key: id, wait: open }));
+    await (earlier ? undefined : journal?.append({ type: "waiting", key: id, wait: open, written, redacts }));
     scope.emit({ type: "wait", wait: open });
     return unlessWithdrawn(scope, await settle(open, recorded));
   } finally {

@@ -25,7 +25,10 @@ export class Connection {
   #transport: HttpTransport | StdioClientTransport | undefined;
   readonly #expired: sdk.Client[] = [];
   #stderr = "";
+  /** The server has gone, or has been closed. */
   #isClosed = false;
+  /** `close` has been called, so the server is not started again. */
+  #isEnded = false;
   /** The server has refused `initialize`, which the protocol has not had since its revision of 2026-07-28. */
   #negotiates = false;
   /** The new session that takes the place of an expired one, while it is being made. */
@@ -76,6 +79,8 @@ export class Connection {
   }
 
   async close(): Promise<void> {
+    this.#isEnded = true;
+    await this.#renewal?.catch(() => {});
     const transport = this.#transport;
     const pid = transport instanceof StdioClientTransport ? transport.pid : null;
     const processes = pid ? [pid, ...(await descendantsOf(pid))] : [];
@@ -106,6 +111,8 @@ export class Connection {
   /** A server answers 404 for a session that it has forgotten. It has not acted then, so the request is sent again. */
   async #inSession<T>(request: (client: sdk.Client) => Promise<T>): Promise<T> {
     for (let isRenewed = false; ; isRenewed = true) {
+      // A call that was under way when the server died has failed, as it may have acted. The next one starts it again.
+      if (this.#isClosed && !this.#isEnded && this.#client) this.#renewal ??= this.#renew(this.#client);
       if (this.#renewal) await this.#renewal;
       const client = this.#client;
       if (!client || this.#isClosed) throw new Error("it is no longer running");
@@ -120,13 +127,13 @@ export class Connection {
 
   /** The old client stays open for the calls that are still under way on it, and is used again if this fails. */
   async #renew(expired: sdk.Client): Promise<void> {
-    const transport = this.#transport;
+    const [transport, wasClosed] = [this.#transport, this.#isClosed];
     this.#client = undefined;
     try {
       await this.#start();
-      this.#expired.push(expired);
+      if (!wasClosed) this.#expired.push(expired);
     } catch (error) {
-      [this.#client, this.#transport, this.#isClosed] = [expired, transport, false];
+      [this.#client, this.#transport, this.#isClosed] = [expired, transport, wasClosed];
       throw error;
     } finally {
       this.#renewal = undefined;

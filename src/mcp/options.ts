@@ -7,6 +7,8 @@ interface ServerOptions {
   readonly timeoutMs?: number;
   /** Only these tools, by the server's names for them. */
   readonly tools?: readonly string[];
+  /** Makes a tool `readOnly` if the server says that it is. */
+  readonly trustsReadOnlyHints?: boolean;
   /** Which calls wait for a person. `readOnly` is the server's own claim about the tool. */
   readonly needsApproval?: boolean | ((call: { name: string; arguments: Json; readOnly: boolean }) => boolean);
 }

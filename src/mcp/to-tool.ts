@@ -18,13 +18,13 @@ function legalName(server: string, name: string): string {
 }
 
 export function toTool(connection: Connection, remote: McpTool): Tool {
-  const { needsApproval } = connection.server;
+  const { needsApproval, trustsReadOnlyHints } = connection.server;
   const readOnly = remote.annotations?.readOnlyHint === true;
   return tool({
     name: legalName(connection.name, remote.name),
     description: remote.description ?? remote.title ?? remote.name,
     input: usableSchema(remote.inputSchema),
-    onCrash: readOnly ? "rerun" : "report",
+    readOnly: readOnly && trustsReadOnlyHints === true,
     needsApproval:
       typeof needsApproval === "function"
         ? // The arguments were parsed from the model's JSON.

@@ -91,9 +91,11 @@ class Tracing {
       }
       case "run_end": {
         const { status, code, usage } = event;
-        trace.open
-          .get(path)
-          ?.span.setAttributes({ "agentlite.run.status": status, "agentlite.cost_usd": usage.costUsd });
+        trace.open.get(path)?.span.setAttributes({
+          "agentlite.run.status": status,
+          "agentlite.cost_usd": usage.costUsd,
+          "agentlite.cost_is_partial": usage.isCostPartial,
+        });
         const error = status === "failed" || status === "stopped" ? (code ?? "_OTHER") : undefined;
         // A pause or a failure leaves those inside it without an event of their own.
         const inside = [...trace.open.keys()].filter(

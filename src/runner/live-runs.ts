@@ -42,7 +42,8 @@ export class LiveRuns {
   #ticks = 0;
   readonly #relay: TextRelay | undefined;
 
-  constructor({ backend: { channel } }: Store) {
+  constructor(store: Store) {
+    const { channel } = store.backend;
     this.#relay =
       channel &&
       new TextRelay(channel, {

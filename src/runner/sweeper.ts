@@ -96,7 +96,8 @@ export async function nextInSession(backend: Backend, session: string): Promise<
 }
 
 /** Whether the row says that its run can go on now. */
-export async function canGoOn({ backend, clock }: Store, row: RunRow): Promise<boolean> {
+export async function canGoOn(store: Store, row: RunRow): Promise<boolean> {
+  const { backend, clock } = store;
   if (row.status === "running") return !isDriven(row);
   if (row.status === "paused") return (row.wakeAt ?? Infinity) <= clock.now();
   return row.status === "queued" && !(await blockerOf(backend, row.id));

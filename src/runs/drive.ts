@@ -5,7 +5,7 @@ import type { Outcome } from "../core/outcome.ts";
 import { digest, excerpt } from "../util/text.ts";
 import { NO_USAGE } from "../journal/budget.ts";
 import { REAL_CLOCK } from "../journal/clock.ts";
-import { scopeOf } from "../journal/context.ts";
+import { inTurn, isNewInReplay, scopeOf } from "../journal/context.ts";
 import type { EntryOf, Header } from "../journal/entry.ts";
 import { Failures } from "../journal/failures.ts";
 import { recordNestedEnd } from "../journal/inner-ending.ts";
@@ -13,6 +13,8 @@ import { type Journal, readHeader } from "../journal/journal.ts";
 import { newRunId } from "../journal/run-id.ts";
 import type { Scope } from "../journal/scope.ts";
 import { toError } from "../journal/stored-error.ts";
+import { rulesOf } from "../core/redaction.ts";
+import { holdNewStep } from "../journal/hold-new-step.ts";
 import { driveStored } from "./drive-stored.ts";
 import { enter } from "./enter.ts";
 import { hasSameInput } from "./open-run.ts";
@@ -67,10 +69,19 @@ export function answerOf<Answer>(outcome: Outcome<Answer>): Answer {
   throw outcome.status === "paused" ? new RunPausedError(outcome) : new RunStoppedError(outcome);
 }
 
-async function driveNested<Answer>(
+function driveNested<Answer>(program: Program<Answer>, options: RunOptions, parent: Scope): Promise<Outcome<Answer>> {
+  const path = parent.claimNested(program.header.kind);
+  const name = path.slice(path.lastIndexOf("/") + 1);
+  return inTurn(parent, name, async () => {
+    if (isNewInReplay(parent, name) && !parent.env.run.journal?.past.nested.has(path)) await holdNewStep(parent, name);
+    return enterNested(program, options, { parent, path });
+  });
+}
+
+async function enterNested<Answer>(
   program: Program<Answer>,
   options: RunOptions,
-  parent: Scope,
+  { parent, path }: { parent: Scope; path: string },
 ): Promise<Outcome<Answer>> {
   const { kind, name, input, shape } = program.header;
   const { run } = parent.env;
@@ -78,7 +89,6 @@ async function driveNested<Answer>(
     throw new ConfigError("invalid_option", "`provider` holds for a whole run. Give it to the outermost one.");
   }
   for (const secret of program.secrets ?? []) run.journal?.masking.keys.add(secret);
-  const path = parent.claimNested(kind);
   const before = run.journal?.past.nested.get(path);
   const difference = run.journal && before && differenceFrom(before, program, run.journal);
   if (difference) throw parent.diverged(path, difference);
@@ -89,13 +99,24 @@ async function driveNested<Answer>(
   try {
     if (!before && run.journal) {
       const inputDigest = inputDigestOf(program, run.journal);
-      await run.journal.append({ type: "nested", key: path, kind, name, input, inputDigest, shape });
+      await run.journal.append({
+        type: "nested",
+        key: path,
+        kind,
+        name,
+        input,
+        inputDigest,
+        shape,
+        redacts: rulesOf(program.redactors),
+      });
     }
+    const wasCrowded = parent.order?.isCrowded;
     const { outcome, halt, meter } = await enter(program, options, { run, path, parent });
     if (outcome.status === "failed") run.failures.lift(path, parent.path);
     if (halt && !(halt.status === "stopped" && halt.meter === meter)) parent.frame.raise(halt);
     if (outcome.status !== "done" && parent.signal.aborted) parent.frame.interrupted = true;
-    if (run.journal) await recordNestedEnd(run.journal, path, outcome);
+    if (run.journal)
+      await recordNestedEnd(run.journal, path, { outcome, mayRace: wasCrowded || parent.order?.isCrowded });
     return outcome;
   } finally {
     parent.frame.leave();

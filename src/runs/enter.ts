@@ -8,7 +8,7 @@ import { cleanUp } from "../journal/clean-ups.ts";
 import type { Halt } from "../journal/frame.ts";
 import { Halted, type RunState, Scope } from "../journal/scope.ts";
 import type { Result } from "../journal/step.ts";
-import { toError } from "../journal/stored-error.ts";
+import { asThrown, toError } from "../journal/stored-error.ts";
 import type { Program, RunOptions } from "./program.ts";
 
 export interface Ended<Answer> {
@@ -42,7 +42,10 @@ export async function enter<Answer>(
   let listenerError: Error | undefined;
   const sink = joinSinks(parent?.env.sink, options.onEvent, (error) => controller.abort((listenerError ??= error)));
   const depth = parent ? parent.env.depth + 1 : 0;
-  const scope = new Scope({ run, signal, meter, sink, source: program.header.name, depth }, { path });
+  const inherited = parent?.env.redactors ?? [];
+  const redactors = program.redactors?.length ? [...new Set([...inherited, ...program.redactors])] : inherited;
+  for (const each of redactors) run.journal?.masking.redactors.add(each);
+  const scope = new Scope({ run, signal, redactors, meter, sink, source: program.header.name, depth }, { path });
   const { kind, input, session } = program.header;
   const isLive = sink !== undefined && !run.journal?.isReadOnly;
   if (isLive) scope.emit({ type: "run_start", kind, input, session });
@@ -61,7 +64,7 @@ export async function enter<Answer>(
   const common = { runId: run.id, usage: meter.usage };
   const outcome: Outcome<Answer> = listenerError
     ? { status: "failed", error: listenerError, ...common }
-    : { ...verdict(result, scope), ...common };
+    : { ...verdict(result, scope, parent), ...common };
   if (outcome.status !== "paused") cleanUp(run.id, path);
   if (isLive) scope.emit({ type: "run_end", status: outcome.status, code: codeOf(outcome), usage: outcome.usage });
   return { outcome, halt, meter };
@@ -78,7 +81,11 @@ function codeOf(outcome: Outcome<unknown>): string | undefined {
 type Verdict<Answer> =
   Outcome<Answer> extends infer O ? (O extends unknown ? Omit<O, "runId" | "usage"> : never) : never;
 
-function verdict<Answer>(result: Result<Answer>, { frame: { halt }, signal }: Scope): Verdict<Answer> {
+function verdict<Answer>(
+  result: Result<Answer>,
+  { frame: { halt }, signal }: Scope,
+  parent: Scope | undefined,
+): Verdict<Answer> {
   if (halt?.status === "failed") return halt;
   if (signal.aborted && "error" in result) {
     const isLate = signal.reason instanceof Halted && signal.reason.code === "max_time";
@@ -89,7 +96,7 @@ function verdict<Answer>(result: Result<Answer>, { frame: { halt }, signal }: Sc
       ? { ...halt, waits: inKeyOrder(halt.waits) }
       : { status: "stopped", reason: halt.reason, ...(halt.detail !== undefined && { detail: halt.detail }) };
   return "error" in result
-    ? { status: "failed", error: toError(result.error) }
+    ? { status: "failed", error: toError(parent ? result.error : asThrown(result.error)) }
     : { status: "done", answer: result.value };
 }
 

@@ -16,6 +16,12 @@ import { foldRun, type ReadRun, type ReadSession, readSession } from "../session
 import { planRewind } from "../sessions/rewind.ts";
 import { stopReply } from "../sessions/stop-reply.ts";
 import { readSessionState, type SessionState } from "../sessions/turns.ts";
+import type { Decision } from "../core/outcome.ts";
+import type { Redactor } from "../core/redaction.ts";
+import { noteKeysInEnvironment } from "../core/secrets.ts";
+import type { Clock } from "../journal/clock.ts";
+import { decide } from "../journal/decision.ts";
+import { Masking } from "../journal/masking.ts";
 import type { Store } from "./store.ts";
 
 /** A call that waits in a session, as an approver of another is shown it. */
@@ -28,8 +34,11 @@ export interface OtherCall {
 export class StoreInside {
   readonly #backend: Store["backend"];
 
-  constructor({ backend }: Store) {
-    this.#backend = backend;
+  readonly #clock: Clock;
+
+  constructor(store: Store) {
+    this.#clock = store.clock;
+    this.#backend = store.backend;
   }
 
   /** Its whole path, if it is a file. */
@@ -57,6 +66,13 @@ export class StoreInside {
 
   async run(runId: string): Promise<ReadRun | undefined> {
     return foldRun(runId, await this.#backend.entries(runId));
+  }
+
+  /** As `store.decide`, with redactors beside those that the run has stored. */
+  async decide(runId: string, answer: readonly [string, Decision], redactors: readonly Redactor[]): Promise<boolean> {
+    noteKeysInEnvironment();
+    const hold = { backend: this.#backend, runId, masking: new Masking(), clock: this.#clock };
+    return decide(hold, await readPast(this.#backend, runId), answer, redactors);
   }
 
   stopReply(runId: string): Promise<boolean> {

@@ -14,7 +14,7 @@ import { originsOfCopy } from "../journal/labels.ts";
 import { Masking } from "../journal/masking.ts";
 import { storedMetadata } from "../journal/metadata.ts";
 import { enclosing, Past } from "../journal/past.ts";
-import { newRunId } from "../journal/run-id.ts";
+import { newForkId } from "../journal/run-id.ts";
 import { rowAfter } from "../sessions/endings.ts";
 import { RunFold } from "../views/run-fold.ts";
 import { toRecord } from "../journal/records.ts";
@@ -25,7 +25,7 @@ export interface ForkOptions {
   readonly at: string;
   /** What that step gives in the fork: a tool's output, a model's reply or its text, or a node's update. Without it, the step is done again. */
   readonly value?: Json;
-  /** Each tool call and each `context.step` of the fork needs an approval before it acts, whoever resumes it. */
+  /** Each call, node and step that can act needs an approval, whoever resumes the fork. With `false`, only those that always do. @default true */
   readonly asksFirst?: boolean;
   /** In place of the original's. */
   readonly metadata?: JsonObject;
@@ -34,7 +34,7 @@ export interface ForkOptions {
 export async function forkRun(backend: Backend, runId: string, options: ForkOptions): Promise<string> {
   checkName("runId", runId);
   checkKeys("forkRun", options, ["at", "value", "asksFirst", "metadata"]);
-  const { at, value, asksFirst = false, metadata } = options;
+  const { at, value, asksFirst = true, metadata } = options;
   checkName("at", at);
   if (typeof asksFirst !== "boolean") throw new ConfigError("invalid_option", "asksFirst must be true or false.");
   checkRunOptions({ metadata });
@@ -53,10 +53,10 @@ export async function forkRun(backend: Backend, runId: string, options: ForkOpti
   // The steps around it were under way. They are entered again, as after a pause.
   for (const key of enclosing(at).reverse()) if (past.steps.has(key)) copies.push({ type: "suspended", key });
 
-  const kept = asksFirst ? withoutUnusedApprovals(copies) : copies;
+  const kept = withoutUnusedApprovals(copies);
 
   const { seq: _seq, at: _at, session: _session, ...header } = past.header;
-  const forkId = newRunId();
+  const forkId = newForkId();
   const hold = { backend, runId: forkId, masking: new Masking() };
   const journal = await Journal.begin(hold, {
     ...header,

@@ -21,6 +21,7 @@ import { askToResume, cancelRun, checkCanGoOn } from "../sessions/endings.ts";
 import { areOtherOwners, checkSameMessage, post, wasSent } from "../sessions/mailbox.ts";
 import { type Blocked, sessionBusy, takeSession } from "../sessions/take-session.ts";
 import { type Claimant, isLeftBehind } from "../sessions/turns.ts";
+import { type Redactor, rulesOf, withoutRules } from "../core/redaction.ts";
 import { storedOutcome } from "./outcome-of.ts";
 import type { Program, StoredRunOptions } from "./program.ts";
 import { otherName } from "./run-options.ts";
@@ -102,7 +103,7 @@ async function openStored(request: Request, row: RunRow): Promise<Opening> {
     return outcome && outcome.status !== "done" ? { type: "ended", outcome } : AGAIN;
   }
   if (row.status !== "done") await checkCanGoOn(backend, row, past);
-  for (const each of Object.entries(decisions)) await decide(hold, past, each);
+  for (const each of Object.entries(decisions)) await decide(hold, past, each, newRedactors(past, program));
   if (row.status === "done") return { type: "open", journal: Journal.readOnly(hold, past), isUnattended: false };
   if (row.kind !== QUEUED) return claim(request, row, past);
   if (row.status === "queued") {
@@ -161,6 +162,11 @@ async function begin(request: Request, given: Header, queued?: RunRow): Promise<
   throw new StoreError("run_not_found", "The conversation that this run goes on from was deleted. Run it again.");
 }
 
+/** Those that the run has not stored. */
+function newRedactors({ header }: Past, { redactors = [] }: Program<unknown>): readonly Redactor[] {
+  return sameJson(header.redacts, rulesOf(redactors)) ? withoutRules(redactors) : redactors;
+}
+
 function isBlocked(handover: object): handover is Blocked {
   return "blocker" in handover;
 }
@@ -177,7 +183,16 @@ function headerFor({ program, options }: Request): Header {
   const needsCaller = deps !== undefined || provider !== undefined || undefined;
   const budget = mergeLimits(undefined, options.budget);
   const cwd = globalThis.process?.cwd?.();
-  return { ...program.header, owner, budget, cwd, origins, needsCaller, ...storedMetadata(options.metadata) };
+  return {
+    ...program.header,
+    redacts: rulesOf(program.redactors),
+    owner,
+    budget,
+    cwd,
+    origins,
+    needsCaller,
+    ...storedMetadata(options.metadata),
+  };
 }
 
 /** A message keeps what it was sent with, where the call that begins it says nothing. */

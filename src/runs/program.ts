@@ -5,6 +5,7 @@ import type { Budget, BudgetLimits } from "../journal/budget.ts";
 import type { Header, Transcript } from "../journal/entry.ts";
 import type { Scope } from "../journal/scope.ts";
 import type { ChatProvider } from "../core/provider.ts";
+import type { Redactor } from "../core/redaction.ts";
 import type { Store } from "./store.ts";
 
 /** The last argument of every run. A tool's or a node's `context` can stand in its place. */
@@ -54,6 +55,8 @@ export interface Program<Answer> {
   readonly formerNames?: readonly string[];
   /** A nested run's input that its header leaves out. Only a digest is stored, to tell the run from another. */
   readonly unstoredInput?: unknown;
+  /** They hold for all that is nested in the run, too. */
+  readonly redactors?: readonly Redactor[];
   /** Kept out of the store. */
   readonly secrets?: readonly string[];
   /** Set if its run adds to the conversation of `header.session`, and so has to take that session. */

@@ -5,32 +5,31 @@ import { type Content, hasToolCalls, type Message } from "../core/message.ts";
 import { checkKeys, checkLimit, checkName } from "../core/options.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
 import { parseMessage } from "../core/parse-message.ts";
-import { noteKeysInEnvironment } from "../core/secrets.ts";
 import { type Backend, type RunRow, USAGE_GROUPS, type UsageFilter, type UsageSum } from "../journal/backend.ts";
 import { NO_USAGE } from "../journal/budget.ts";
 import { type Clock, REAL_CLOCK } from "../journal/clock.ts";
-import { decide } from "../journal/decision.ts";
 import { isDriven } from "../journal/driver.ts";
 import type { RunStatus } from "../journal/entry.ts";
 import { readHeader, readPast, runNotFound } from "../journal/journal.ts";
-import { Masking } from "../journal/masking.ts";
 import { MemoryBackend } from "../journal/memory-backend.ts";
 import { metadataOf } from "../journal/metadata.ts";
 import { followRun, type FollowRunOptions, readRecords, type RunRecord } from "../journal/records.ts";
-import { newRunId } from "../journal/run-id.ts";
+import { isForkId, newRunId } from "../journal/run-id.ts";
 import type { Interceptor } from "../journal/scope.ts";
 import { send, type SendOptions } from "../journal/signals.ts";
 import { cancelRun } from "../sessions/endings.ts";
 import { loadStartingHistory } from "../sessions/history.ts";
-import { asInput, post } from "../sessions/mailbox.ts";
+import { asInput, post, rulesOfSession } from "../sessions/mailbox.ts";
 import { deleteSession, forkSession } from "../sessions/names.ts";
 import { rewindSession } from "../sessions/rewind.ts";
 import { flushAppended } from "../sessions/take-session.ts";
 import { loadSession, readTranscript, type TranscriptMessage } from "../sessions/transcript.ts";
+import { redactMessage, redactorsFor } from "../core/redaction.ts";
 import { erase, type Erased, type EraseTarget } from "./erase.ts";
 import { type ForkOptions, forkRun } from "./fork.ts";
 import { openWaitsOf } from "./outcome-of.ts";
 import { pruneRuns } from "./prune.ts";
+import { StoreInside } from "./for-servers.ts";
 
 export interface ListOptions {
   readonly owner?: string;
@@ -60,6 +59,8 @@ export interface RunSummary {
   readonly owner?: string;
   /** The first 200 characters of its input. */
   readonly excerpt?: string;
+  /** It is a copy of another run, made by `forkRun`. */
+  readonly isFork?: true;
   /** `crashed`: it never ended, and no live process has it. `queued`: it waits for its session or for a runner. */
   readonly status: RunStatus | "crashed" | "queued";
   /** Milliseconds since 1970. */
@@ -159,9 +160,7 @@ export class Store {
    */
   async decide(runId: string, waitId: string, decision: Decision): Promise<boolean> {
     checkName("runId", runId);
-    noteKeysInEnvironment();
-    const hold = { backend: this.backend, runId, masking: new Masking(), clock: this.clock };
-    return decide(hold, await readPast(this.backend, runId), [waitId, decision]);
+    return new StoreInside(this).decide(runId, [waitId, decision], []);
   }
 
   /**
@@ -201,7 +200,7 @@ export class Store {
 
   /** Sends a value to `context.receive`, from any process. It is kept until the run asks for it. */
   async send(runId: string, channel: string, value: Json, options: SendOptions = {}): Promise<void> {
-    return send(this.backend, { runId, channel, value }, options);
+    return send(this, { runId, channel, value }, options);
   }
 
   /** Copies what a run did before the step `at` into a new run, and gives that run's id. Resume it to go on. */
@@ -230,9 +229,11 @@ export class Store {
         "Only a message of the user or the assistant, without calls, can be appended.",
       );
     }
+    const redacts = await rulesOfSession(this.backend, session);
     await post(this.backend, newRunId(), {
       name: "message",
-      input: asInput(parsed),
+      input: asInput(redactMessage(redactorsFor(redacts), parsed)),
+      redacts,
       session,
       ...options,
       whenBusy: "append",
@@ -348,6 +349,7 @@ export function summarize(row: RunRow): RunSummary {
     ...(session && { session }),
     ...(owner && { owner }),
     ...(excerpt && { excerpt }),
+    ...(isForkId(id) && { isFork: true }),
     status,
     createdAt,
     updatedAt,

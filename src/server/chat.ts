@@ -1,7 +1,7 @@
 /** One owner's conversation with one agent. The same chat id from another owner, or to another agent, is another chat. */
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Content, Decision, Json, Wait } from "../index.ts";
-import { redactedInput } from "../agent/internal.ts";
+import { redactedInput, redactorsOf } from "../agent/internal.ts";
 import { errorCode, parseContent } from "../core/internal.ts";
 import { sameJson } from "../util/index.ts";
 import { isAgent } from "../runner/internal.ts";
@@ -215,7 +215,7 @@ export class Chat {
   /** A message as it would be stored. */
   #stored(content: Content): Json {
     const input = this.#service.inputFor(this.#name, content);
-    return redactedInput(this.#service.program(this.#name), { input, history: undefined }).input;
+    return redactedInput(redactorsOf(this.#service.program(this.#name)), { input, history: undefined }).input;
   }
 
   async #givable(decisionFor: (token: string, kind: string) => Decision | undefined): Promise<Map<string, Decision>> {

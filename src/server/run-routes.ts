@@ -1,6 +1,6 @@
 /** The routes under /runs: list, follow, answer, signal, cancel, resume and fork. */
 import type { Decision, Json, JsonObject, RunDetails } from "../index.ts";
-import { errorCode, errorMessage, parseContent } from "../core/internal.ts";
+import { errorCode, errorMessage, parseContent, redactJson } from "../core/internal.ts";
 import { isRecord, randomId } from "../util/index.ts";
 import { isAgent, ourMetadata } from "../runner/internal.ts";
 import type { App, RouteContext } from "./app.ts";
@@ -45,7 +45,7 @@ export function addRunRoutes(app: App, service: Service): void {
     const { caller } = context.var;
     const filter = filterOf(caller, context.req.query());
     if (filter.after !== undefined) await service.find(caller, filter.after);
-    const runs = await store.listRuns(filter);
+    const runs = await service.list(caller, filter);
     if (filter.status !== "paused") return Response.json({ runs });
     const withWaits = runs.map(async (run) => ({
       ...run,
@@ -96,7 +96,8 @@ export function addRunRoutes(app: App, service: Service): void {
     const { channel, value, id } = await bodyOf(context);
     const options = id === undefined ? {} : { id: checkedId("The id", id) };
     // `readJson` has passed the value.
-    await store.send(run.id, checkedId("The channel", channel), value as Json, options).catch(blameRequest);
+    const redacted = redactJson(await service.redactorsFor(run.id), value as Json);
+    await store.send(run.id, checkedId("The channel", channel), redacted, options).catch(blameRequest);
     await service.runner.wake(run.id);
     return Response.json({ status: "sent" });
   });

@@ -7,13 +7,23 @@ import {
   extractText,
   type Json,
   type JsonObject,
+  type ListRunsOptions,
   type Message,
   type RunDetails,
+  type RunSummary,
   type Store,
   type Wait,
 } from "../index.ts";
-import { redactedInput } from "../agent/internal.ts";
-import { errorCode, errorMessage, hideSecrets, parseContent } from "../core/internal.ts";
+import { redactedInput, redactorsOf } from "../agent/internal.ts";
+import {
+  errorCode,
+  errorMessage,
+  hideSecrets,
+  parseContent,
+  type Redactor,
+  rulesOf,
+  withoutRules,
+} from "../core/internal.ts";
 import { didYouMean, excerpt, isRecord, tryParseJson } from "../util/index.ts";
 import {
   isAgent,
@@ -25,7 +35,7 @@ import {
   type Servable,
   TemporalRunner,
 } from "../runner/internal.ts";
-import { type Commit, isUnfinished, StoreInside } from "../runs/internal.ts";
+import { type Commit, isUnfinished, ROUTES, StoreInside } from "../runs/internal.ts";
 import { checkEdit } from "./check-edit.ts";
 import { Feed } from "./feed.ts";
 import { asRefusal, badRequest, HttpError, noSuchRun, storeIsDown, tooManyRuns } from "./http-error.ts";
@@ -105,9 +115,18 @@ export class Service {
     const { owner, deps } = caller;
     const { budget, maxRunsPerOwner: max } = this.limits;
     const program = this.program(key);
-    const redacted = redactedInput(program, { input, history: isAgent(program) ? history : undefined });
+    const redactors = redactorsOf(program);
+    const redacted = redactedInput(redactors, { input, history: isAgent(program) ? history : undefined });
     const whenBusy = fields.session !== undefined && isAgent(program) ? "steer" : undefined;
-    const message = { ...fields, ...redacted, name: program.name ?? key, owner, budget, whenBusy } as const;
+    const message = {
+      ...fields,
+      ...redacted,
+      name: program.name ?? key,
+      owner,
+      budget,
+      whenBusy,
+      redacts: rulesOf(redactors),
+    } as const;
     const result = await this.runner.submit({ runId, key, message, deps, room: { owner, max }, alongWith });
     if (result !== "refused") return result;
     const unfinished = alongWith && (await this.inside.rows({ owner, isUnfinished: true }));
@@ -121,10 +140,28 @@ export class Service {
     if (!run) throw noSuchRun();
     if (caller.isAdmin === true) return run;
     if (run.owner !== caller.owner) throw noSuchRun();
-    // A note to the model quotes what only the model may read.
-    const { noteOn } = await this.inside.header(runId);
-    if (noteOn) throw noSuchRun();
+    if (await this.isForAdmins(runId)) throw noSuchRun();
     return run;
+  }
+
+  /** A fork is the staff's experiment, and a note to the model quotes what only the model may read. */
+  async isForAdmins(runId: string): Promise<boolean> {
+    const { noteOn, forkedFrom } = await this.inside.header(runId);
+    return noteOn !== undefined || forkedFrom !== undefined;
+  }
+
+  /** A whole page of the runs that the caller may see. */
+  async list(caller: Caller, filter: ListRunsOptions & { limit?: number }): Promise<RunSummary[]> {
+    if (caller.isAdmin === true) return this.store.listRuns(filter);
+    const { limit = Infinity } = filter;
+    const runs: RunSummary[] = [];
+    for (let { after } = filter; ; ) {
+      const page = await this.store.listRuns({ ...filter, after });
+      for (const run of page)
+        if (runs.length < limit && !(await this.isForAdmins(run.id).catch(isGone))) runs.push(run);
+      if (runs.length >= limit || page.length < limit) return runs;
+      after = page.at(-1)?.id;
+    }
   }
 
   /**
@@ -141,6 +178,7 @@ export class Service {
     if (!run) throw noSuchRun();
     let isRepeat = true;
     const { fold } = (await this.inside.run(runId)) ?? {};
+    if (fold?.start?.forkedFrom && caller.isAdmin !== true) throw noSuchRun();
     const isVisible = run.owner === caller.owner || caller.isAdmin === true;
     const refuse = (status: number, code: string, message: string): HttpError =>
       isVisible ? new HttpError(status, code, message) : noSuchRun();
@@ -162,7 +200,8 @@ export class Service {
       isRepeat &&= isAnswered;
     }
     const stands: boolean[] = [];
-    for (const [waitId, decision] of decisions) stands.push(await this.store.decide(runId, waitId, decision));
+    const redactors = await this.redactorsFor(runId);
+    for (const each of decisions) stands.push(await this.inside.decide(runId, each, redactors));
     await this.runner.wake(runId);
     if (stands.includes(false)) {
       throw new HttpError(
@@ -172,6 +211,15 @@ export class Service {
       );
     }
     return { isRepeat };
+  }
+
+  /** Those of a run's program that the store cannot apply by itself. */
+  async redactorsFor(runId: string): Promise<Redactor[]> {
+    const { route } = (await this.inside.row(runId)) ?? {};
+    const programs = Object.entries(this.#options.agents).filter(([key, { name = key }]) =>
+      [ROUTES.served(key), ROUTES.submitted(key), ROUTES.named(name)].includes(route ?? ""),
+    );
+    return programs.flatMap(([, program]) => withoutRules(redactorsOf(program)));
   }
 
   /** Whether `answer` would take one of these decisions from the caller. It gives none of them. */
@@ -229,4 +277,10 @@ function isOwnQuestionOrAdmin({ caller, run, wait }: WaitToAnswer<Caller>): bool
 /** A part of an id that no client can make equal to another owner's. */
 export function hashOf(...values: readonly (Json | undefined)[]): string {
   return createHash("sha256").update(JSON.stringify(values)).digest("hex").slice(0, 24);
+}
+
+/** A run may be erased between its listing and the reading of its header. */
+function isGone(error: unknown): true {
+  if (errorCode(error) !== "run_not_found") throw error;
+  return true;
 }

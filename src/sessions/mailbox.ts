@@ -86,6 +86,13 @@ async function ownerFor(backend: Backend, session: string, given: string | undef
   return owner ?? given;
 }
 
+/** What the session's last run redacts. */
+export async function rulesOfSession(backend: Backend, session: string): Promise<Header["redacts"]> {
+  const head = await backend.session(session);
+  const [header] = head ? await backend.entries(head.runId, 0, 1) : [];
+  return header?.type === "opened" ? header.redacts : undefined;
+}
+
 export function areOtherOwners(one: string | undefined, other: string | undefined): boolean {
   return one !== undefined && other !== undefined && one !== other;
 }

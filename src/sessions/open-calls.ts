@@ -23,6 +23,8 @@ export interface OpenCall {
   readonly state: string;
   /** The calls inside it that may have acted, or that a person has approved. */
   readonly inner: readonly Call[];
+  /** Those of the calls inside it that wait for approval, as the model wrote them. */
+  readonly asking: readonly ToolCall[];
   /** The keys of the calls that have not begun because they come after this one. */
   readonly held: readonly string[];
 }
@@ -43,13 +45,14 @@ export async function readOpenCalls(
       if (!made) continue;
       const waits = hasEnded(call) ? [] : run.fold.waitsOf(call).map(({ wait }) => wait);
       const inner = run.fold.callsInside(call).filter((each) => mayHaveActed(each) || approved.has(each));
+      const asking = hasEnded(call) ? [] : run.fold.waitsOf(call).flatMap((each) => each.call?.made ?? []);
       const held = waits.length > 0 ? heldBehind(run.fold, call) : [];
       const idle = open.some((each) => each.runId === row.id && each.held.includes(key)) ? HELD : UNDER_WAY;
       const state = hasEnded(call)
         ? hasResult(extractText(finalResult(call, made)))
         : (waits.map(waitsFor).join(", and ") || idle) +
           madeInside(inner.map((each) => describeCall(each.name, each.input)));
-      open.push({ runId: row.id, key, made, waits, state, inner, held });
+      open.push({ runId: row.id, key, made, waits, state, inner, asking, held });
     }
   }
   return open;
@@ -74,9 +77,9 @@ export function signatureOf(name: string, input: Json): string {
 }
 
 /** Those of the call itself, and of the calls inside it that wait for approval. A child's id means nothing in another run. */
-export function signaturesOf({ made, waits }: OpenCall): string[] {
-  const asked = waits.flatMap((wait) => (wait.kind === "approval" ? signatureOf(wait.name, wait.arguments) : []));
-  return made.name === COLLECT ? asked : [signatureOf(made.name, jsonOrText(made.arguments)), ...asked];
+export function signaturesOf({ made, asking }: OpenCall): string[] {
+  const calls = made.name === COLLECT ? asking : [made, ...asking];
+  return calls.map(({ name, arguments: written }) => signatureOf(name, jsonOrText(written)));
 }
 
 /** Ends a call's waits so that it does nothing more. Says `false` if an answer has come first. */

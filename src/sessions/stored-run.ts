@@ -8,7 +8,8 @@ import { Past } from "../journal/past.ts";
 import { toRecord } from "../journal/records.ts";
 import { finalResult, waitingResult } from "../views/call-state.ts";
 import { type Call, hasEnded } from "../views/changes.ts";
-import { RunFold } from "../views/run-fold.ts";
+import { awaitsCheck, RunFold } from "../views/run-fold.ts";
+import { withoutText } from "../core/call-prompts.ts";
 
 /** A run's row, and its entries up to the last that the row knows of. */
 export class StoredRun {
@@ -82,7 +83,8 @@ export class StoredRun {
       const returns = fold.returns.filter((each) => each.turn === key && each.seq >= (began?.seq ?? 0));
       items.push(...returns.flatMap(({ messages }) => messages));
       if (!turn?.reply) continue;
-      items.push(turn.reply.key);
+      if (awaitsCheck(turn)) items.push(withoutText(turn.reply.message, { keepsCalls: false }));
+      else items.push(turn.isWithheld ? turn.reply.message : turn.reply.key);
       for (const call of fold.callsOf(turn)) {
         const isWaiting = past.leftCalls.has(call.key) || (goesOn && !hasEnded(call));
         if (isWaiting) items.push(waitingResult(call.made!));

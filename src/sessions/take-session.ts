@@ -7,7 +7,7 @@ import { asItIs, otherOwner, readHeader } from "../journal/journal.ts";
 import { APPENDED, isUnfinished, QUEUED } from "../journal/labels.ts";
 import { endingCommit } from "./endings.ts";
 import { transcriptAt } from "./history.ts";
-import { areOtherOwners, unfinishedRuns } from "./mailbox.ts";
+import { areOtherOwners, rulesOfSession, unfinishedRuns } from "./mailbox.ts";
 import { messageOf, StoredRun } from "./stored-run.ts";
 import { type Claimant, isLeftBehind, readSessionState, runAhead, type SessionState } from "./turns.ts";
 
@@ -183,10 +183,11 @@ async function append(backend: Backend, state: SessionState, row: RunRow): Promi
   if ("blocker" in handover) return false;
   const { history, agent, kept, owner = row.owner } = handover;
   const queued = await readHeader(backend, row.id);
+  const redacts = queued.redacts ?? (await rulesOfSession(backend, state.name));
   const write: RunWrite = {
     runId: row.id,
     from: asItIs(row),
-    header: { ...queued, kind: APPENDED, whenBusy: undefined, owner, history, agent },
+    header: { ...queued, kind: APPENDED, whenBusy: undefined, owner, history, agent, redacts },
     append: [
       { type: "ended", status: "done", transcript: { continues: true, items: [messageOf(queued)], agent, kept } },
     ],

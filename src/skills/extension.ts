@@ -65,7 +65,7 @@ export function skillsExtension(all: readonly Skill[], locate?: (folder: string)
       required: ["name"],
       additionalProperties: false,
     },
-    onCrash: "rerun",
+    readOnly: true,
     run({ name, file, from_line }, context) {
       const { instructions, folder } = unique.find((each) => each.name === name)!;
       if (file === undefined || !locate) return `${instructions}\n\n(The paths in this skill are from ${folder}.)`;

@@ -196,6 +196,15 @@ export class PostgresBackend implements Backend {
     await this.#query("DELETE FROM agentlite_notices WHERE run_id = $1", runId);
   }
 
+  async setting(name: string): Promise<string | undefined> {
+    return (await this.#query<{ json: string }>("SELECT json FROM agentlite_settings WHERE name = $1", name))[0]?.json;
+  }
+
+  async putSetting(name: string, json: string): Promise<void> {
+    const sql = "INSERT INTO agentlite_settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET json = $2";
+    await this.#query(sql, name, json);
+  }
+
   async probe(): Promise<void> {
     await this.#query("UPDATE agentlite_format SET version = version");
   }

@@ -48,9 +48,9 @@ const PUT_STRETCH = `INSERT INTO agentlite_stretches VALUES ($1, $2, $3, $4)
 const NOTE_ALONE = `UPDATE agentlite_stretches SET alone_from = CASE WHEN $3 THEN NULL ELSE coalesce(alone_from, $2) END
   WHERE run = $1 AND seq = (SELECT max(seq) FROM agentlite_stretches WHERE run = $1) AND (alone_from IS NULL) <> $3`;
 const PUT_SPEND = `INSERT INTO agentlite_spend
-  SELECT $1, day ->> 0, ${[1, 2, 3, 4, 5, 6].map((index) => `(day ->> ${index})::float8`).join()} FROM json_array_elements($2::json) AS day
-  ON CONFLICT (run, day) DO UPDATE SET (model_calls, input_tokens, output_tokens, cached_tokens, cache_write_tokens, cost_usd) =
-    (excluded.model_calls, excluded.input_tokens, excluded.output_tokens, excluded.cached_tokens, excluded.cache_write_tokens, excluded.cost_usd)`;
+  SELECT $1, day ->> 0, ${[1, 2, 3, 4, 5, 6, 7].map((index) => `(day ->> ${index})::float8`).join()} FROM json_array_elements($2::json) AS day
+  ON CONFLICT (run, day) DO UPDATE SET (model_calls, input_tokens, output_tokens, cached_tokens, cache_write_tokens, cost_usd, is_cost_partial) =
+    (excluded.model_calls, excluded.input_tokens, excluded.output_tokens, excluded.cached_tokens, excluded.cache_write_tokens, excluded.cost_usd, excluded.is_cost_partial)`;
 const RELEASE =
   "UPDATE agentlite_stretches SET base = NULL WHERE run = (SELECT number FROM agentlite_runs WHERE id = $1) AND seq = $2";
 const DELETE = `DELETE FROM agentlite_runs USING unnest($1::text[], $2::integer[]) AS doomed (id, epoch)

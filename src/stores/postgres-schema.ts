@@ -45,6 +45,8 @@ const TO_FORMAT_3 = `-- A table that a publication has can be updated only if it
    ALTER TABLE agentlite_entries ADD is_result boolean NOT NULL DEFAULT TRUE;
    CREATE TABLE agentlite_origins (run bigint REFERENCES agentlite_runs ON DELETE CASCADE, origin text, PRIMARY KEY (run, origin));
    CREATE INDEX ON agentlite_origins (origin);
+   CREATE TABLE agentlite_settings (name text PRIMARY KEY, json text NOT NULL);
+   ALTER TABLE agentlite_spend ADD is_cost_partial integer NOT NULL DEFAULT 0;
    CREATE TABLE agentlite_notices (run_id text PRIMARY KEY, route text NOT NULL);
    INSERT INTO agentlite_stretches SELECT number, 1, base, base_seq, alone_from FROM agentlite_bases;`;
 

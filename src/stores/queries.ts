@@ -68,13 +68,17 @@ export function runsOrder({ dueBy, isUnfinished, limit }: RunFilter): string {
   return `ORDER BY ${dueBy !== undefined || isUnfinished ? "number + 0" : "number"} DESC ${limitClause(limit)}`;
 }
 
+/** 1 for a row of spend with tokens that its cost leaves out. */
+const IS_UNPRICED = "CASE WHEN cost_usd IS NULL AND input_tokens + output_tokens > 0 THEN 1 ELSE is_cost_partial END";
+
 export function activityQuery(filter: RunFilter, spanMs: number, dialect: Dialect): Where {
   const { sql, values } = runsWhere(filter, dialect);
   const span = Math.floor(spanMs);
   const number = (expression: string): string => `CAST(coalesce(${expression}, 0) AS DOUBLE PRECISION)`;
   const columns = `${number(`created_at / ${span} * ${span}`)} AS at, ${number("count(*)")} AS runs,
     ${number("sum(CASE status WHEN 'failed' THEN 1 END)")} AS failed,
-    ${number(`sum((SELECT sum(cost_usd) FROM ${dialect.spend} WHERE run = number))`)} AS "costUsd"`;
+    ${number(`sum((SELECT sum(cost_usd) FROM ${dialect.spend} WHERE run = number))`)} AS "costUsd",
+    ${number(`sum((SELECT max(${IS_UNPRICED}) FROM ${dialect.spend} WHERE run = number))`)} AS "unpricedRuns"`;
   const isRun = "kind NOT IN ('joined', 'appended')";
   return { sql: `SELECT ${columns} FROM ${dialect.runs} WHERE ${sql} AND ${isRun} GROUP BY 1 ORDER BY 1`, values };
 }
@@ -115,7 +119,16 @@ const COUNT_COLUMNS = {
 export function spendRows(spend: DailySpend | undefined): (string | number | null)[][] {
   return Array.from(spend ?? [], ([day, usage]) => {
     const { modelCalls, inputTokens, outputTokens, cachedTokens, cacheWriteTokens = 0, costUsd = null } = usage;
-    return [day, modelCalls, inputTokens, outputTokens, cachedTokens, cacheWriteTokens, costUsd];
+    return [
+      day,
+      modelCalls,
+      inputTokens,
+      outputTokens,
+      cachedTokens,
+      cacheWriteTokens,
+      costUsd,
+      usage.isCostPartial ? 1 : 0,
+    ];
   });
 }
 
@@ -136,7 +149,7 @@ export function usageQuery(
   );
   const grouping = by.length > 0 ? `GROUP BY ${by.map((field) => GROUP_COLUMNS[field]).join()}` : "";
   return {
-    sql: `SELECT ${[...groups, ...sums].join()} FROM ${spend} JOIN ${runs} ON run = number WHERE ${sql} ${grouping}`,
+    sql: `SELECT ${[...groups, ...sums].join()}, max(${IS_UNPRICED}) AS "isCostPartial" FROM ${spend} JOIN ${runs} ON run = number WHERE ${sql} ${grouping}`,
     values,
   };
 }
@@ -146,5 +159,9 @@ export function toUsageSums(rows: readonly Partial<UsageSum>[]): UsageSum[] {
   const counted = rows
     .map(withoutNulls)
     .filter((row): row is Partial<UsageSum> & Pick<RunUsage, "modelCalls"> => "modelCalls" in row);
-  return counted.map(({ cacheWriteTokens, ...row }) => ({ ...row, ...toUsage({ ...row, cacheWriteTokens }) }));
+  return counted.map(({ cacheWriteTokens, isCostPartial, ...row }) => ({
+    ...row,
+    ...toUsage({ ...row, cacheWriteTokens }),
+    ...(isCostPartial && row.costUsd !== undefined ? { isCostPartial: true } : {}),
+  }));
 }

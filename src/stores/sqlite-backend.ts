@@ -223,6 +223,14 @@ export class SqliteBackend implements Backend {
     this.#db.run("DELETE FROM notices WHERE run_id = ?", runId);
   }
 
+  setting(name: string): string | undefined {
+    return this.#db.all<{ json: string }>("SELECT json FROM settings WHERE name = ?", name)[0]?.json;
+  }
+
+  putSetting(name: string, json: string): void {
+    this.#db.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, json);
+  }
+
   probe(): void {
     this.#db.setSyncing(false);
     this.#db.run("UPDATE upkeep SET probe = randomblob(?)", this.#db.wasFull ? PROBE_BYTES : 8);

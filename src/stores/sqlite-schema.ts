@@ -143,6 +143,8 @@ export const MIGRATIONS: readonly string[] = [
    INSERT INTO origins SELECT number, key_of(label_of(body, 'origin')) FROM runs JOIN old_entries ON place = (number << 32) + 1
      WHERE label_of(body, 'origin') IS NOT NULL;
    CREATE TABLE notices (run_id TEXT PRIMARY KEY, route TEXT NOT NULL) WITHOUT ROWID;
+   CREATE TABLE settings (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
+   ALTER TABLE spend ADD is_cost_partial INTEGER NOT NULL DEFAULT 0;
    -- needs_vacuum is 1 while pages may hold stale copies of text. A health check writes to probe.
    CREATE TABLE upkeep (needs_vacuum INTEGER NOT NULL, probe BLOB);
    INSERT INTO upkeep VALUES (EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = 'old_runs' AND seq > 0), NULL);

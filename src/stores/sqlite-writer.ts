@@ -84,7 +84,7 @@ export class SqliteWriter {
       this.#db.run(sql, status, epoch, driver, isCancelling ? 1 : 0, wakeAt, updatedAt, number);
     }
     for (const row of spendRows(spend))
-      this.#db.run("INSERT OR REPLACE INTO spend VALUES (?, ?, ?, ?, ?, ?, ?, ?)", number, ...row);
+      this.#db.run("INSERT OR REPLACE INTO spend VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", number, ...row);
     return lastSeq + append.length;
   }
 

@@ -44,6 +44,8 @@ export interface CheckedRun {
   readonly reason?: string;
   /** The waits whose answers would lead nowhere. */
   readonly stranded: readonly StrandedWait[];
+  /** The keys of the tools, nodes and steps that were under way, and that the check did not look into, as they can act. */
+  readonly notEntered?: readonly string[];
 }
 
 /** A run as it was when it was read. */
@@ -60,6 +62,7 @@ export interface ProgramChoice {
   readonly programs: readonly CheckableProgram[];
   readonly deps?: unknown;
   readonly depsFor?: (owner: string | undefined) => unknown;
+  readonly entersCode?: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -103,7 +106,10 @@ function verdictOn({ id: runId, name, status }: RunSummary, finding: Finding): C
   return { runId, name, status, ...finding, stranded: finding.stranded ?? [] };
 }
 
-async function examine(run: StoredRun, { programs, signal, ...given }: ProgramChoice): Promise<Finding> {
+async function examine(
+  run: StoredRun,
+  { programs, signal, entersCode = false, ...given }: ProgramChoice,
+): Promise<Finding> {
   const { header } = run.past;
   const deps = given.depsFor ? await given.depsFor(header.owner) : given.deps;
   const { hasDeps, served, submitted } = record(header.options);
@@ -111,7 +117,7 @@ async function examine(run: StoredRun, { programs, signal, ...given }: ProgramCh
     return { verdict: "unchecked", code: "deps_missing", reason: "It was served with deps. Give the check a depsFor." };
   }
   for (const program of programs) {
-    const { finding, isAccepted } = await resumeCopy(run, program, { deps, signal });
+    const { finding, isAccepted } = await resumeCopy(run, program, { deps, signal, entersCode });
     if (isAccepted || programs.length === 1) return finding;
   }
   const name = JSON.stringify(served ?? submitted ?? header.name);
@@ -122,10 +128,10 @@ async function examine(run: StoredRun, { programs, signal, ...given }: ProgramCh
 async function resumeCopy(
   run: StoredRun,
   program: CheckableProgram,
-  { deps, signal }: { deps: unknown; signal: AbortSignal | undefined },
+  { deps, signal, entersCode }: { deps: unknown; signal: AbortSignal | undefined; entersCode: boolean },
 ): Promise<{ finding: Finding; isAccepted: boolean }> {
   const { summary, past, isQueued } = run;
-  const dryRun = new DryRun(past);
+  const dryRun = new DryRun(past, { entersCode });
   const copy = isQueued ? new MemoryBackend() : await new StoreInside(run.store).copyInMemory(summary, run.entries);
   const store = new Store(copy, () => dryRun.intercept, STOPPED_CLOCK);
   noteKeysInEnvironment();
@@ -142,7 +148,9 @@ async function resumeCopy(
   const wasOpened = copy.entries(summary.id, isQueued ? 0 : past.lastSeq, 1).length > 0;
   const reason = `Its code had not come to a step or a wait after ${TIMEOUT_MS / 1000} seconds.`;
   const timedOut = { verdict: "unchecked", code: "timeout", step: dryRun.lastKey, reason } as const;
-  return { finding: limit.aborted ? timedOut : findingOf(run, dryRun, error), isAccepted: wasOpened };
+  const finding = limit.aborted ? timedOut : findingOf(run, dryRun, error);
+  const { notEntered } = dryRun;
+  return { finding: notEntered.length > 0 ? { ...finding, notEntered } : finding, isAccepted: wasOpened };
 }
 
 /** Gives the error that the run fails with, if it does. */
@@ -176,8 +184,7 @@ function findingOf(run: StoredRun, dryRun: DryRun, error: Error | undefined): Fi
   if (!unseen) return { verdict: "fine" };
   const { key, haltedAt } = unseen;
   const why = `The new code comes to ${haltedAt} before ${key}, which the run has begun, and a check cannot see past that.`;
-  const reason = `${why} If a step has a new key, it would run again, so keep the old key.`;
-  return { verdict: "unchecked", step: haltedAt, code: "new_step", reason };
+  return { verdict: "unchecked", step: haltedAt, code: "new_step", reason: why };
 }
 
 /** A run that fails leaves all that it is waiting for unanswered. */

@@ -22,6 +22,8 @@ export interface CheckRunsOptions {
   readonly depsFor?: (owner: string | undefined) => unknown;
   /** Only the runs in these states. @default all but `done` */
   readonly status?: readonly Exclude<RunSummary["status"], "done">[];
+  /** Also enters the tools, nodes and steps that were under way and can act. Give it only `deps` that cannot write. */
+  readonly entersCode?: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -34,20 +36,23 @@ export interface RunsReport {
 
 /**
  * Says which of a store's unfinished runs new code would fail or strand. It calls no model, takes no new step and
- * writes nothing to the store. It does enter the tools, nodes and hooks that were under way, as far as they had come.
+ * writes nothing to the store. It enters no node, and no tool that is not `readOnly`.
  *
  * @example
  * const { ok, runs } = await checkRuns({ store, programs: { support } });
  */
 export async function checkRuns(options: CheckRunsOptions): Promise<RunsReport> {
   checkOptions(options);
-  const { store, programs, deps, depsFor, status, signal } = options;
+  const { store, programs, deps, depsFor, status, entersCode, signal } = options;
   const checked: CheckedRun[] = [];
   for (const summary of await unfinishedRuns(store, status)) {
     const run = await readRun(store, summary);
     try {
       if ("verdict" in run) checked.push(run);
-      else checked.push(await checkRun(run, { programs: choosePrograms(run, programs), deps, depsFor, signal }));
+      else
+        checked.push(
+          await checkRun(run, { programs: choosePrograms(run, programs), deps, depsFor, entersCode, signal }),
+        );
     } catch (error) {
       signal?.throwIfAborted();
       checked.push(notChecked(summary, error));
@@ -69,7 +74,7 @@ function checkOptions(options: CheckRunsOptions): void {
   const invalid = (message: string): ConfigError => new ConfigError("invalid_option", message);
   if (typeof options?.store?.getRun !== "function")
     throw invalid("checkRuns needs an open store, as in checkRuns({ store, programs }).");
-  checkKeys("checkRuns", options, ["store", "programs", "deps", "depsFor", "status", "signal"]);
+  checkKeys("checkRuns", options, ["store", "programs", "deps", "depsFor", "status", "entersCode", "signal"]);
   const { programs, status = UNFINISHED } = options;
   const given = isRecord(programs) ? Object.values(programs) : [];
   if (given.length === 0 || !given.every((program) => typeof program?.start === "function"))

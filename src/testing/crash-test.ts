@@ -8,7 +8,7 @@ import {
   type Wait,
 } from "../index.ts";
 import { errorCode, errorMessage, needsPerson } from "../core/internal.ts";
-import { excerpt, sameJson } from "../util/index.ts";
+import { excerpt, record, sameJson } from "../util/index.ts";
 import { answerOf, type Interceptor, MemoryBackend, Store } from "../runs/internal.ts";
 import { MovableClock } from "./clock.ts";
 import { seededRandom } from "./random.ts";
@@ -62,6 +62,7 @@ interface Trial {
   readonly writes: readonly string[];
   /** A step was left uncertain and not repeated, so the conversation is no longer the first run's. */
   readonly wasReported: boolean;
+  readonly hasPaused: boolean;
 }
 
 const RUN_ID = "crash-test";
@@ -92,6 +93,9 @@ export async function crashTest<World, Input>(test: CrashTest<World, Input>): Pr
     .sort((a, b) => a.write - b.write || b.when.localeCompare(a.when));
 
   const problems: CrashProblem[] = [];
+  // What a pause makes happen again has also happened again in the first run, so only a run with no pause shows it.
+  const repeated = first.hasPaused ? repeatedEffect(await trial(test, { replies }), first, "pause") : undefined;
+  if (repeated) problems.push({ point: "at a pause", ...repeated });
   for (const crash of crashes) {
     const again = await trial(test, { crash, replies });
     const problem = compare(first, again);
@@ -107,14 +111,18 @@ async function trial<World, Input>(
 ): Promise<Trial> {
   const world = await test.world();
   const disk = new MemoryBackend();
-  const clock = new MovableClock();
+  const answersInPlace = replies !== undefined && crash === undefined;
+  const clock = new MovableClock(answersInPlace ? Infinity : undefined);
+  const decide = test.decide ?? decideByDefault;
+  const onWait = answersInPlace ? decide : undefined;
   const writes: string[] = [];
-  const intercept = replies && playModels(replies);
+  const intercept = replies && playModels(replies, answersInPlace ? test.send : undefined);
   // The first run keeps its program across pauses, so that a mock's queue goes on where it was.
-  const kept = crash ? undefined : test.program(world);
+  const kept = replies ? undefined : test.program(world);
   let crashedAt = Infinity;
   let decisions: Record<string, Decision> = {};
   let outcome: Outcome<unknown>;
+  let hasPaused = false;
   for (let lives = 1; ; lives++) {
     let isDead = false;
     const backend = watchWrites(disk, (write, label) => {
@@ -125,18 +133,24 @@ async function trial<World, Input>(
       throw new Error("The process died here");
     });
     const store = new Store(backend, intercept && (() => intercept), clock);
-    outcome = await (kept ?? test.program(world)).start(test.input, { store, runId: RUN_ID, deps: world, decisions })
-      .outcome;
+    outcome = await (kept ?? test.program(world)).start(test.input, {
+      store,
+      runId: RUN_ID,
+      deps: world,
+      decisions,
+      onWait,
+    }).outcome;
     if (isDead) continue;
     if (outcome.status !== "paused" || lives >= MAX_RESUMES) break;
+    hasPaused = true;
     const asked = outcome.waits.filter(needsPerson);
-    decisions = Object.fromEntries(asked.map((wait) => [wait.id, (test.decide ?? decideByDefault)(wait)]));
+    decisions = Object.fromEntries(asked.map((wait) => [wait.id, decide(wait)]));
     if (asked.length === 0) await playWorld(outcome.waits, { store: new Store(disk), clock, send: test.send });
   }
   const records = (await new Store(disk).getRecords(RUN_ID)) ?? [];
   const effects = await test.observe(world);
   if (!Array.isArray(effects)) throw new ConfigError("invalid_option", "observe must return a list of effects.");
-  return { outcome, effects: [...effects], records, writes, wasReported: wasReported(records, crashedAt) };
+  return { outcome, effects: [...effects], records, writes, hasPaused, wasReported: wasReported(records, crashedAt) };
 }
 
 /** Sends the signals that the run waits for, or else moves the clock to its first deadline. */
@@ -158,8 +172,15 @@ async function playWorld(
   clock.moveTo(first);
 }
 
-function playModels(replies: ReadonlyMap<string, RecordedStep>): Interceptor {
+/** With `send`, a signal is there as soon as it is waited for. */
+function playModels(
+  replies: ReadonlyMap<string, RecordedStep>,
+  send: CrashTest<unknown, unknown>["send"],
+): Interceptor {
   return (step, scope, body) => {
+    const { kind, name } = record(step.input);
+    if (step.kind === "wait" && kind === "signal")
+      return send?.({ id: scope.path, kind, name: String(name), arguments: null });
     if (step.kind !== "model" || step.hooked) return body();
     const error = {
       name: "ReplayError",
@@ -192,23 +213,29 @@ function wasReported(records: readonly RunRecord[], crashedAt: number): boolean 
   return open.size > 0 && crashedAt !== Infinity;
 }
 
-function compare(first: Trial, again: Trial): Omit<CrashProblem, "point"> | undefined {
-  const show = (value: unknown): string => excerpt(JSON.stringify(value) ?? "nothing");
-  const times = ({ effects }: Trial, effect: unknown): number =>
-    effects.filter((each) => sameJson(each, effect)).length;
+const REMEDY = 'Put the effect in a step of its own: await context.step("name", () => …).';
+
+function show(value: unknown): string {
+  return excerpt(JSON.stringify(value) ?? "nothing");
+}
+
+function times({ effects }: Trial, effect: unknown): number {
+  return effects.filter((each) => sameJson(each, effect)).length;
+}
+
+function repeatedEffect(first: Trial, again: Trial, cause: "crash" | "pause"): Omit<CrashProblem, "point"> | undefined {
   const extra = again.effects.find((effect) => times(again, effect) > Math.max(1, times(first, effect)));
-  if (extra !== undefined) {
-    return {
-      kind: "repeated_effect",
-      detail: `${show(extra)} happened ${times(again, extra)} times, and ${times(first, extra)} without a crash.`,
-    };
-  }
-  if (again.effects.length > first.effects.length) {
-    return {
-      kind: "repeated_effect",
-      detail: `There were ${again.effects.length} effects, and ${first.effects.length} without a crash.`,
-    };
-  }
+  if (extra === undefined && again.effects.length <= first.effects.length) return undefined;
+  const what =
+    extra === undefined
+      ? `There were ${again.effects.length} effects, and ${first.effects.length}`
+      : `${show(extra)} happened ${times(again, extra)} times, and ${times(first, extra)}`;
+  return { kind: "repeated_effect", detail: `${what} without a ${cause}. ${REMEDY}` };
+}
+
+function compare(first: Trial, again: Trial): Omit<CrashProblem, "point"> | undefined {
+  const repeated = repeatedEffect(first, again, "crash");
+  if (repeated) return repeated;
   const isStuck = again.outcome.status === "failed" && errorCode(again.outcome.error) === "step_interrupted";
   if (again.wasReported && !isStuck) return undefined;
 

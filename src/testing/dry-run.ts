@@ -17,6 +17,9 @@ export class DryRun implements ReplayWatcher {
   divergedAt: string | undefined;
   /** The last step or wait that the code came to. */
   lastKey: string | undefined;
+  /** The tools, nodes and steps that were under way, and that were left alone because they can act. */
+  readonly notEntered: string[] = [];
+  readonly #entersCode: boolean;
   readonly #past: Past;
   /** The waits that the run has not gone on from. */
   readonly #open: Map<string, Wait>;
@@ -28,7 +31,8 @@ export class DryRun implements ReplayWatcher {
   /** The halts that the journal may go on after, by the step or nested run that they were in. */
   readonly #earlyHalts = new Map<string, string>();
 
-  constructor(past: Past) {
+  constructor(past: Past, { entersCode }: { entersCode: boolean }) {
+    this.#entersCode = entersCode;
     this.#past = past;
     this.#open = openWaits(past);
     const steps = [...past.steps].map(([key, { startedAt }]) => ({ key, seq: startedAt }));
@@ -96,6 +100,10 @@ export class DryRun implements ReplayWatcher {
     if (!this.#past.steps.has(key)) throw this.#haltEarly(key, scope);
     const callsModel = step.kind === "model" && !step.hooked;
     if (callsModel || !this.#lastInside.has(key)) throw halt(scope);
+    if (scope.mayAct && !this.#entersCode) {
+      this.notEntered.push(key);
+      throw halt(scope);
+    }
     this.#entered.add(key);
     return body();
   }
@@ -126,7 +134,7 @@ export class DryRun implements ReplayWatcher {
   /** A step that has ended, or that a crash left uncertain, is not entered by any code. */
   #isPassedOver(key: string): boolean {
     const type = this.#past.steps.get(key)?.end?.type;
-    if (type === "finished" || type === "failed") return true;
+    if (type === "finished" || type === "failed" || this.notEntered.includes(key)) return true;
     return type !== "suspended" && this.#reached.has(key) && !this.#entered.has(key);
   }
 

@@ -29,6 +29,7 @@ export function testContext<Deps = unknown>({ deps, signal, onWait }: TestContex
     },
     signal: signal ?? new AbortController().signal,
     meter: new Meter(undefined, undefined),
+    redactors: [],
     sink: undefined,
     source: "test",
     depth: 0,

@@ -18,6 +18,10 @@ export interface Turn {
   given: readonly Message[];
   /** The specs of its request's tools, if they were new to the run. */
   readonly tools: readonly Readonly<Record<string, unknown>>[];
+  /** Its reply's text counts for nothing until a check has passed it. */
+  readonly isChecked: boolean;
+  /** Its calls have gone on without their text, which a check has refused. */
+  isWithheld?: true;
   reply?: { readonly key: string; readonly message: AssistantMessage; readonly at: number };
   error?: RecordedError;
 }

@@ -1,6 +1,6 @@
 /** The one reader of a run's records. It turns them, one at a time, into turns, calls, waits and messages. */
 import { isRecord, type Json } from "../util/json.ts";
-import type { Message } from "../core/message.ts";
+import { extractText, type Message } from "../core/message.ts";
 import type { Wait } from "../core/outcome.ts";
 import { parseContent, parseMessage, parseReply } from "../core/parse-message.ts";
 import { list, record } from "../util/wire-values.ts";
@@ -16,6 +16,7 @@ import {
 } from "../journal/keys.ts";
 import { APPENDED, QUEUED } from "../journal/labels.ts";
 import type { RunRecord } from "../journal/records.ts";
+import { withoutText } from "../core/call-prompts.ts";
 import { CallFold } from "./call-fold.ts";
 import type { Call, Change, ChangeBody, FoldedWait, Said, Turn } from "./changes.ts";
 
@@ -189,7 +190,7 @@ export class RunFold {
     return step.part === "news" ? this.#accept(this.lastTurn) : [];
   }
 
-  #ask({ turn: key, agent }: TurnStep, { seq, input }: RecordOf<"step_start">): ChangeBody[] {
+  #ask({ turn: key, agent }: TurnStep, { seq, input, sent }: RecordOf<"step_start">): ChangeBody[] {
     const earlier = this.turns.get(key);
     const given = list(record(input).messages).map((message) => parseMessage(message));
     const tools = [...(earlier?.tools ?? []), ...list(record(input).tools).map(record)];
@@ -199,6 +200,7 @@ export class RunFold {
       agent,
       status: "asking",
       askedAt: seq,
+      isChecked: sent?.isChecked === true,
       tools,
       given: given.length > 0 ? given : (earlier?.given ?? []),
     };
@@ -222,6 +224,7 @@ export class RunFold {
     if (isOutermost && isFinished && step.part === "news") return this.#takeNews(step.turn, value);
     const turn = this.turns.get(step.turn);
     if (turn && step.part === "until" && isFinished) {
+      if (turn.status === "checking" && turn.reply?.message.toolCalls) return this.#releaseCalls(turn, value === true);
       if (value !== true) return this.#refuse(turn);
       if (turn.status === "checking") turn.status = "replied";
       return this.#accept(turn);
@@ -232,8 +235,21 @@ export class RunFold {
     if (!isFinished) return [];
     const message = parseReply(value);
     turn.reply = { key, message, at };
-    if (!message.toolCalls) return [];
-    return [...this.#accept(turn), ...this.#calls.addCalls(turn.key, message.toolCalls, { isShown: isOutermost })];
+    return !message.toolCalls || awaitsCheck(turn) ? [] : this.#releaseCalls(turn, true);
+  }
+
+  #releaseCalls(turn: Turn, keepsText: boolean): ChangeBody[] {
+    const { key, agent, reply } = turn;
+    if (!reply) return [];
+    if (!keepsText) {
+      turn.reply = { ...reply, message: withoutText(reply.message, { keepsCalls: true }) };
+      turn.isWithheld = true;
+    }
+    turn.status = "replied";
+    return [
+      ...this.#accept(turn),
+      ...this.#calls.addCalls(key, reply.message.toolCalls ?? [], { isShown: agent === "" }),
+    ];
   }
 
   #takeNews(turn: string, value: Json | undefined): ChangeBody[] {
@@ -285,6 +301,11 @@ export function outageWaitId(attempt: number): string {
 
 function isOutageWait({ id }: Wait): boolean {
   return id.startsWith(`:${OUTAGE}-`);
+}
+
+/** Whether the turn has text that no check has passed. */
+export function awaitsCheck({ isChecked, status, reply }: Turn): boolean {
+  return isChecked && status !== "accepted" && reply !== undefined && extractText(reply.message).trim() !== "";
 }
 
 export function lateReplyId(runId: string, seq: number): string {

@@ -29,7 +29,7 @@ export function readTool(files: Files): Tool {
         from_column: { ...position, description: "Only to go on with a very long line." },
       },
     ),
-    onCrash: "rerun",
+    readOnly: true,
     run(input) {
       const lines = splitLines(existingText(files, String(input.path)));
       const size = plural(lines.length, "line");

@@ -31,7 +31,7 @@ export function searchTools(files: Files): Tool[] {
       name: "glob",
       description: "List the files whose paths match a pattern.",
       input: fields({ pattern: "Such as src/**/*.ts" }, { path, skip }),
-      onCrash: "rerun",
+      readOnly: true,
       run(input) {
         const { paths, caveats } = select(files, input.path, input.pattern);
         return page(paths, { skip: input.skip, caveats, show: (each) => each });
@@ -50,7 +50,7 @@ export function searchTools(files: Files): Tool[] {
           skip,
         },
       ),
-      onCrash: "rerun",
+      readOnly: true,
       run: (input) => grep(files, input),
     }),
   ];

@@ -139,6 +139,6 @@ test("a failed reply and a refused request are both shown", async () => {
   await shows(customer, ["Hi", "The agent failed."]);
   expect(await customer.getByRole("alert").count()).toBe(0);
   await say(customer, "a".repeat(20_001));
-  await shows(customer, ["Hi", "The agent failed."]);
+  await shows(customer, ["Hi", "The agent failed.", "a".repeat(20_001)]);
   expect(await customer.getByRole("alert").textContent()).toContain("larger than 20000 bytes");
 });

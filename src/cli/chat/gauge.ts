@@ -26,8 +26,8 @@ export class Gauge {
 
   /** For the line under the editor. */
   brief(): string {
-    const { costUsd, totalTokens } = this.#usage;
-    const spent = costUsd ? dollars(costUsd) : totalTokens > 0 && `${number(totalTokens)} tokens used`;
+    const { costUsd, isCostPartial, totalTokens } = this.#usage;
+    const spent = costUsd ? dollars(costUsd, isCostPartial) : totalTokens > 0 && `${number(totalTokens)} tokens used`;
     return [this.model, this.#context(), spent].filter(Boolean).join(" · ");
   }
 

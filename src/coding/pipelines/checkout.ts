@@ -165,7 +165,7 @@ export class Checkout {
   /** For a stage that goes on from one with all tools. The same list keeps the model's cache, but only reading works. */
   frozenTools({ hasShell }: { hasShell: boolean }): Tool[] {
     const refusal = toolError("Files can no longer be changed, nor commands run. Give your answer.");
-    const frozen = (each: Tool): Tool => ({ ...each, onCrash: "rerun", run: () => refusal });
+    const frozen = (each: Tool): Tool => ({ ...each, readOnly: true, onCrash: "rerun", run: () => refusal });
     return [...this.readTools(), ...this.#changingTools(hasShell).map(frozen)];
   }
 

@@ -12,6 +12,9 @@ import { callsGrammar, toGrammar } from "./grammar.ts";
 
 const MAX_CALLS = 8;
 
+/** A small model may never end its reply, and writes only a few tokens a second. */
+const REPLY_TOKENS = 1024;
+
 /** The most tokens that the model may think for, before it has to answer. */
 const THOUGHT_TOKENS: Readonly<Record<ReasoningEffort, number>> = {
   none: 0,
@@ -35,8 +38,9 @@ export function chatLocally(model: TextModel, request: ChatRequest, settings: Mo
   const tools = toolChoice === "none" ? [] : request.tools.filter(({ name }) => name === (named ?? name));
   // Here the grammar forces a call, so the model need not be asked in words.
   const unforced = forcesCall(toolChoice) ? { ...request, settings: undefined } : request;
+  const maxTokens = settings.maxTokens ?? REPLY_TOKENS + THOUGHT_TOKENS[settings.reasoning ?? "none"];
   const write = (plain: ChatRequest): Promise<Reply> =>
-    new ReplyWriter(model, plain, settings).write({ tools, outputSchema: request.outputSchema });
+    new ReplyWriter(model, plain, { ...settings, maxTokens }).write({ tools, outputSchema: request.outputSchema });
   return chatWithTextTools(unforced, write, model.convention);
 }
 

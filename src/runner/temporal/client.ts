@@ -14,10 +14,11 @@ import {
   type SendOptions,
   type Store,
 } from "../../index.ts";
-import { checkKeys, checkLimit, checkName, errorCode, errorMessage } from "../../core/internal.ts";
+import { checkKeys, checkLimit, checkName, errorCode, errorMessage, redactorsFor } from "../../core/internal.ts";
 import { sleep, whyNotJson } from "../../util/index.ts";
 import { checkRunOptions, NO_LIMIT, NO_USAGE, readPast, runIdFor, storedOutcome } from "../../runs/internal.ts";
 import { askToResume, post } from "../../sessions/internal.ts";
+import { redactedInput } from "../../agent/internal.ts";
 import {
   checkConnection,
   CONNECTION_OPTIONS,
@@ -27,6 +28,7 @@ import {
   type TemporalOptions,
 } from "./connection.ts";
 import { Outbox, placeOf } from "./outbox.ts";
+import { publishedRules } from "./published-rules.ts";
 
 const POLL_MS = { first: 20, longest: 250 };
 
@@ -96,13 +98,14 @@ export class TemporalClient {
     const whenBusy = options.whenBusy === "reject" ? undefined : options.whenBusy;
     const history = options.history?.map((message) => parseMessage(message));
     const budget = storableLimits(options.budget);
+    const redacts = await publishedRules(this.#store, program);
     const sent = {
       name: program,
-      input,
+      ...redactedInput(redactorsFor(redacts), { input, history }),
+      redacts,
       session,
       owner,
       whenBusy,
-      history,
       budget,
       metadata,
       isUnredacted: true,

@@ -14,6 +14,7 @@ import {
 } from "./connection.ts";
 import { Outbox } from "./outbox.ts";
 import type { WorkerSetup } from "./worker-setup.ts";
+import { publishRules } from "./published-rules.ts";
 
 export interface WorkerOptions extends TemporalOptions, WorkerSetup {
   /** The most runs that it drives at once. @default 50 */
@@ -66,6 +67,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   if (all.length === 0 || all.some((each) => typeof each?.resume !== "function")) {
     throw new ConfigError("invalid_option", "A worker needs `programs`: agents, teams, graphs or pipelines, by name.");
   }
+  await publishRules(options.store, programs);
   // A bundler lets an import be missing only if it has a `catch` of its own.
   const sdk = await import("@temporalio/worker").catch(missingSdk);
   const activitySdk = await import("@temporalio/activity").catch(missingSdk);

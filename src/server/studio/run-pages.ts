@@ -91,12 +91,19 @@ function inSpans(
 ): Activity[] {
   const start = begin - (begin % spanMs);
   const length = Math.max(1, Math.floor((to - start) / spanMs) + 1);
-  const spans = Array.from({ length }, (_, index) => ({ at: start + index * spanMs, runs: 0, failed: 0, costUsd: 0 }));
-  for (const { at, runs, failed, costUsd } of found) {
+  const spans = Array.from({ length }, (_, index) => ({
+    at: start + index * spanMs,
+    runs: 0,
+    failed: 0,
+    costUsd: 0,
+    unpricedRuns: 0,
+  }));
+  for (const { at, runs, failed, costUsd, unpricedRuns } of found) {
     const span = spans[Math.min(length - 1, Math.max(0, Math.floor((at - start) / spanMs)))]!;
     span.runs += runs;
     span.failed += failed;
     span.costUsd += costUsd;
+    span.unpricedRuns += unpricedRuns;
   }
   return spans;
 }

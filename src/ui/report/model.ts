@@ -113,7 +113,7 @@ export function formatDuration(ms: number): string {
 
 export function formatUsage(usage: RunUsage | undefined): string {
   if (!usage?.totalTokens) return "";
-  const cost = usage.costUsd ? `, $${usage.costUsd.toFixed(4)}` : "";
+  const cost = usage.costUsd ? `, ${usage.isCostPartial ? "at least " : ""}$${usage.costUsd.toFixed(4)}` : "";
   return `${usage.inputTokens.toLocaleString("en")} in, ${usage.outputTokens.toLocaleString("en")} out${cost}`;
 }
 

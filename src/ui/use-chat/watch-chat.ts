@@ -50,6 +50,8 @@ export function watchChat(chat: WatchedChat, options: WatchChatOptions): () => v
     if (isBusy(chat) || chat.messages !== before) return;
     chat.messages = [...messages, ...unsent(chat, messages)] as never;
     version = response.headers.get("etag");
+    // The reply may stream for a long time, and the server is known to be there.
+    onLook?.(undefined);
     await chat.resumeStream();
     lastSeen = chat.messages;
   }

@@ -20,7 +20,7 @@ export function ActivityPlots({ activity }: { readonly activity: ActivityPage })
       />
       <Plot
         activity={activity}
-        title={cost > 0 ? `${dollars(cost)} spent` : "No known cost"}
+        title={cost > 0 ? `${sum("unpricedRuns") > 0 ? "At least " : ""}${dollars(cost)} spent` : "No known cost"}
         fields={["costUsd"]}
         format={dollars}
       />
@@ -57,7 +57,7 @@ function Plot({ activity: { spans, spanMs }, title, fields, format }: PlotProps)
       >
         {spans.map((span, index) => (
           <g key={span.at}>
-            <title>{`${when(span)}: ${count(span.runs)} runs, ${count(span.failed)} failed, ${dollars(span.costUsd)}`}</title>
+            <title>{`${when(span)}: ${count(span.runs)} runs, ${count(span.failed)} failed, ${span.unpricedRuns > 0 ? "at least " : ""}${dollars(span.costUsd)}`}</title>
             {fields.map((field) => (
               <rect
                 key={field}

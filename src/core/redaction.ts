@@ -1,0 +1,111 @@
+/** Takes private text out of every kind of value that can come into a run. */
+import type { Json } from "../util/json.ts";
+import { type ContentPart, isMedia, type MediaPart, type Message } from "./message.ts";
+import { mapStrings } from "./secrets.ts";
+
+/** A redaction as data. It is stored with a run, so that a process without the agent's code can apply it. */
+export type RedactionRule = { readonly source: string; readonly flags: string; readonly replacement: string };
+
+export interface Redactor {
+  redact(text: string): string;
+}
+
+/** The closing quote may be missing, so that no match fails and the search stays linear. */
+const JSON_STRING = /"[^"\\]*(?:\\.[^"\\]*)*"?/gs;
+const TEXT_FILE = /^(data:(?:text\/[^;,]*|application\/(?:[^;,]*\+)?(?:json|xml|yaml))(?:;[^;,]*=[^;,]*)*)(;base64)?,/i;
+
+const RULES = new WeakMap<object, readonly RedactionRule[]>();
+
+/** A `redact` function that is known by its rules. */
+export function asRules(rules: readonly RedactionRule[]): Redactor["redact"] {
+  const compiled = rules.map(({ source, flags, replacement }) => ({ pattern: new RegExp(source, flags), replacement }));
+  const redact = (text: string): string =>
+    compiled.reduce((rest, { pattern, replacement }) => rest.replace(pattern, (match) => match && replacement), text);
+  RULES.set(redact, rules);
+  return redact;
+}
+
+/** The redactors for these stored rules, which are none if there are no rules. */
+export function redactorsFor(rules: readonly RedactionRule[] = []): Redactor[] {
+  return rules.length > 0 ? [{ redact: asRules(rules) }] : [];
+}
+
+export function rulesOf(redactors: readonly Redactor[] = []): RedactionRule[] | undefined {
+  const rules = redactors.flatMap((each) => RULES.get(each.redact) ?? []);
+  return rules.length > 0 ? rules : undefined;
+}
+
+/** Those that no stored rule stands for. */
+export function withoutRules(redactors: readonly Redactor[]): Redactor[] {
+  return redactors.filter((each) => !RULES.has(each.redact));
+}
+
+/** In JSON, an escape such as `\n` hides where a word begins, so each string with one is also read as what it stands for. */
+export function redactText(redactors: readonly Redactor[], text: string): string {
+  if (redactors.length === 0) return text;
+  const unescaped = text.includes("\\") ? text.replace(JSON_STRING, (each) => redactLiteral(redactors, each)) : text;
+  return redactors.reduce((sofar, each) => each.redact(sofar), unescaped);
+}
+
+function redactLiteral(redactors: readonly Redactor[], literal: string): string {
+  const meaning = literal.includes("\\") ? decoded(() => String(JSON.parse(literal))) : undefined;
+  if (meaning === undefined) return literal;
+  const redacted = redactText(redactors, meaning);
+  return redacted === meaning ? literal : JSON.stringify(redacted);
+}
+
+/** A number that is redacted becomes text. */
+export function redactJson<T extends Json | undefined>(redactors: readonly Redactor[], value: T): T {
+  if (redactors.length === 0 || value === undefined) return value;
+  const redactNumber = (_key: string, each: unknown): unknown =>
+    typeof each === "number" && redactText(redactors, String(each)) !== String(each) ? String(each) : each;
+  return mapStrings(JSON.parse(JSON.stringify(value, redactNumber)), (text) => redactText(redactors, text));
+}
+
+export function redactParts(redactors: readonly Redactor[], parts: readonly ContentPart[]): ContentPart[] {
+  return parts.map((part) => {
+    if (isMedia(part)) return redactAttachment(redactors, part);
+    const text = redactText(redactors, part.text);
+    return text === part.text ? part : { ...part, text };
+  });
+}
+
+/** The same object if there are no redactors. */
+export function redactMessage<M extends Message>(redactors: readonly Redactor[], message: M): M {
+  if (redactors.length === 0) return message;
+  const summary = message.role === "tool" && message.summary && { summary: redactText(redactors, message.summary) };
+  const calls = message.role === "assistant" ? message.toolCalls : undefined;
+  const toolCalls = calls?.map((call) => ({ ...call, arguments: redactText(redactors, call.arguments) }));
+  return { ...message, content: redactParts(redactors, message.content), ...summary, ...(toolCalls && { toolCalls }) };
+}
+
+function redactAttachment(redactors: readonly Redactor[], part: MediaPart): MediaPart {
+  const filename = part.filename && { filename: redactText(redactors, part.filename) };
+  return { ...part, ...filename, url: redactUrl(redactors, part.url) };
+}
+
+/** The bytes of a picture, a sound or a PDF are no text that a pattern could match. */
+function redactUrl(redactors: readonly Redactor[], url: string): string {
+  const [lead, type, isBase64] = TEXT_FILE.exec(url) ?? [];
+  if (lead === undefined) return /^data:/i.test(url) ? url : redactText(redactors, url);
+  const data = url.slice(lead.length);
+  const text = decoded(() => (isBase64 ? fromBase64(data) : decodeURIComponent(data))) ?? data;
+  const redacted = redactText(redactors, text);
+  return redacted === text ? url : `${type};base64,${toBase64(redacted)}`;
+}
+
+function fromBase64(data: string): string {
+  return new TextDecoder().decode(Uint8Array.from(atob(data), (char) => char.charCodeAt(0)));
+}
+
+function toBase64(text: string): string {
+  return btoa(Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join(""));
+}
+
+function decoded(decode: () => string): string | undefined {
+  try {
+    return decode();
+  } catch {
+    return undefined;
+  }
+}
