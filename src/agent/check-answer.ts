@@ -92,10 +92,11 @@ export async function checkText<Deps>(
       throw error;
     });
     if (given === true) showText(turn, state, text);
+    else scope.facts = { isWithheld: true };
     return given;
   });
   if (verdict === true) conversation.held = undefined;
-  else if (!hasToolCalls(reply)) throw turn.stop("goal_not_met");
+  else if (!hasToolCalls(reply)) throw turn.stop("goal_not_met", { detail: verdict || undefined });
   return conversation.withhold({ keepsCalls: true }) ?? reply;
 }
 

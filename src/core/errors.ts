@@ -94,7 +94,7 @@ const STOP_MESSAGES: Record<Stopped["reason"], string> = {
   max_tokens: "The budget of tokens is spent. Raise the budget's maxTokens to go on.",
   max_cost: "The budget of cost is spent. Raise maxCostUsd to go on.",
   max_time: "The budget of time is spent. Raise maxTimeMs to go on.",
-  goal_not_met: "No answer passed the `until` check. Raise maxGoalChecks to allow more tries.",
+  goal_not_met: "No answer passed its check. Raise maxGoalChecks to allow more tries.",
   length: "The reply was cut off by the model's token limit. Raise the model's maxTokens, or ask for less.",
   content_filter: "The provider's content filter stopped the reply. Rephrase the request.",
   input_refused: "A check refused the message, so the model did not get it.",

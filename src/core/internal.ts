@@ -27,3 +27,4 @@ export { withChoiceInWords } from "./tool-choice.ts";
 export { ToolResult } from "./tool-result.ts";
 export { thrownMessage } from "./toolset.ts";
 export { toUsage } from "./usage.ts";
+export { withoutText } from "./call-prompts.ts";

@@ -10,14 +10,15 @@ import { wait } from "./wait.ts";
 /** Returns once a node or a `context.step` may go ahead, and throws if a person has denied it. */
 export async function askBeforeStep(
   scope: Scope,
-  spec: { key: string; name?: string; onCrash: OnCrash | undefined },
+  spec: { key: string; kind?: string; name?: string; onCrash: OnCrash | undefined },
 ): Promise<void> {
   const { key, name = key } = spec;
   const waitKey = `${key}:approval`;
   if (!scope.has(waitKey) && !mustAsk(scope, spec)) return;
   const decision = await wait(scope, { key: waitKey, request: { kind: "approval", name, arguments: null } });
   const { reason, arguments: edited } = typeof decision === "object" ? decision : {};
-  if (isApproval(decision) && !edited) return noteApproved(scope, key);
+  // A node's name says too little of what its steps do, so they ask for themselves.
+  if (isApproval(decision) && !edited) return spec.kind === "node" ? undefined : noteApproved(scope, key);
   const why = edited ? "it was approved with arguments, and a step takes none" : "a person denied it";
   const next = "Fork the run again to be asked anew.";
   const message = `Step "${scope.keyOf(key)}" did not run, as ${why}${reason ? ` (${reason})` : ""}. ${next}`;

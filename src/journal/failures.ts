@@ -1,4 +1,4 @@
-import { originalOf } from "./stored-error.ts";
+import { asThrown } from "./stored-error.ts";
 
 /** Works out which failed steps ended a run, as opposed to those that the program dealt with. */
 export class Failures {
@@ -7,7 +7,7 @@ export class Failures {
   readonly #last = new Map<string, string[]>();
 
   failed(path: string, key: string, error: unknown): void {
-    this.#errors.set(key, error);
+    this.#errors.set(key, asThrown(error));
     this.#last.set(path, [...(this.#last.get(path) ?? []), key]);
   }
 
@@ -28,9 +28,9 @@ export class Failures {
   causing(error: unknown): string[] {
     const chain = new Set<unknown>();
     for (
-      let link = error;
+      let link = asThrown(error);
       link !== undefined && !chain.has(link);
-      link = originalOf(link) ?? (link instanceof Error ? link.cause : undefined)
+      link = link instanceof Error ? asThrown(link.cause) : undefined
     ) {
       chain.add(link);
     }

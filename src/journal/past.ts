@@ -113,7 +113,7 @@ export class Past {
     if (!this.#keysByScope) {
       this.#keysByScope = new Map();
       for (const key of [...this.steps.keys(), ...this.waits.keys(), ...this.nested.keys()]) {
-        const around = key.slice(0, Math.max(0, key.lastIndexOf("/")));
+        const around = scopeOfKey(key);
         if (!this.#keysByScope.has(around)) this.#keysByScope.set(around, []);
         this.#keysByScope.get(around)?.push(key);
       }
@@ -236,8 +236,10 @@ export class Past {
   #reopen(key: string): void {
     const step = this.steps.get(key);
     if (!step) return;
-    for (const [later, { startedAt }] of this.steps) if (startedAt > step.startedAt) this.obsolete.add(later);
-    for (const [later, { seq }] of this.nested) if (seq > step.startedAt) this.obsolete.add(later);
+    const follows = (other: string, beganAt: number): boolean =>
+      beganAt > (step.endedAt ?? step.startedAt) && scopeOfKey(other) === scopeOfKey(key);
+    for (const [other, { startedAt }] of this.steps) if (follows(other, startedAt)) this.obsolete.add(other);
+    for (const [other, { seq }] of this.nested) if (follows(other, seq)) this.obsolete.add(other);
     if (step.end?.type === "failed" && !isUnstorableResult(key, step.end.error)) step.end = { type: "suspended" };
     // One whose result could not be stored has acted, so it is repeated only as an interrupted one would be.
     else Object.assign(step, { endedRun: true, end: step.end?.type === "failed" ? undefined : step.end });
@@ -261,6 +263,10 @@ export function checkedHeader(runId: string, entries: readonly Entry[]): EntryOf
 export function addDailySpend(days: Map<string, RunUsage>, spend: RunUsage, at: number): void {
   const day = new Date(at).toISOString().slice(0, 10);
   days.set(day, addUsage(days.get(day) ?? NO_USAGE, spend));
+}
+
+function scopeOfKey(key: string): string {
+  return key.slice(0, Math.max(0, key.lastIndexOf("/")));
 }
 
 /** `a/b/c` is inside "", `a` and `a/b`. */

@@ -21,8 +21,10 @@ export interface RecordedError {
   readonly name: string;
   readonly message: string;
   readonly code?: string;
-  /** The other fields of one of AgentLite's own errors, such as `statusCode`. */
+  /** Its other fields, such as `statusCode`. */
   readonly fields?: JsonObject;
+  /** The one of its step's `errors` that it is an instance of. */
+  readonly className?: string;
 }
 
 export type RunRecordBody =
@@ -301,6 +303,6 @@ function causeOf({ reason, error }: InnerEnding): { reason?: StopReason; error?:
   return { reason, error: error && errorOf(error) };
 }
 
-function errorOf({ name, message, code, fields }: RecordedError): RecordedError {
-  return { name, message, code, fields };
+function errorOf({ name, message, code, fields, className }: RecordedError): RecordedError {
+  return { name, message, code, fields, className };
 }

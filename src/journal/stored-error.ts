@@ -35,9 +35,14 @@ const MAY_BE_SECRET = /auth|key|token|secret|pass|cookie/i;
 /** For each error that a step has thrown in the place of another, that other. */
 const THROWN = new WeakMap<Error, { readonly original: unknown }>();
 
+/** A recording revives an error before its step can say which classes it has. */
+const CLASS_NAMES = new WeakMap<Error, string>();
+
 /** Our own errors and those of `classes` keep their JSON fields, and any other its plain ones. */
 export function storeError(error: unknown, classes: readonly ErrorClass[] = []): StoredError {
-  const listed = classes.find((each) => error instanceof each);
+  const listed = classes.find(
+    (each) => error instanceof each || (error instanceof Error && CLASS_NAMES.get(error) === each.name),
+  );
   const stored = {
     name: error instanceof Error ? error.name : "Error",
     message: errors.errorMessage(error),
@@ -58,6 +63,7 @@ export function reviveError(stored: StoredError, classes: readonly ErrorClass[] 
   const error = Object.assign(new Error(message), fields, { name }, code === undefined ? {} : { code });
   const ofClass = classes.find((each) => each.name === className) ?? CLASSES[name];
   Object.setPrototypeOf(error, ofClass?.prototype ?? Error.prototype);
+  if (className !== undefined) CLASS_NAMES.set(error, className);
   return error;
 }
 
@@ -69,15 +75,10 @@ export function asReplayed(original: unknown, stored: StoredError, classes?: rea
   return error;
 }
 
-/** The error that `asReplayed` was given, or nothing for one that it did not make. */
-export function originalOf(error: unknown): unknown {
-  return error instanceof Error ? THROWN.get(error)?.original : undefined;
-}
-
-/** Outside the run nothing is replayed, so its caller gets the error as it was first thrown. */
+/** The error as it was first thrown. Outside the run nothing is replayed, so that is what its caller gets. */
 export function asThrown(error: unknown): unknown {
-  const original = originalOf(error);
-  return original === undefined ? error : asThrown(original);
+  const thrown = error instanceof Error ? THROWN.get(error) : undefined;
+  return thrown ? asThrown(thrown.original) : error;
 }
 
 export function toError(thrown: unknown): Error {

@@ -64,21 +64,25 @@ test("a fork pauses before a tool acts, and approve goes on", async () => {
   expect(payments()).toBe(2);
 });
 
-test("a fork asks at once at a terminal, and not at all with --yes or with a value for the call", async () => {
+test("a fork asks at once at a terminal, not at all with a value for the call, and even with --yes before an approved payment", async () => {
   const fork = ["fork", await paidRun(), "--at", "turn-1/tool-1", ...module];
   expect(await json(...fork, "--value", '"declined"')).toMatchObject({ status: "done", answer: "declined" });
   const { stdin, shows, done } = startCli(fork, { tty: true });
   await shows("[y]es");
   stdin.write("n\n");
   expect([(await done).code, payments()]).toEqual([0, 1]);
-  expect([(await cli([...fork, "--yes"])).code, payments()]).toEqual([0, 2]);
+  expect([(await cli([...fork, "--yes"])).code, payments()]).toEqual([3, 1]);
 });
 
 test("a fork keeps its own model when it is resumed", async () => {
-  const { baseUrl, requests } = await modelServer(says("No."), callsTool("read", { path: "a" }), says("Yes."));
+  const { baseUrl, requests } = await modelServer(
+    says("No."),
+    callsTool("write", { path: "a", content: "" }),
+    says("Yes."),
+  );
   const { runId } = await json("run", "-m", "openai/small", "--base-url", baseUrl, "--yes", "Well?");
   const fork = await json("fork", runId, "--at", "turn-1/model", "--model", "openai/large");
-  expect(fork).toMatchObject({ status: "paused", waits: [{ name: "read" }] });
+  expect(fork).toMatchObject({ status: "paused", waits: [{ name: "write" }] });
   expect(await json("approve", fork.runId)).toMatchObject({ answer: "Yes." });
   expect(requests.map(({ body }) => body.model)).toEqual(["small", "large", "large"]);
 });

@@ -57,7 +57,7 @@ test.each(Object.entries(programs))("in a fork that asks first, %s acts after on
   expect(sent).toBe(2);
 });
 
-test("a step asks first, a denied one does not run, and a fork of that fork asks again", async () => {
+test("a node and a step ask first, a denied one does not run, and a fork of that fork asks again", async () => {
   const store = createMemoryStore();
   const done: string[] = [];
   const node = async (_, context) => {
@@ -71,6 +71,10 @@ test("a step asks first, a denied one does not run, and a fork of that fork asks
   });
   const approved = await fork("r");
   await graph.resume(approved, { store, onWait: () => true });
-  expect(await graph.resumeRun(await fork(approved), { store }).outcome).toMatchObject({ waits: [{ name: "charge" }] });
+  expect(await graph.resumeRun(await fork(approved), { store }).outcome).toMatchObject({ waits: [{ name: "a" }] });
+  const onWait = ({ name }) => name === "a" || undefined;
+  expect(await graph.resumeRun(await fork(approved), { store, onWait }).outcome).toMatchObject({
+    waits: [{ name: "charge" }],
+  });
   expect(done).toEqual(["book", "charge", "charge"]);
 });

@@ -15,6 +15,7 @@ import {
 } from "./random-program.ts";
 import type { Witness } from "./witness.ts";
 
+export const HOUR = 3_600_000;
 const INPUT = z.object({ amount: z.number() });
 const TIGHT_INPUT = INPUT.extend({ currency: z.string() });
 const OUTPUTS = { loose: z.object({ total: z.number() }), strict: z.object({ total: z.number(), note: z.string() }) };
@@ -33,13 +34,57 @@ async function perform(actions: readonly Action[], witness: Witness, context: Co
   }
 }
 
+class Declined extends Error {
+  declineCode = "no_funds";
+}
+
+/** Does what comes before a step, and says which way that went. */
+async function wayTo({ id, after }: StepPlan, witness: Witness, context: Context): Promise<string> {
+  const slow = () => new Promise<string>((resolve) => setTimeout(resolve, 2, "slow"));
+  const decline = () => Promise.reject(new Declined("Declined."));
+  const safe = { onCrash: "rerun" } as const;
+  const nested = (name, work) =>
+    new Graph<{ way?: string }>({
+      name,
+      entry: "a",
+      nodes: { a: async () => ({ way: await work() }) },
+      edges: { a: END },
+    })
+      .run({}, context)
+      .then(({ way }) => way!);
+  switch (after) {
+    case "race":
+      return Promise.race([context.step(`${id}_1`, slow, safe), context.step(`${id}_2`, () => "quick", safe)]);
+    case "nested race":
+      return Promise.race([nested(`${id}_1`, slow), nested(`${id}_2`, () => "quick")]);
+    case "error":
+    case "listed error": {
+      const errors = after === "error" ? [] : [Declined];
+      return context.step(`${id}_1`, decline, { ...safe, errors }).catch((error) => {
+        if (error instanceof AgentLiteError || context.signal.aborted) throw error;
+        if (error instanceof Declined !== errors.length > 0) witness.faults.push(`an error has the wrong class: ${id}`);
+        return `${error instanceof Declined}-${error.declineCode}`;
+      });
+    }
+    case "signal": {
+      const value = await context.receive(`${id}_1`, id, { timeoutMs: HOUR });
+      if (value === "late") witness.faults.push(`a signal was taken after its deadline: ${id}`);
+      return String(value);
+    }
+    default:
+      await context.sleep(`${id}_1`, HOUR);
+      return "woken";
+  }
+}
+
 async function takeStep(plan: StepPlan, witness: Witness, context: Context): Promise<void> {
   const effect = () => {
     witness.entered(plan.id);
     witness.effect(plan);
   };
+  const way = plan.after && witness.takesDetours ? `_${await wayTo(plan, witness, context)}` : "";
   try {
-    await context.step(plan.id, effect, { onCrash: plan.onCrash });
+    await context.step(`${plan.id}${way}${plan.isRenamed ? "_v2" : ""}`, effect, { onCrash: plan.onCrash });
   } catch (error) {
     const wasInterrupted = error instanceof AgentLiteError && error.code === "step_interrupted";
     if (!wasInterrupted || !plan.isOptional) throw error;

@@ -1,11 +1,13 @@
-import { createMemoryStore, type Outcome } from "agentlite";
+import type { Outcome } from "agentlite";
+import { fallback, guard, redact } from "agentlite/extensions";
+import { testClock } from "agentlite/testing";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Store } from "../../src/runs/store.ts";
 import { watchWrites } from "../../src/testing/watch-writes.ts";
-import { startProgram } from "./build-program.ts";
+import { HOUR, startProgram } from "./build-program.ts";
 import { applyChange, changes } from "./random-change.ts";
-import { programs, toolsOf, withIds } from "./random-program.ts";
+import { type ProgramPlan, programs, toolsOf, withIds } from "./random-program.ts";
 import { Witness } from "./witness.ts";
 
 const RUNS = Number(process.env.AGENTLITE_PROPERTY_RUNS ?? 150);
@@ -13,20 +15,36 @@ const SEED = Number(process.env.AGENTLITE_PROPERTY_SEED ?? 1);
 const MAX_PROCESSES = 200;
 const runId = "run";
 /** The changes after which `program_changed` is a right ending. After the others, the run must finish. */
-const REFUSABLE = /inserted|reordered|program renamed|output changed/;
+const REFUSABLE = /inserted|reordered|program renamed|step renamed|output changed/;
 
 /** A process dies at its write with this number, unless it has paused or ended by then. */
 const kills = fc.record({ write: fc.integer({ min: 1, max: 16 }), isWritten: fc.boolean() });
 
+const EXTENSIONS = [
+  guard({ tool: () => true }),
+  guard({ tool: () => true, input: () => true, output: () => true }),
+  redact([/secret/]),
+  fallback([]),
+  {
+    name: "audit",
+    tool: async (call, next, { step }) => (await step("log", () => null, { onCrash: "rerun" }), next(call)),
+  },
+];
+
 const stories = fc.record({
   program: fc.oneof(programs(1), programs(2)),
   /** What happens to each of the first processes, and what is deployed after it. */
-  deploys: fc.array(fc.record({ kill: fc.option(kills), change: changes }), { minLength: 1, maxLength: 5 }),
+  deploys: fc.array(fc.record({ kill: fc.option(kills), change: changes, use: fc.subarray(EXTENSIONS) }), {
+    minLength: 1,
+    maxLength: 5,
+  }),
   /** A person's decisions, used in a cycle. */
   decisions: fc.array(fc.constantFrom(true, true, false), { minLength: 1, maxLength: 5 }),
   maxModelCalls: fc.option(fc.integer({ min: 1, max: 8 }), { freq: 2 }),
   /** Otherwise a resume names the budget only to raise it. */
   repeatsBudget: fc.boolean(),
+  /** Picks the step at which the run is forked in the end. */
+  forkAt: fc.nat(),
 });
 
 type ValueOf<Arbitrary> = Arbitrary extends fc.Arbitrary<infer Value> ? Value : never;
@@ -45,7 +63,20 @@ function mortal(store: Store, witness: Witness, kill: ValueOf<typeof kills> | nu
       if (witness.isDead) throw new Error("died");
       return write();
     }),
+    undefined,
+    store.clock,
   );
+}
+
+/** However a fork goes on, nothing acts in it unasked. */
+async function tryFork(store: Store, plan: ProgramPlan, forkAt: number): Promise<string[]> {
+  const keys = (await store.backend.entries(runId)).flatMap((entry) => (entry.type === "started" ? entry.key : []));
+  if (keys.length === 0) return [];
+  const witness = new Witness();
+  witness.takesDetours = true;
+  witness.effect = ({ id }) => void witness.faults.push(`a fork acted unasked: ${id}`);
+  await startProgram(plan, witness, { store, runId: await store.forkRun(runId, { at: keys[forkAt % keys.length]! }) });
+  return witness.faults;
 }
 
 /** Counted from the entries, so as not to rely on the run's own sums. A call that a kill lost is not among them. */
@@ -60,10 +91,11 @@ function endingOf(outcome: Outcome<unknown>): string {
 }
 
 /** Resumes the run, process after process, until there is nothing more that a person could do for it. */
-async function play({ program, deploys, decisions, maxModelCalls, repeatsBudget }: Story) {
+async function play({ program, deploys, decisions, maxModelCalls, repeatsBudget, forkAt }: Story) {
   const plan = withIds(program);
-  const store = createMemoryStore();
+  const { store, advance } = testClock();
   const witness = new Witness();
+  witness.takesDetours = true;
   const changesMade: string[] = [];
   let limit = maxModelCalls ?? Infinity;
   let isLimitNew = true;
@@ -71,7 +103,8 @@ async function play({ program, deploys, decisions, maxModelCalls, repeatsBudget 
   let timesKilled = 0;
   let ending = "";
   for (let n = 0; n < MAX_PROCESSES; n++) {
-    const { kill, change } = deploys[n] ?? {};
+    const { kill, change, use = [] } = deploys[n] ?? {};
+    witness.optionsFor = () => ({ use });
     const budget = maxModelCalls && (repeatsBudget || isLimitNew) ? { maxModelCalls: limit } : undefined;
     const outcome = await startProgram(plan, witness, { store: mortal(store, witness, kill), runId, budget });
     const endingBefore = ending;
@@ -87,7 +120,10 @@ async function play({ program, deploys, decisions, maxModelCalls, repeatsBudget 
     } else if (ending === "paused" && outcome.status === "paused") {
       for (const wait of outcome.waits) {
         const isApproved = decisions[decided++ % decisions.length]!;
-        if (await store.decide(runId, wait.id, isApproved)) witness.decided(wait, isApproved);
+        if (wait.kind === "timer" || (wait.kind === "signal" && !isApproved)) advance(2 * HOUR);
+        if (wait.kind === "signal") await store.send(runId, wait.name, isApproved ? "sent" : "late");
+        else if (wait.kind !== "timer" && (await store.decide(runId, wait.id, isApproved)))
+          witness.decided(wait, isApproved);
       }
     } else if (ending === "step_interrupted") {
       // A resume asks whether to repeat the step. After a "no", it fails in the same way each time.
@@ -108,7 +144,7 @@ async function play({ program, deploys, decisions, maxModelCalls, repeatsBudget 
     timesKilled >= 5 && "too_many_crashes",
   ];
   if (!goodEndings.includes(ending)) witness.faults.push(`the run did not finish: ${ending}`);
-  return { faults: witness.faults, ending, changesMade };
+  return { faults: [...witness.faults, ...(await tryFork(store, plan, forkAt))], ending, changesMade };
 }
 
 test("however a run is stopped and its code changed, no effect is repeated, no refusal ignored and no limit lost", {

@@ -42,7 +42,7 @@ test("a check fails the runs that a resume fails before any new step, and passes
     if ((await startProgram(plan, witness, { store: new Store(mortal), runId })).status === "done") return;
     const checkWith = async (seen: Witness) => {
       const start = (_, options) => ({ outcome: startProgram(plan, seen, options) });
-      return (await checkRuns({ store, programs: { main: { start } } })).runs[0]!;
+      return (await checkRuns({ store, programs: { main: { start } }, entersCode: true })).runs[0]!;
     };
     const strict = new StrictWitness();
     expect(await checkWith(strict)).toMatchObject({ verdict: "fine" });

@@ -20,6 +20,7 @@ const EDITS = {
   "schema tightened": (part) => part.kind === "tool" && (() => (part.isTightened = true)),
   "tool removed": (part) => part.kind === "tool" && (() => (part.isRemoved = true)),
   "tool renamed": (part) => part.kind === "tool" && (() => (part.isRenamed = true)),
+  "step renamed": (part) => part.kind === "step" && (() => (part.isRenamed = true)),
   "needsApproval toggled": (part) => part.kind === "tool" && (() => (part.needsApproval = !part.needsApproval)),
   "onCrash changed": (part, { coin }) =>
     "onCrash" in part && (() => (part.onCrash = OTHER_POLICIES[part.onCrash][coin ? 1 : 0])),

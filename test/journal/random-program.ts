@@ -8,6 +8,9 @@ export interface StepPlan {
   onCrash: OnCrash;
   /** Its caller goes on when the step is reported as interrupted. */
   isOptional: boolean;
+  /** What comes first. The step's key has the way that this went, so a replay that goes another way acts twice. */
+  after?: "race" | "nested race" | "error" | "listed error" | "signal" | "timer";
+  isRenamed?: boolean;
 }
 
 /** A tool does its actions, which may pause, and then has an effect of its own. */
@@ -83,7 +86,16 @@ export function withIds<Plan extends Part>(plan: Plan, suffix = ""): Plan {
 
 const id = fc.constant("");
 const onCrash = fc.constantFrom<OnCrash>("report", "rerun", "ask");
-const steps = fc.record<StepPlan>({ kind: fc.constant("step"), id, onCrash, isOptional: fc.boolean() });
+const after = fc.constantFrom<StepPlan["after"]>(
+  undefined,
+  "race",
+  "nested race",
+  "error",
+  "listed error",
+  "signal",
+  "timer",
+);
+const steps = fc.record<StepPlan>({ kind: fc.constant("step"), id, onCrash, isOptional: fc.boolean(), after });
 
 function actionLists(depth: number): fc.Arbitrary<Action[]> {
   return fc.array(depth > 0 ? fc.oneof(steps, programs(depth - 1)) : steps, { maxLength: 2 });

@@ -2,7 +2,7 @@ import type { AgentOptions, Wait } from "agentlite";
 import type { AgentPlan, StepPlan, ToolPlan } from "./random-program.ts";
 
 /** A part's id, from the name that it has now or had before. */
-export const idOf = (name: string) => name.replace(/_v2$/, "");
+export const idOf = (name: string) => name.replace(/(\d)_.*$/, "$1");
 
 /** The world outside the store. It sees what really happens over a run's processes, and notes each broken promise. */
 export class Witness {
@@ -14,6 +14,8 @@ export class Witness {
   readonly refused = new Set<string>();
   /** From a kill until the next process starts. Code that is still unwinding then reaches nothing. */
   isDead = false;
+  /** Whether steps come after their races, errors, signals and timers. */
+  takesDetours = false;
   /** Options that replace those which an agent has by its plan. */
   optionsFor?: (plan: AgentPlan) => Pick<AgentOptions, "provider" | "toolMode" | "maxHistory" | "use">;
   readonly #entered = new Set<string>();

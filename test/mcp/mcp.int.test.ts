@@ -106,10 +106,16 @@ test("a call that reports no more progress times out", async () => {
   );
 });
 
-test("a server that dies gives error results, with its last words", async () => {
+test("a server that dies fails that call with its last words, and is started again for the next", async () => {
   const { call } = await connect(stdio);
-  expect((await call("die")).isError).toBe(true);
-  expect(extractText(await call("echo"))).toMatch(/no longer running[^]*Out of luck/);
+  for (const _ of [1, 2]) {
+    expect(await call("die")).toMatchObject({
+      isError: true,
+      content: [{ text: expect.stringContaining("Out of luck") }],
+    });
+    const results = await Promise.all([call("echo"), call("echo")]);
+    expect(results.map(({ isError }) => isError)).toEqual([undefined, undefined]);
+  }
 });
 
 test.each([
@@ -147,7 +153,10 @@ test("the real filesystem and everything servers work", async () => {
   const folder = tempDir();
   const real = (name, ...args) => ({ command: `${root}/node_modules/.bin/mcp-server-${name}`, args });
   const onWarning = vi.fn();
-  const mcp = await connectMcp({ fs: real("filesystem", folder), all: real("everything", "stdio") }, { onWarning });
+  const mcp = await connectMcp(
+    { fs: { ...real("filesystem", folder), trustsReadOnlyHints: true }, all: real("everything", "stdio") },
+    { onWarning },
+  );
   onTestFinished(() => mcp.close());
   const path = `${folder}/a.txt`;
   const replies = [
@@ -167,6 +176,7 @@ test("the real filesystem and everything servers work", async () => {
     type: "image_url",
     url: expect.stringMatching(/^data:image\/png/),
   });
+  expect(mcp.tools.list().filter(({ name, readOnly }) => readOnly && name.startsWith("all__"))).toEqual([]);
   expect([mcp.tools.get("fs__read_text_file")!.onCrash, mcp.tools.get("fs__write_file")!.onCrash]).toEqual([
     "rerun",
     "report",

@@ -60,7 +60,7 @@ describe.each([
     expect(requests).toHaveLength(tries);
   });
 
-  test("a cut reply is retried with an event, but not under stream(), which has yielded its text", async () => {
+  test("a cut reply is retried with an event, and stream() goes on without saying the same twice", async () => {
     const run = (await setup([half, says("Whole")])).agent.start("Go.");
     expect((await collect(run)).map((event) => event.text ?? event.type)).toEqual([
       "run_start",
@@ -72,9 +72,8 @@ describe.each([
       "turn_end",
       "run_end",
     ]);
-    const { agent, requests } = await setup([half, says("Whole")]);
-    await expect(collect(agent.stream("Go."))).rejects.toThrow(APIConnectionError);
-    expect(requests).toHaveLength(1);
+    const streamed = async (text) => (await collect((await setup([half, says(text)])).agent.stream("Go."))).join("");
+    expect([await streamed("Half and more"), await streamed("Whole")]).toEqual(["Half and more", "Half\n\nWhole"]);
   });
 
   test.each([

@@ -62,7 +62,7 @@ function witnessFor(story: Story, observer: Observer): Witness {
     provider: new MockProvider((call) => {
       const key = observer.sawRequest(call);
       if (story.failingRequests.includes(++requests)) return new Error("Down");
-      if (key.endsWith("/compact/model")) return "A summary.";
+      if (key.includes("/compact/model")) return "A summary.";
       if (story.cutRequests.includes(requests)) return { content: "Half of", finish: "length" };
       return replyIn(Number(/.*turn-(\d+)/.exec(key)![1]), plan);
     }),
@@ -93,12 +93,18 @@ function check(report: Report, observer: Observer): void {
     // A nested run that was entered again, and did nothing new before a crash, is also still as it was.
     const earlier = observer.beforeEntry.get(item.key) ?? seen;
     const allowed = [seen, earlier].flatMap((status) => trueStatuses(report, item, status));
+    // A nested run's pause is stored with the step around it, before which its process may have died.
+    const around = observer.statuses.get(item.key.replace(/\/[^/]*$/, ""));
+    if (item.kind === "run" && seen === "paused" && around === "crashed" && item.status === "crashed") {
+      observer.statuses.set(item.key, "crashed");
+      continue;
+    }
     expect(allowed, `${item.key}, which is ${seen}`).toContain(item.status);
   }
   for (const [key, call] of observer.requests) {
     // What a summary was made of is known in full only once the model call after it has begun.
     const isEarlySummary =
-      key.endsWith("/compact/model") && !observer.statuses.has(key.replace(/compact\/model$/, "model"));
+      key.includes("/compact/model") && !observer.statuses.has(key.replace(/compact\/model.*$/, "model"));
     if (isEarlySummary) expect(shown(report, key).notes).toEqual([expect.stringContaining("may be missing")]);
     else expect(shown(report, key), key).toEqual(received(call));
   }

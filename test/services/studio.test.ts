@@ -205,7 +205,7 @@ test("a fork inside a node warns that the node runs again, and its step cannot b
   await shop.run({}, { store, runId: "r" });
   const page = await openAt(url, "run/r?step=mail:1/look");
   await button(page, "Fork here…").click();
-  expect.soft(await page.getByRole("note").textContent()).toContain("their own code does not ask: mail.");
+  expect.soft(await page.getByRole("note").textContent()).toContain("could run again: mail.");
   await button(page, "Start the fork").click();
   await button(page, "Approve").waitFor();
   expect(await button(page, "Edit…").count()).toBe(0);

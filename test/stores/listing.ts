@@ -1,5 +1,5 @@
 import { Agent } from "agentlite";
-import { MockProvider } from "agentlite/testing";
+import { callTool, MockProvider } from "agentlite/testing";
 import { expect, test } from "vitest";
 
 export function listingTests(open) {
@@ -47,10 +47,25 @@ export function listingTests(open) {
     );
   });
 
+  test("a cost that leaves out a model is marked as partial", async () => {
+    const store = await open();
+    const usage = { inputTokens: 1_000_000, outputTokens: 0, cachedTokens: 0, totalTokens: 1_000_000 };
+    const unpriced = new Agent({ name: "helper", provider: new MockProvider([{ content: "Done.", usage }]) });
+    const provider = new MockProvider([callTool("helper", { prompt: "Go." }), { content: "Done.", usage }], {
+      prices: { input: 1, output: 1 },
+    });
+    const outcome = await new Agent({ provider, tools: [unpriced.asTool()] }).start("Go.", { store }).outcome;
+    const shown = [outcome.usage, (await store.getRun(outcome.runId)).usage, ...(await store.sumUsage())];
+    expect(shown).toMatchObject([1, 2, 3].map(() => ({ isCostPartial: true })));
+    expect(await store.backend.activity({}, 1e15)).toMatchObject([{ unpricedRuns: 1 }]);
+  });
+
   test("activity has the runs, failures and cost of each span", async () => {
     const { backend } = await filled();
     const always = 10 ** 15;
-    expect(await backend.activity({}, always)).toEqual([{ at: 0, runs: 3, failed: 1, costUsd: 4 }]);
-    expect(await backend.activity({ program: "help" }, always)).toEqual([{ at: 0, runs: 1, failed: 0, costUsd: 2 }]);
+    expect(await backend.activity({}, always)).toEqual([{ at: 0, runs: 3, failed: 1, costUsd: 4, unpricedRuns: 0 }]);
+    expect(await backend.activity({ program: "help" }, always)).toEqual([
+      { at: 0, runs: 1, failed: 0, costUsd: 2, unpricedRuns: 0 },
+    ]);
   });
 }

@@ -101,7 +101,7 @@ export function outsideReaderTests(open) {
     const { history } = provider.calls.at(-1)!;
     expect(lines(history).filter((line) => line.startsWith("tool"))).toEqual(["tool: One", "tool: Other"]);
     expect((history.at(-1) as any).toolCallId).toBe((history.at(-2) as any).toolCalls[0].id);
-    await agent.resume(await store.forkRun("r", { at: "turn-2/tool-1" }));
+    await agent.resume(await store.forkRun("r", { at: "turn-2/tool-1", asksFirst: false }));
     expect(await agent.resume(await store.forkRun("r", { at: "turn-1/model", value: "No." }))).toBe("No.");
     expect([first.mock.calls.length, second.mock.calls.length, await store.getSession("s")]).toEqual([1, 2, before]);
     await expect(store.forkRun("r", { at: "turn-2/tool-9" })).rejects.toMatchObject({ code: "step_not_found" });
@@ -111,7 +111,9 @@ export function outsideReaderTests(open) {
     const [store, charge] = [await open(), vi.fn(() => 1)];
     const graph = oneNode(async (_, { step }) => ({ sum: (await step("x", charge)) + (await step("y", () => 2)) }));
     await graph.run({}, { store, runId: "r" });
-    expect(await graph.resume(await store.forkRun("r", { at: "a:1/y", value: 40 }), { store })).toEqual({ sum: 41 });
+    expect(
+      await graph.resume(await store.forkRun("r", { at: "a:1/y", value: 40 }), { store, onWait: () => true }),
+    ).toEqual({ sum: 41 });
     expect(charge).toHaveBeenCalledOnce();
   });
 }

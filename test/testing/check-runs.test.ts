@@ -37,7 +37,7 @@ const begin = (program, options = {}) =>
 async function check(programs, options = {}) {
   const before = [...happened];
   const watched = new Store(watchWrites(store.backend, (_, label) => act(`write ${label}`)));
-  const report = await checkRuns({ store: watched, programs, ...options });
+  const report = await checkRuns({ store: watched, programs, entersCode: true, ...options });
   expect(happened).toEqual(before);
   return { ...report.runs[0]!, ok: report.ok };
 }
@@ -112,7 +112,7 @@ test("a question that the new code has dropped is stranded", async () => {
   ]);
 });
 
-test("a failed node is followed to its last step, and a step with a new key is not counted as fine", async () => {
+test("a failed node is followed to its last step, and a step with a new key fails it", async () => {
   const build = (key) =>
     graph(async (_, context) => {
       await context.step(key, () => act("charge"));
@@ -120,7 +120,7 @@ test("a failed node is followed to its last step, and a step with a new key is n
     });
   await begin(build("charge"));
   expect(await check({ main: build("charge") })).toMatchObject({ status: "failed", verdict: "fine" });
-  expect(await check({ main: build("pay") })).toMatchObject({ ok: false, verdict: "unchecked", step: "a:1/pay" });
+  expect(await check({ main: build("pay") })).toMatchObject({ ok: false, verdict: "fails", step: "a:1/pay" });
   expect(await checkRuns({ store, programs: { main: build("pay") }, status: ["paused"] })).toEqual({
     ok: true,
     runs: [],
@@ -201,4 +201,25 @@ test.each([
   [{ status: ["done"] }, "status must be"],
 ])("wrong options are refused (%#)", async (options: any, text) => {
   await expect(checkRuns({ store, programs: { main: support() }, ...options })).rejects.toThrow(text);
+});
+
+test.each([
+  ["a tool", (run) => new Agent({ provider: model(callTool("pay")), tools: [simple("pay", run)] }), "turn-1/tool-1"],
+  ["a node", (run) => graph((_, context) => run(context)), "a:1"],
+])("by default %s that has dropped its question is named, and not entered", async (_, build, key) => {
+  await begin(build(async ({ ask }) => (await ask("sure", { question: "Sure?" }), void act("pay"))));
+  const report = await check({ main: build(() => void act("pay")) }, { entersCode: undefined });
+  expect(report).toMatchObject({ ok: true, verdict: "fine", notEntered: [key] });
+});
+
+test("a tool that only reads is entered by default", async () => {
+  const build = (run) =>
+    new Agent({
+      provider: model(callTool("look")),
+      tools: [tool({ name: "look", description: "", readOnly: true, run })],
+    });
+  await begin(build((_, { ask }) => ask("what", { question: "What?" })));
+  expect(await check({ main: build(() => "nothing") }, { entersCode: undefined })).toMatchObject({
+    verdict: "stranded",
+  });
 });

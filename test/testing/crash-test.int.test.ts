@@ -22,7 +22,8 @@ test("it catches a tool that is marked rerun and is not idempotent", async () =>
       {
         point: "before write 5 (finished turn-1/tool-1)",
         kind: "repeated_effect",
-        detail: '"sent" happened 2 times, and 1 without a crash.',
+        detail:
+          '"sent" happened 2 times, and 1 without a crash. Put the effect in a step of its own: await context.step("name", () => …).',
       },
     ],
   );

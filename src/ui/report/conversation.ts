@@ -3,6 +3,7 @@ import type { JsonObject, Message } from "../../index.ts";
 import { applyPlan, fingerprint, type Plan, withNotes } from "../../agent/internal.ts";
 import { list, record, sameJson } from "../../util/index.ts";
 import { callName, compactionName, TURN_STEP } from "../../views/internal.ts";
+import { withoutText } from "../../core/internal.ts";
 import { childNamed, modelCallsOf, turnsOf } from "./find.ts";
 import type { Item, Report } from "./model.ts";
 
@@ -57,7 +58,7 @@ function followCalls(conversation: Conversation, turn: Item, until: Item | undef
     if (call.refusedParts) leaveOut(conversation, call);
     if (call.status !== "done") continue;
     if (!until || !calls.includes(until)) {
-      conversation.messages.push(messageOf(call));
+      conversation.messages.push(replyOf(turn, call));
       return false;
     }
     conversation.notes.push("The call before this one has since been made again, so what it was refused is not known.");
@@ -137,6 +138,12 @@ function steeringIn(turn: Item): unknown {
 function messagesIn(call: Item | undefined): Message[] {
   // The loop stored these.
   return list(record(call?.input).messages) as Message[];
+}
+
+function replyOf(turn: Item, call: Item): Message {
+  const reply = messageOf(call);
+  const isWithheld = reply.role === "assistant" && childNamed(turn, TURN_STEP.check)?.isWithheld;
+  return isWithheld ? withoutText(reply, { keepsCalls: reply.toolCalls !== undefined }) : reply;
 }
 
 function messageOf(step: Item): Message {

@@ -176,6 +176,7 @@ class Tree {
     Object.assign(item, ending, { value, route });
     // These errors are stored with the reply that was cut off, and with the places of what was refused.
     item.reply = error?.code === "reply_unfinished" ? (error.fields?.reply as Message | undefined) : undefined;
+    item.isWithheld = end.facts?.isWithheld;
     item.refusedParts = error?.code === "content_refused" ? (error.fields?.places as Item["refusedParts"]) : undefined;
     if (retries) item.retries = [...(item.retries ?? []), ...retries];
     this.#open.delete(item);

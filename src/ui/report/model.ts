@@ -43,6 +43,8 @@ export interface Item {
   sent?: JsonObject;
   /** The attachments that a model call was refused for, each by the index of its message and its own. */
   refusedParts?: readonly (readonly [number, number])[];
+  /** A check that has kept the text of its turn's reply out of the conversation. */
+  isWithheld?: true;
   attempts?: Attempt[];
   /** The errors after which a model call started over. */
   retries?: readonly string[];

@@ -23,11 +23,19 @@ export function requestOf(report: Report, key: string): ShownRequest | undefined
   const path = pathTo(report.root, key);
   const [call, parent] = path.toReversed();
   if (call?.key !== key || call.kind !== "model" || !parent) return undefined;
+  if (parent.kind === "model" && path.at(-3)?.kind !== "group") {
+    // The hooks round a summary have sent it.
+    const [, , compaction, , agent] = path.toReversed();
+    return agent && withChanges(summaryRequest(conversationOf(report, agent, compaction), parent), call);
+  }
   const isInTurn = parent.kind === "group";
   const [step, turn, agent] = path.toReversed().slice(isInTurn ? 0 : 1);
   if (!step || !turn || !agent) return undefined;
   const conversation = conversationOf(report, agent, step);
-  if (step.kind !== "model") return summaryRequest(conversation, call);
+  if (step.kind !== "model") {
+    const sent = modelCallsOf(call).at(-1);
+    return sent ? withChanges(summaryRequest(conversation, call), sent) : summaryRequest(conversation, call);
+  }
 
   const given = loopRequest(conversation, turn);
   const throughHooks = isInTurn ? modelCallsOf(call).at(-1) : call;

@@ -108,7 +108,7 @@ function Warning({ again, others, nodes }: ReturnType<typeof actsAfter>): VNode 
         <p>No tool ran from here on in the original.</p>
       )}
       {others.length > 0 && <p>The model could also call: {others.join(", ")}.</p>}
-      {nodes.length > 0 && <p>These nodes could run again, and their own code does not ask: {nodes.join(", ")}.</p>}
+      {nodes.length > 0 && <p>These nodes could run again: {nodes.join(", ")}.</p>}
     </div>
   );
 }

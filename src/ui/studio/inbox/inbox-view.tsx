@@ -66,7 +66,9 @@ function Card({ item, outcome, onAnswered }: CardProps): VNode {
   return (
     <article>
       <a class="origin" href={linkTo(["run", run.id], { step: wait.id })}>
-        {[run.name, run.owner, run.excerpt === "{}" ? run.id : run.excerpt].filter(Boolean).join(" · ")}
+        {[run.isFork && "Fork", run.name, run.owner, run.excerpt === "{}" ? run.id : run.excerpt]
+          .filter(Boolean)
+          .join(" · ")}
       </a>
       <WaitCard wait={{ ...wait, agent }}>
         <p class="quiet">

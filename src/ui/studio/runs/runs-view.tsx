@@ -134,10 +134,10 @@ function RunTable({ runs }: { runs: readonly RunSummary[] }): VNode {
         </tr>
       </thead>
       <tbody>
-        {runs.map(({ id, kind, status, name, excerpt, owner, createdAt, updatedAt }) => (
+        {runs.map(({ id, kind, isFork, status, name, excerpt, owner, createdAt, updatedAt }) => (
           <tr key={id}>
             <td>
-              <Badge status={status} />
+              <Badge status={status} /> {isFork && <span class="badge">fork</span>}
             </td>
             <td>
               <a href={linkTo(["run", id])} title={id}>
