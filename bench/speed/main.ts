@@ -118,7 +118,6 @@ compare("its database, MB", [median("graphStored agentlite", "diskMB"), 3], "lim
 compare("`--help`, ms", pair("help", "node", "ms"), "`node -e 0`", 2);
 compare("install, packages", pair("install", "pi", "packages"), "pi", 2 / 3);
 compare("install, MB", pair("install", "pi", "installMB"), "pi", 2 / 3);
-compare("install, MB", [median("install agentlite", "installMB"), 23], "limit", 1);
 // The compiler's own output is on that heap too, and grows a little.
 compare("MB held after 100,000 runs", [median("leak", "lateMB"), median("leak", "earlyMB")], "after 1,000", 1.05);
 

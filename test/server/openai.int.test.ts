@@ -101,12 +101,12 @@ test.each(
 );
 
 test.each([
-  ["It may be 5.", "It may be 5.", undefined],
-  ["Five.", "It may", "text_retracted"],
-  ["It", "It may", "text_retracted"],
+  ["It may be 5.", "It may be 5."],
+  ["Five.", "It may\n\nFive."],
+  ["It", "It may\n\nIt"],
 ])(
-  "a stream that has sent 'It may', which a retry replaces with %j, is never wrong in silence",
-  async (again, shown, code) => {
+  "a stream that has sent 'It may', which a retry replaces with %j, goes on to the whole answer",
+  async (again, shown) => {
     const seen = gate();
     const provider = fedProvider(async ({ say, retry }) => {
       say("It may");
@@ -117,8 +117,8 @@ test.each([
     const { completions } = await setUp({ provider });
     let text = "";
     const stream = completions.stream(HI).on("content", (delta) => ((text += delta), seen.open()));
-    const error = await stream.done().catch((thrown) => thrown);
-    expect([text, error?.code]).toEqual([shown, code]);
+    await stream.done();
+    expect(text).toBe(shown);
   },
 );
 

@@ -14,7 +14,7 @@ export interface Heading {
 }
 
 export async function wholeCompletion(heading: Heading, updates: Updates): Promise<object> {
-  const text = new ReplyText(heading.id);
+  const text = new ReplyText();
   for await (const batch of updates) {
     for (const update of batch) text.add(update);
     const end = batch.at(-1);
@@ -38,7 +38,7 @@ export async function* completionChunks(
     ...common,
     choices: [{ index: 0, delta, logprobs: null, finish_reason: finishReason }],
   });
-  const text = new ReplyText(heading.id);
+  const text = new ReplyText();
   yield events([chunk({ role: "assistant", content: "" })]);
   for await (const batch of updates) {
     for (const update of batch) text.add(update);

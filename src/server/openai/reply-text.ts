@@ -1,22 +1,18 @@
 /** A run's text, for a stream that can only append. */
 import type { Json } from "../../index.ts";
 import type { Update } from "../../views/internal.ts";
-import { HttpError } from "../http-error.ts";
 
 const BETWEEN_TURNS = "\n\n";
 
 export class ReplyText {
-  readonly #runId: string;
   /** The text of the earlier turns that stands. */
   #earlier = "";
   #turn = "";
   #sentLength = 0;
-  /** What the client has beyond the text that stands. The stream can go on only if the model says the same again. */
+  /** What the client has beyond the text that stands. */
   #retracted = "";
-
-  constructor(runId: string) {
-    this.#runId = runId;
-  }
+  /** Where the text begins that has taken its place. */
+  #replacedFrom = 0;
 
   get lastTurn(): string {
     return this.#turn;
@@ -30,6 +26,7 @@ export class ReplyText {
     }
     if (update.type === "retract") {
       this.#retracted = this.#whole().slice(this.#earlier.length, this.#sentLength) + this.#retracted;
+      this.#replacedFrom = this.#earlier.length;
       this.#sentLength = Math.min(this.#sentLength, this.#earlier.length);
       this.#turn = "";
     }
@@ -37,18 +34,16 @@ export class ReplyText {
     if (update.type === "end" && update.status === "done") this.#turn ||= answerText(update.answer);
   }
 
-  /** What to send next. It throws if the client has text that no longer counts. */
+  /** What to send next. A try that says the same goes on where the last one ended, and any other begins anew. */
   take({ isLast }: { isLast: boolean }): string {
     const unsent = this.#whole().slice(this.#sentLength);
     const repeated = unsent.slice(0, this.#retracted.length);
     const isRepaired = isLast ? repeated === this.#retracted : this.#retracted.startsWith(repeated);
-    if (!isRepaired) {
-      const next = `Discard it. GET /runs/${this.#runId} has the answer once the run has ended.`;
-      throw new HttpError(400, "text_retracted", `The agent has taken back text that was already sent. ${next}`);
-    }
     this.#sentLength += unsent.length;
-    this.#retracted = this.#retracted.slice(repeated.length);
-    return unsent.slice(repeated.length);
+    this.#retracted = isRepaired ? this.#retracted.slice(repeated.length) : "";
+    if (isRepaired) return unsent.slice(repeated.length);
+    const anew = this.#whole().slice(this.#replacedFrom).trimStart();
+    return anew && BETWEEN_TURNS + anew;
   }
 
   #whole(): string {

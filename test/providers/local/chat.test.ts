@@ -93,3 +93,12 @@ describe("SmolLM3", () => {
     expect(resultsOf(agent.history)).toEqual(["2", "3"]);
   });
 });
+
+test.each([
+  [undefined, 1024],
+  [{ maxTokens: 5000 }, 5000],
+])("a reply with the settings %o ends after %i tokens at the latest", async (settings, most) => {
+  const { agent, generations } = setup(["5"], { settings, tools: [] });
+  await agent.run("Go.");
+  expect(generations.map(({ maxTokens }) => maxTokens)).toEqual([most]);
+});
