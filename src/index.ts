@@ -5,6 +5,7 @@ export type { Extension, Hooks, ModelCall, TurnNote, Verdict } from "./agent/ext
 export type { GoalContext } from "./agent/loop-state.ts";
 export type { PartialOutput } from "./agent/partial-output.ts";
 export type { AiSdkTool } from "./core/ai-sdk-tool.ts";
+export type { RedactionRule } from "./core/redaction.ts";
 export type { Context, ErrorClass, OnCrash, Question, StepOptions } from "./core/context.ts";
 export {
   AgentLiteError,

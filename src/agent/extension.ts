@@ -3,6 +3,7 @@ import type { AssistantMessage, Message, Reply, ToolCall, ToolMessage } from "..
 import type { ChatProvider, ToolSpec } from "../core/provider.ts";
 import type { ModelSettings } from "../core/settings.ts";
 import type { Tool } from "../core/tool.ts";
+import type { RedactionRule } from "../core/redaction.ts";
 
 /** One request to a model. A hook passes on a changed copy. */
 export interface ModelCall {
@@ -59,6 +60,10 @@ export interface Extension<Deps = unknown> extends Hooks<Deps> {
   readonly name: string;
   /** A pure function, which sees all text that comes into a run before anything stores it. */
   redact?(text: string): string;
+  /** All that `redact` does, as data. It is stored with a run, so that a process without this code can apply it. */
+  readonly redactionRules?: readonly RedactionRule[];
+  /** Its hooks only check, so they take their steps anew when another extension of its name comes or goes. */
+  readonly readOnly?: boolean;
   /** Stands round the whole run, and is entered again on a resume. Call `next` once, with any hooks for this run alone. */
   run?<T>(next: (hooks?: Hooks<Deps>) => Promise<T>, context: Context<Deps>): Promise<T>;
 }

@@ -1,6 +1,5 @@
 /** Calls the extensions' hooks, each with a context of its own. */
 import { abandonable } from "../util/abort.ts";
-import { canAct } from "../core/cannot-act.ts";
 import type { Context } from "../core/context.ts";
 import { ConfigError } from "../core/errors.ts";
 import type { Message } from "../core/message.ts";
@@ -31,15 +30,16 @@ export function checkExtensions<Deps>(use: readonly Extension<Deps>[]): void {
     checkName("An extension's name", extension?.name);
     const what = `Extension "${extension.name}"`;
     // An instance of a class has fields of its own.
-    if (extension.constructor === Object) checkKeys(what, extension, ["name", "tools", "streams", ...FUNCTIONS]);
+    if (extension.constructor === Object)
+      checkKeys(what, extension, ["name", "tools", "streams", "readOnly", "redactionRules", ...FUNCTIONS]);
     const wrong = FUNCTIONS.find((name) => extension[name] !== undefined && typeof extension[name] !== "function");
     if (wrong) throw new ConfigError("invalid_option", `${what} needs a function for \`${wrong}\`.`);
   }
 }
 
 /**
- * Extensions that share a name are numbered. One that is listed twice is used once. Several guards of one name get new
- * keys when one of them comes or goes, so that none is given another's verdict.
+ * Extensions that share a name are numbered. One that is listed twice is used once. Several of one name that only check get
+ * new keys when one of them comes or goes, so that none is given another's verdict.
  */
 export function withKeys<Deps>(extensions: readonly Extension<Deps>[]): Used<Deps>[] {
   const counts = new Map<string, number>();
@@ -47,8 +47,7 @@ export function withKeys<Deps>(extensions: readonly Extension<Deps>[]): Used<Dep
   return distinct.map((extension) => {
     const count = (counts.get(extension.name) ?? 0) + 1;
     counts.set(extension.name, count);
-    const isGuard = extension.tool !== undefined && !canAct(extension.tool);
-    const total = isGuard ? distinct.filter(({ name }) => name === extension.name).length : 1;
+    const total = extension.readOnly ? distinct.filter(({ name }) => name === extension.name).length : 1;
     const number = total > 1 ? `:${count}-of-${total}` : count > 1 ? `:${count}` : "";
     return { key: `use:${escapeKey(extension.name)}${number}`, extension };
   });

@@ -1,13 +1,13 @@
 /** Our own tools that change nothing outside the run, so that a fork need not ask before them. */
 const HARMLESS = new WeakSet<object>();
 
-/** Marks a tool's `run`, or a guard's `tool` hook. The tools and steps inside it still count for themselves. */
+/** Marks a tool's `run`. The tools and steps inside it still count for themselves. */
 export function cannotAct<Body extends object>(body: Body): Body {
   HARMLESS.add(body);
   return body;
 }
 
-export function canAct(body: object): boolean {
+function canAct(body: object): boolean {
   return !HARMLESS.has(body);
 }
 

@@ -11,7 +11,7 @@ export { parseContent, parseReply } from "./parse-message.ts";
 export { missingPeer } from "./peer.ts";
 export { checkModelOptions, factsOf } from "./provider.ts";
 export { blockRealModels } from "./real-models.ts";
-export { asRules, redactJson, redactMessage, type Redactor, redactorsFor, rulesOf, withoutRules } from "./redaction.ts";
+export { redactJson, redactMessage, type Redactor, redactorsFor, rulesOf, withoutRules } from "./redaction.ts";
 export { compileSchema } from "./schema.ts";
 export {
   hideSecrets,

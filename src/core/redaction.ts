@@ -8,36 +8,29 @@ export type RedactionRule = { readonly source: string; readonly flags: string; r
 
 export interface Redactor {
   redact(text: string): string;
+  readonly redactionRules?: readonly RedactionRule[];
 }
 
 /** The closing quote may be missing, so that no match fails and the search stays linear. */
 const JSON_STRING = /"[^"\\]*(?:\\.[^"\\]*)*"?/gs;
 const TEXT_FILE = /^(data:(?:text\/[^;,]*|application\/(?:[^;,]*\+)?(?:json|xml|yaml))(?:;[^;,]*=[^;,]*)*)(;base64)?,/i;
 
-const RULES = new WeakMap<object, readonly RedactionRule[]>();
-
-/** A `redact` function that is known by its rules. */
-export function asRules(rules: readonly RedactionRule[]): Redactor["redact"] {
-  const compiled = rules.map(({ source, flags, replacement }) => ({ pattern: new RegExp(source, flags), replacement }));
-  const redact = (text: string): string =>
-    compiled.reduce((rest, { pattern, replacement }) => rest.replace(pattern, (match) => match && replacement), text);
-  RULES.set(redact, rules);
-  return redact;
-}
-
-/** The redactors for these stored rules, which are none if there are no rules. */
+/** The redactors for these stored rules. */
 export function redactorsFor(rules: readonly RedactionRule[] = []): Redactor[] {
-  return rules.length > 0 ? [{ redact: asRules(rules) }] : [];
+  return rules.map((rule) => {
+    const pattern = new RegExp(rule.source, rule.flags);
+    return { redact: (text) => text.replace(pattern, (match) => match && rule.replacement), redactionRules: [rule] };
+  });
 }
 
 export function rulesOf(redactors: readonly Redactor[] = []): RedactionRule[] | undefined {
-  const rules = redactors.flatMap((each) => RULES.get(each.redact) ?? []);
+  const rules = redactors.flatMap((each) => each.redactionRules ?? []);
   return rules.length > 0 ? rules : undefined;
 }
 
 /** Those that no stored rule stands for. */
 export function withoutRules(redactors: readonly Redactor[]): Redactor[] {
-  return redactors.filter((each) => !RULES.has(each.redact));
+  return redactors.filter((each) => each.redactionRules === undefined);
 }
 
 /** In JSON, an escape such as `\n` hides where a word begins, so each string with one is also read as what it stands for. */

@@ -1,5 +1,4 @@
 import { ConfigError, type Context, type Extension, extractText, type ToolCall, type Verdict } from "../index.ts";
-import { cannotAct } from "../core/internal.ts";
 import { guardPrompt, refusedCall } from "./prompts.ts";
 
 /** An agent whose system prompt says what to allow. It answers `OK` or a reason, or has the output `{ allowed, reason }`. */
@@ -38,11 +37,12 @@ export function guard<Deps = unknown>(options: GuardOptions<Deps>): Extension<De
   const { input, tool, output } = options;
   return {
     name: "guard",
+    readOnly: true,
     input: input && ((message, context) => runCheck(input, extractText(message), context)),
     answer: output && ((answer, context) => runCheck(output, asText(answer), context)),
     tool:
       tool &&
-      cannotAct<NonNullable<Extension<Deps>["tool"]>>(async (call, next, context) => {
+      (async (call, next, context) => {
         // As a step, it is not asked again when the call goes on after an approval.
         const verdict = await context.step("check", (inner) => runCheck(tool, call, inner), { readOnly: true });
         if (verdict === true) return next(call);

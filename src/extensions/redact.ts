@@ -1,5 +1,4 @@
 import { ConfigError, type Extension } from "../index.ts";
-import { asRules } from "../core/internal.ts";
 
 export interface RedactOptions {
   /** @default "[redacted]" */
@@ -18,5 +17,11 @@ export function redact(patterns: readonly RegExp[], { replacement = "[redacted]"
   }
   // Without the `g` flag, or with `y`, all but the first match would stay.
   const rules = patterns.map(({ source, flags }) => ({ source, flags: `${flags.replace(/[gy]/g, "")}g`, replacement }));
-  return { name: "redact", redact: asRules(rules) };
+  const everywhere = rules.map(({ source, flags }) => new RegExp(source, flags));
+  return {
+    name: "redact",
+    redactionRules: rules,
+    redact: (text) =>
+      everywhere.reduce((rest, pattern) => rest.replace(pattern, (match) => match && replacement), text),
+  };
 }

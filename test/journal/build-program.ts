@@ -69,7 +69,7 @@ async function wayTo({ id, after }: StepPlan, witness: Witness, context: Context
     case "signal": {
       const value = await context.receive(`${id}_1`, id, { timeoutMs: HOUR });
       if (value === "late") witness.faults.push(`a signal was taken after its deadline: ${id}`);
-      return String(value);
+      return value === undefined ? "expired" : "received";
     }
     default:
       await context.sleep(`${id}_1`, HOUR);

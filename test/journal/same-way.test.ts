@@ -58,7 +58,10 @@ test("a renamed step fails its run, and acts only once a person has released it"
 
 test("a new step runs unasked if it only reads, or once the replay has come to the recorded ones", async () => {
   const done = [];
-  const resume = await pausedIn(async ({ step, ask }) => void [await step("charge", () => 1), await ask("sure", SURE)]);
+  const resume = await pausedIn(async ({ step, ask }) => {
+    await step("charge", () => 1);
+    await ask("sure", SURE);
+  });
   const outcome = await resume(async ({ step }) => {
     await step("look", () => done.push("look"), { readOnly: true });
     await Promise.all([

@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { Agent, APIConnectionError, APITimeoutError, OpenAIProvider } from "agentlite";
+import { Agent, APITimeoutError, OpenAIProvider } from "agentlite";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Limiter } from "../../src/providers/http/limiter.ts";
 import { chatRequest, collect, gate } from "../support/basics.ts";

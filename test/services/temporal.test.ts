@@ -4,6 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { ServiceError, WorkflowClient } from "@temporalio/client";
 import { Worker } from "@temporalio/worker";
 import { Agent, APIStatusError, extractText, OpenAIProvider, StoreError } from "agentlite";
+import { redact } from "agentlite/extensions";
 import { AutoDebugAgent } from "agentlite/fix";
 import { END, Graph } from "agentlite/graph";
 import { resolvePipeline } from "agentlite/pipelines";
@@ -499,4 +500,17 @@ test("steered messages are answered while a run sleeps, and its timer stays", as
   expect(await client.follow(tracking.runId)).toMatchObject({ answer: "Re: arrived" });
   expect(await client.follow(runId)).toMatchObject({ status: "paused", waits });
   await client.cancel(runId);
+});
+
+test("a prompt is redacted before it is stored, by what a worker has published", async () => {
+  const { client, store, work } = await cluster();
+  const agent = new Agent({ provider: new MockProvider(["Noted."]), use: [redact([/\d{16}/])] });
+  const ready = gate();
+  const stop = work({ support: agent }, { onReady: ready.open });
+  await ready.opened;
+  await stop();
+  const runId = await client.submit("support", "My card is 4111111111111111.");
+  expect(await store.getRun(runId)).toMatchObject({ status: "queued", input: "My card is [redacted]." });
+  work({ support: agent });
+  expect(await client.follow(runId)).toMatchObject({ status: "done", answer: "Noted." });
 });
