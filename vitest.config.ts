@@ -82,6 +82,7 @@ export default defineConfig({
             "util",
             "mcp",
             "server",
+            "simulation",
             "skills",
             "stores",
             "supervisor",

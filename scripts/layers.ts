@@ -9,6 +9,7 @@ export interface Layer {
 /** A folder imports from its own row and from those below it. */
 export const LAYERS: readonly Layer[] = [
   { folders: ["cli"], usesEntryPoints: true },
+  { folders: ["simulation"], usesEntryPoints: true },
   { folders: ["server", "ui/studio", "ui/use-chat", "runner/temporal"], usesEntryPoints: true },
   {
     folders: ["coding/fix", "coding/pipelines", "coding/forge", "config", "doctor", "evals", "testing", "ui/report"],

@@ -58,6 +58,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
   readonly givenInput: Json | undefined;
   readonly secrets: readonly string[];
   readonly redactors: readonly Redactor[];
+  readonly checksText: boolean;
   readonly formerNames: readonly string[] | undefined;
   readonly takesSession = true;
   readonly adopt: Invocation<Deps>["adopt"];
@@ -75,6 +76,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
     this.givenInput = call.givenInput;
     this.secrets = reachableAgents(call.agent).flatMap(({ provider }) => secretsOf(provider));
     this.redactors = call.redactors;
+    this.checksText = reachableAgents(call.agent).some(({ extensions }) => hasHook(extensions, "answer"));
     this.formerNames = call.agent.formerNames;
     this.adopt = call.adopt;
   }
@@ -128,7 +130,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
     const prompt: Message | undefined = input === null ? undefined : { role: "user", content: parseContent(input) };
     if (agent.extensions.length > 0 || scope.child(turnName(1)).has(TURN_STEP.input)) {
       // The messages of a session, and of the agent's own history, were checked when they came.
-      const given = session === undefined && !this.#own && !stored?.forkedFrom ? conversation.messages : [];
+      const given = session === undefined && !this.#own ? conversation.messages : [];
       await checkInput(scope, hookCaller({ agent, deps }), {
         prompt,
         history: given.filter(({ role }) => role === "user"),

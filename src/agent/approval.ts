@@ -6,7 +6,7 @@ import type { ValidCall } from "../core/toolset.ts";
 import { isApproval } from "../journal/decision.ts";
 import type { Scope } from "../journal/scope.ts";
 import { wait } from "../journal/wait.ts";
-import { asWritten, shownArguments, withArguments, withShownDefaults } from "./parsed-arguments.ts";
+import { keepingShown, parseChanged, shownArguments, withArguments } from "./parsed-arguments.ts";
 
 export interface Proposal<Deps> {
   readonly key: string;
@@ -19,26 +19,31 @@ export interface Proposal<Deps> {
 
 export type Verdict<Deps> =
   | { readonly type: "approved"; readonly checked: Checked<ValidCall<Deps>> }
-  | { readonly type: "edited"; readonly call: ToolCall }
+  | { readonly type: "edited"; readonly call: ToolCall; readonly checked: Checked<ValidCall<Deps>> }
   | { readonly type: "denied"; readonly reason: string | undefined };
 
 export async function askForApproval<Deps>(scope: Scope, proposal: Proposal<Deps>): Promise<Verdict<Deps>> {
-  const { key, call } = proposal;
+  const { key, call, check } = proposal;
   const written = jsonOrText(call.arguments);
-  const { shown, checked } = await asAskedBefore(scope, proposal);
+  const { shown, checked, isAsWritten } = asAskedBefore(scope, proposal);
   const request = { kind: "approval", name: call.name, arguments: shown } as const;
   const decision = await wait(scope, { key, request, written: sameJson(shown, written) ? undefined : written });
   const { reason, arguments: edit } = typeof decision === "object" ? decision : {};
   if (!isApproval(decision)) return { type: "denied", reason };
   if (!edit || sameJson(edit, shown)) return { type: "approved", checked };
-  return { type: "edited", call: withArguments(call, asWritten(edit, shown, written)) };
+  if (!isAsWritten) return { type: "edited", ...(await parseChanged(call, { changed: edit, shown, check })) };
+  const edited = withArguments(call, edit);
+  return { type: "edited", call: edited, checked: await check(edited) };
 }
 
-/** A call runs with the defaults that the person was shown. If it cannot, the wait finds that it has changed. */
-async function asAskedBefore<Deps>(
+/**
+ * A call runs with the values that the person was shown. If it cannot, the wait finds that it has changed. `isAsWritten`
+ * says that they were shown it without the conversions that the schema makes today.
+ */
+function asAskedBefore<Deps>(
   scope: Scope,
-  { key, call, checked, isOver, check }: Proposal<Deps>,
-): Promise<{ shown: Json; checked: Checked<ValidCall<Deps>> }> {
+  { key, call, checked, isOver }: Proposal<Deps>,
+): { shown: Json; checked: Checked<ValidCall<Deps>>; isAsWritten?: boolean } {
   const { journal } = scope.env.run;
   const now = { shown: shownArguments(call, checked), checked };
   const asked = journal?.masking.reveal(journal.past.waits.get(scope.keyOf(key)));
@@ -46,7 +51,7 @@ async function asAskedBefore<Deps>(
   const { arguments: shown } = asked.wait;
   const written = jsonOrText(call.arguments);
   if (!sameJson(asked.written ?? shown, written)) return now;
-  if (isOver || !checked.ok || asked.written === undefined) return { shown, checked };
-  const pinned = await check(withArguments(call, withShownDefaults(written, shown)));
-  return pinned.ok && sameJson(shownArguments(call, pinned), shown) ? { shown, checked: pinned } : now;
+  if (asked.written === undefined) return { shown, checked, isAsWritten: true };
+  const kept = keepingShown(checked, shown);
+  return isOver || !checked.ok || sameJson(shownArguments(call, kept), shown) ? { shown, checked: kept } : now;
 }

@@ -31,7 +31,8 @@ interface ModelRequest {
 
 /** The body of a model step: streams events, counts usage however the call ends, and asks again after an empty reply. */
 export async function callModel(scope: Scope, call: ModelRequest): Promise<AssistantMessage> {
-  const { provider, prices, turn, stream, partial = { text: "" } } = call;
+  const { prices, turn, stream, partial = { text: "" } } = call;
+  const provider = scope.env.run.intercept?.standInFor?.(call.provider) ?? call.provider;
   const { signal, standIn } = scope;
   const events = turn?.env.sink && turn;
   let usage: Usage | undefined;
@@ -147,7 +148,7 @@ function withDistinctIds(reply: AssistantMessage): AssistantMessage {
 /** The model's prices and context size. A cost limit cannot be kept without prices, so that fails the run. */
 export async function modelFacts(turn: Scope, provider: ChatProvider, key = modelName(1)): Promise<ModelFacts> {
   const { signal, env } = turn;
-  const callsNoModel = env.run.intercept?.recorded || env.run.intercept?.watcher;
+  const callsNoModel = env.run.intercept?.recorded || env.run.intercept?.watcher || env.run.intercept?.standInFor;
   const facts = await factsOf(provider, {
     signal,
     mayAsk: !callsNoModel && !signal.aborted && !turn.hasFinished(key),

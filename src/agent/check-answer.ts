@@ -8,7 +8,7 @@ import type { Scope } from "../journal/scope.ts";
 import { step } from "../journal/step.ts";
 import { redactText } from "../core/redaction.ts";
 import type { Verdict } from "./extension.ts";
-import { firstRefusal, hasHook } from "./hooks.ts";
+import { firstRefusal, hasHook, isUnreadByCheck } from "./hooks.ts";
 import { hasBegun, hookCaller, type LoopState } from "./loop-state.ts";
 import { showText } from "./model-step.ts";
 import { goalNotMet, invalidOutput } from "./prompts.ts";
@@ -87,8 +87,7 @@ export async function checkText<Deps>(
   const text = extractText(reply);
   const verdict = await step(turn, CHECK, async (scope) => {
     const given = await verdictOnAnswer(scope, state, text).catch((error: unknown) => {
-      // A hook that was written for the agent's `output` may not cope with text, and has then not passed it.
-      if (agent.output && error instanceof TypeError) return false;
+      if (agent.output && isUnreadByCheck(error)) return false;
       throw error;
     });
     if (given === true) showText(turn, state, text);

@@ -8,11 +8,12 @@ import { approvalName, callName, callNumber } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
 import { step } from "../journal/step.ts";
 import { redactMessage } from "../core/redaction.ts";
+import { checkCall } from "../core/toolset.ts";
 import { throughHooks } from "./hooks.ts";
 import { hookCaller, type LoopState } from "./loop-state.ts";
 import { EDIT_NOT_PASSED } from "./prompts.ts";
-import { parseForHooks, runCall, type Slot } from "./run-call.ts";
-import { asWritten, withArguments } from "./parsed-arguments.ts";
+import { keepParsed, parseForHooks, runCall, type Slot } from "./run-call.ts";
+import { parseChanged, withArguments } from "./parsed-arguments.ts";
 
 /** A try whose arguments a person has changed while approving it. */
 interface Edit {
@@ -76,8 +77,8 @@ class HookedCall<Deps> {
       layer: async (extension, { call, next, context }) => {
         const shown = await parseForHooks(scope, { slot, call, state });
         const given = withArguments(call, shown);
-        const passOn = (passed: ToolCall): Promise<ToolMessage> =>
-          next(given === call ? passed : asPassed(passed, { call, shown }));
+        const passOn = async (passed: ToolCall): Promise<ToolMessage> =>
+          next(await this.#asPassed(passed, { call, shown }));
         return toolMessageOf(extension.name, slot.call, await extension.tool?.(given, passOn, context));
       },
     });
@@ -89,6 +90,19 @@ class HookedCall<Deps> {
     while (this.#hasEarlierTry() && this.#uncertain.size === 0) result = await this.#followEdits(this.#next(given));
     this.#scope.facts = result.isError ? { ...this.#facts, handoff: undefined } : this.#facts;
     return { ...redactAdded(this.#scope, result, this.#results), toolCallId: given.id };
+  }
+
+  /** What a hook has left alone of the arguments that it was shown goes on as it was written. */
+  async #asPassed(passed: ToolCall, { call, shown }: { call: ToolCall; shown: Json }): Promise<ToolCall> {
+    if (passed?.name !== call.name) return passed;
+    const changed = jsonOrText(parseReply({ toolCalls: [passed] }).toolCalls![0]!.arguments);
+    if (sameJson(changed, shown)) return { ...passed, arguments: call.arguments };
+    const wasParsed = this.#slot.parsed?.get(call.name + call.arguments)?.ok === true;
+    if (typeof changed === "string" || !wasParsed) return passed;
+    const check = (each: ToolCall): ReturnType<typeof checkCall<Deps>> => checkCall(this.#state.agent.tools, each);
+    const parsed = await parseChanged({ ...passed, arguments: call.arguments }, { changed, shown, check });
+    keepParsed(this.#slot, parsed);
+    return parsed.call;
   }
 
   /** Today's hooks cannot say that a try did not run when an earlier process has begun it. */
@@ -141,14 +155,6 @@ class HookedCall<Deps> {
     this.#results.push(result);
     return result;
   }
-}
-
-/** What a hook has left alone of the arguments that it was shown goes on as it was written. */
-function asPassed(passed: ToolCall, { call, shown }: { call: ToolCall; shown: Json }): ToolCall {
-  if (passed?.name !== call.name) return passed;
-  const changed = jsonOrText(parseReply({ toolCalls: [passed] }).toolCalls![0]!.arguments);
-  if (typeof changed === "string") return passed;
-  return withArguments({ ...passed, arguments: call.arguments }, asWritten(changed, shown, jsonOrText(call.arguments)));
 }
 
 function editedError(): Error {

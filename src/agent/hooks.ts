@@ -57,6 +57,12 @@ export function hasHook<Deps>(extensions: readonly Used<Deps>[], name: keyof Ext
   return extensions.some(({ extension }) => extension[name] !== undefined);
 }
 
+function hookScope<Deps>(scope: Scope, name: string, extensions: readonly Used<Deps>[]): Scope {
+  const inner = scope.child(name);
+  inner.extensionKeys = extensions.map(({ key }) => key);
+  return inner;
+}
+
 type Layer<Deps, Call, Result> = (
   extension: Extension<Deps>,
   given: { call: Call; next: (call: Call) => Promise<Result>; context: Context<Deps> },
@@ -74,7 +80,7 @@ export function throughHooks<Deps, Call, Result>(
     const next = chain;
     let entered = 0;
     chain = async (call) => {
-      const place = scope.child(++entered === 1 ? key : `${key}:again-${entered}`);
+      const place = hookScope(scope, ++entered === 1 ? key : `${key}:again-${entered}`, caller.extensions);
       const context = createContext(place, caller.deps, caller.toolCallId);
       return abandonable(how.layer(extension, { call, next, context }), scope.signal);
     };
@@ -93,7 +99,7 @@ export function aroundRun<Deps, T>(
     const { key, extension } = extensions[index]!;
     const next = (hooks?: Hooks<Deps>): Promise<T> =>
       enter(index + 1, [...outer, extension, ...(hooks ? [{ ...hooks, name: extension.name }] : [])]);
-    return extension.run ? extension.run(next, createContext(scope.child(key), deps)) : next();
+    return extension.run ? extension.run(next, createContext(hookScope(scope, key, extensions), deps)) : next();
   };
   return enter(0, []);
 }
@@ -105,7 +111,10 @@ export async function firstRefusal<Deps>(
   check: (extension: Extension<Deps>, context: Context<Deps>) => Verdict | Promise<Verdict>,
 ): Promise<Verdict> {
   for (const { key, extension } of extensions) {
-    const verdict = await abandonable(check(extension, createContext(scope.child(key), deps)), scope.signal);
+    const verdict = await abandonable(
+      check(extension, createContext(hookScope(scope, key, extensions), deps)),
+      scope.signal,
+    );
     if (verdict !== true) return typeof verdict === "string" && redactText(scope.env.redactors, verdict);
   }
   return true;
@@ -126,7 +135,10 @@ export async function refusalOfInput<Deps>(
 export async function notesBeforeTurn<Deps>(turn: Scope, { extensions, deps }: HookCaller<Deps>): Promise<TurnNote[]> {
   const notes: TurnNote[] = [];
   for (const { key, extension } of extensions) {
-    const note = await abandonable(extension.beforeTurn?.(createContext(turn.child(key), deps)), turn.signal);
+    const note = await abandonable(
+      extension.beforeTurn?.(createContext(hookScope(turn, key, extensions), deps)),
+      turn.signal,
+    );
     const { text, isLast } = typeof note === "string" ? { text: note, isLast: false } : (note ?? {});
     if (note) notes.push({ text: redactText(turn.env.redactors, text ?? ""), isLast });
   }
@@ -139,10 +151,15 @@ export async function objectionToFinish<Deps>(
 ): Promise<string | undefined> {
   for (const { key, extension } of extensions) {
     const objection = await abandonable(
-      extension.beforeFinish?.(createContext(turn.child(`${key}:finish`), deps)),
+      extension.beforeFinish?.(createContext(hookScope(turn, `${key}:finish`, extensions), deps)),
       turn.signal,
     );
     if (objection) return redactText(turn.env.redactors, objection);
   }
   return undefined;
+}
+
+/** A check that was written for an agent's `output` may not cope with plain text. */
+export function isUnreadByCheck(error: unknown): boolean {
+  return error instanceof TypeError || error instanceof SyntaxError;
 }

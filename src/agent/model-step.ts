@@ -74,6 +74,7 @@ export async function modelStep<Deps>(turn: Scope, state: LoopState<Deps>, spec:
     conversation.add(reply, turn.keyOf(key));
     if ((recorded ? recorded.sent?.isChecked : isChecked) && extractText(reply).trim()) conversation.held = reply;
     conversation.cutText = undefined;
+    state.stream?.endReply();
     return reply;
   } catch (error) {
     conversation.cutText = asking.partial.text || undefined;

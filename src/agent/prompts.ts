@@ -30,6 +30,13 @@ export function leftOut({ type, filename }: MediaPart, why: string): string {
 
 export const CUT_OFF = "This call did not run: your reply was cut off. Call it again, in smaller parts if you can.";
 
+export const CONVERTED_AGAIN =
+  "The call did not run. Its arguments were changed, and the tool's schema would have converted the new value into another.";
+
+export function answerWithheld(reason: string | false): string {
+  return `The call has run, so do not repeat it. A check has withheld its answer${reason ? `: ${reason}` : "."}`;
+}
+
 export const EDIT_NOT_PASSED = "The call did not run, because a check did not accept those arguments as they are.";
 
 export function listOpenCalls(lines: readonly string[]): string {

@@ -24,7 +24,8 @@ import { handoffTarget } from "./handoffs.ts";
 import type { LoopState } from "./loop-state.ts";
 import { CUT_OFF } from "./prompts.ts";
 import { askForApproval } from "./approval.ts";
-import { shownArguments } from "./parsed-arguments.ts";
+import { keepingShown, parsedIfOther, shownArguments } from "./parsed-arguments.ts";
+import { checkInnerAnswer, holdsInnerAnswer } from "./inner-answer.ts";
 
 /** One of a reply's calls on its way to a result. */
 export interface Slot {
@@ -115,13 +116,17 @@ function check<Deps>(known: Known<Deps>, call: ToolCall): Checked<ValidCall<Deps
   return abandonable(checkCall(state.agent.tools, call, { allowsRounding: wasAccepted }), scope.signal);
 }
 
+export function keepParsed<Deps>(slot: Slot, { call, checked }: Omit<Ready<Deps>, "isEdited">): void {
+  (slot.parsed ??= new Map()).set(call.name + call.arguments, checked);
+}
+
 export async function parseForHooks<Deps>(
   scope: Scope,
   { slot, call, state }: Omit<Try<Deps>, "number">,
 ): Promise<Json> {
   const key = call.name + call.arguments;
   const checked = slot.parsed?.get(key) ?? (await abandonable(checkCall(state.agent.tools, call), scope.signal));
-  if (checked.ok) (slot.parsed ??= new Map()).set(key, checked);
+  if (checked.ok) keepParsed<never>(slot, { call, checked });
   return shownArguments<never>(call, checked);
 }
 
@@ -167,8 +172,9 @@ async function askPerson<Deps>(known: Known<Deps>, proposed: Ready<Deps>): Promi
   }
   if (slot.progress === "awaiting_person") slot.progress = "not_run";
   if (verdict.type === "approved") return { ...proposed, checked: verdict.checked };
+  keepParsed(slot, verdict);
   onEdit?.(verdict.call);
-  return { call: verdict.call, checked: await check(known, verdict.call), isEdited: true };
+  return { call: verdict.call, checked: verdict.checked, isEdited: true };
 }
 
 /** An approval covers the steps inside the call. A check of new code is told of an approved call that could not run. */
@@ -181,7 +187,8 @@ function noteApproval<Deps>({ scope, number, past, wasBegun }: Known<Deps>, { ch
 
 async function runAsStep<Deps>(known: Known<Deps>, ready: Ready<Deps>): Promise<Tried> {
   const { scope, slot, number, past, wasBegun } = known;
-  const { call, checked } = ready;
+  const { call } = ready;
+  const checked = past?.start.parsed === undefined ? ready.checked : keepingShown(ready.checked, past.start.parsed);
   const { order } = slot;
   // Where calls run one at a time, this one waits with an earlier one that has paused.
   const heldBy = past?.end?.type === "finished" ? undefined : order?.heldBy;
@@ -203,10 +210,12 @@ async function runAsStep<Deps>(known: Known<Deps>, ready: Ready<Deps>): Promise<
     kind: "tool",
     name: call.name,
     input: scope.env.run.journal && storedArguments(call, past),
+    parsed: scope.env.run.journal && parsedIfOther(call, checked),
     onCrash,
     refused: checked.ok || wasBegun ? undefined : true,
     cannotAct: checked.ok && !mayAct ? true : undefined,
     mayAct,
+    alwaysNeedsApproval: checked.ok && checked.value.tool.needsApproval === true,
     uncertain: (inner: Scope) => record(inner, errorResult(call, UNCERTAIN), true),
   } as const;
   const result = await step(scope, spec, async (inner) => {
@@ -231,7 +240,9 @@ async function enterTool<Deps>(
   // Long output is cut once it has been redacted, as no pattern would match what a cut leaves of a secret.
   const redacts = inner.env.redactors.length > 0;
   const limits = redacts ? { ...agent.toolLimits, maxOutputChars: Infinity } : agent.toolLimits;
-  const result = forModel(known, ready, await invoke(ready.valid, { signal: inner.signal, contextFor, limits }));
+  let given = await invoke(ready.valid, { signal: inner.signal, contextFor, limits });
+  if (holdsInnerAnswer(inner, known.state, ready.call)) given = await checkInnerAnswer(inner, known.state, given);
+  const result = forModel(known, ready, given);
   return redacts
     ? { ...result, content: fit(result.content, agent.toolLimits?.maxOutputChars ?? MAX_OUTPUT_CHARS) }
     : result;

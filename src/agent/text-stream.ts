@@ -27,6 +27,14 @@ export class TextStream {
     if (next) this.#write(next);
   }
 
+  /** A reply that has said only the beginning of the one before it must not pass for that one. */
+  endReply(): void {
+    if (this.#repeated === 0) return;
+    this.#write(`\n\n${this.#retracted.slice(0, this.#repeated)}`);
+    this.#retracted = "";
+    this.#repeated = 0;
+  }
+
   /** `text` is all that the failed try had given. */
   retract(text: string): void {
     this.#retracted ||= text;

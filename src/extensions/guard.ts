@@ -1,5 +1,15 @@
-import { ConfigError, type Context, type Extension, extractText, type ToolCall, type Verdict } from "../index.ts";
+import {
+  ConfigError,
+  type Context,
+  type Extension,
+  extractText,
+  type Message,
+  type ToolCall,
+  type Verdict,
+} from "../index.ts";
 import { guardPrompt, refusedCall } from "./prompts.ts";
+
+const TEXT_FILE = /^data:(text\/|application\/([^;,]*\+)?(json|xml|yaml))/i;
 
 /** An agent whose system prompt says what to allow. It answers `OK` or a reason, or has the output `{ allowed, reason }`. */
 export interface GuardAgent<Deps> {
@@ -38,7 +48,7 @@ export function guard<Deps = unknown>(options: GuardOptions<Deps>): Extension<De
   return {
     name: "guard",
     readOnly: true,
-    input: input && ((message, context) => runCheck(input, extractText(message), context)),
+    input: input && (async (message, context) => runCheck(input, await wholeText(message), context)),
     answer: output && ((answer, context) => runCheck(output, asText(answer), context)),
     tool:
       tool &&
@@ -66,6 +76,13 @@ async function runCheck<Value, Deps>(
     typeof check === "function" ? await check(value, context) : verdictOf(await check.run(guardPrompt(value), context));
   if (verdict === true) return true;
   return typeof verdict === "string" && verdict ? verdict : "It is not allowed.";
+}
+
+/** With the text files that are attached to it. A `data:` URL holds its own bytes, so fetching one contacts nothing. */
+async function wholeText(message: Message): Promise<string> {
+  const files = message.content.flatMap((part) => (part.type === "file" && TEXT_FILE.test(part.url) ? part.url : []));
+  const texts = await Promise.all(files.map(async (url) => (await fetch(url)).text()));
+  return [extractText(message), ...texts].join("\n");
 }
 
 function verdictOf(answer: unknown): unknown {

@@ -10,7 +10,7 @@ import { receive } from "./signals.ts";
 import { step } from "./step.ts";
 import { sleepFor } from "./timers.ts";
 import { wait } from "./wait.ts";
-import { holdNewStep } from "./hold-new-step.ts";
+import { holdNewStep, isNewInReplay } from "./hold-new-step.ts";
 
 /** An enumerable symbol, so that `{ ...context, budget }` still nests. */
 const SCOPE = Symbol("scope");
@@ -75,10 +75,6 @@ export function createContext<Deps>(scope: Scope, deps: Deps, toolCallId?: strin
 
 export function inTurn<T>(scope: Scope, name: string, work: () => Promise<T>): Promise<T> {
   return scope.order?.inTurn(scope.keyOf(name), scope, work) ?? work();
-}
-
-export function isNewInReplay(scope: Scope, name: string): boolean {
-  return scope.order?.isReplaying === true && !scope.has(name);
 }
 
 /** Code that is entered again after a pause or a crash does not report what it has reported before. */

@@ -161,6 +161,8 @@ export interface StepStart extends Maskable {
   readonly kind: StepKind;
   readonly name?: string;
   readonly input?: Json;
+  /** What a tool's schema has made of its `input`, if that is something else. The call keeps it when it is entered again. */
+  readonly parsed?: Json;
   /** A tool call that was only going to be refused, and so cannot have acted. */
   readonly refused?: true;
   /** It is `readOnly`, or a tool of ours that changes nothing outside the run, such as a handoff. */

@@ -1,7 +1,7 @@
 import { ConfigError } from "../core/errors.ts";
 import { keysNamed, knownKeys, maskOf, type Replacement, replaceInJson, standsOut } from "../core/secrets.ts";
 import { digest } from "../util/text.ts";
-import { redactJson, type Redactor, redactText } from "../core/redaction.ts";
+import { redactJson, type Redactor } from "../core/redaction.ts";
 import type { StoredError } from "./stored-error.ts";
 
 /** Something stored. `masked` names the secrets that were taken out of it, so that only those are put back. */
@@ -61,7 +61,11 @@ export class Masking {
 
   redactError(error: StoredError): StoredError {
     const redactors = [...this.redactors];
-    return { ...error, message: redactText(redactors, error.message), fields: redactJson(redactors, error.fields) };
+    return {
+      ...error,
+      ...redactJson(redactors, { message: error.message, ...(error.code !== undefined && { code: error.code }) }),
+      fields: redactJson(redactors, error.fields),
+    };
   }
 
   #withRedactedErrors<T extends { error?: StoredError; haltedBy?: object }>(entry: T): T {

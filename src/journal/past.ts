@@ -76,6 +76,9 @@ export class Past {
   /** When the outage began that it last slept through, unless it has finished a step since. */
   outageSince: number | undefined;
   #namesByScope: Map<string, Set<string>> | undefined;
+  readonly #timesToReach = new Map<string, number>();
+  /** When each scope was last entered. */
+  readonly #enteredAt = new Map<string, number>();
   #keysByScope: Map<string, string[]> | undefined;
   /** When each scope was last seen active since the run was last taken up. */
   readonly #seenAt = new Map<string, number>();
@@ -106,6 +109,11 @@ export class Past {
       }
     }
     return this.#namesByScope.get(path) ?? new Set();
+  }
+
+  /** How long after the code around it was entered a step, a wait or a nested run first began, in milliseconds. */
+  timeToReach(key: string): number {
+    return this.#timesToReach.get(key) ?? 0;
   }
 
   /** The keys of the steps, waits and nested runs that stand directly under `path`. */
@@ -150,6 +158,8 @@ export class Past {
     const scopes = "key" in entry ? enclosing(entry.key) : [""];
     if (entry.type === "nested") scopes.push(entry.key);
     for (const path of scopes) this.#tick(path, entry.at);
+    if (entry.type === "opened" || entry.type === "resumed") this.#enteredAt.set("", entry.at);
+    if (entry.type === "started" || entry.type === "waiting" || entry.type === "nested") this.#reach(entry, scopes);
     switch (entry.type) {
       case "opened":
       case "resumed":
@@ -201,6 +211,15 @@ export class Past {
     this.isAsked = false;
     this.deaths = 0;
     this.outageSince = ending.status === "paused" ? ending.outageSince : undefined;
+  }
+
+  #reach({ key, at }: { key: string; at: number }, scopes: readonly string[]): void {
+    const enteredAt = scopes.reduce(
+      (last, path) => (path === key ? last : Math.max(last, this.#enteredAt.get(path) ?? 0)),
+      0,
+    );
+    if (!this.#timesToReach.has(key)) this.#timesToReach.set(key, at - enteredAt);
+    this.#enteredAt.set(key, at);
   }
 
   #addRules(rules: readonly RedactionRule[] = []): void {

@@ -5,8 +5,11 @@
 import type { Frame } from "./frame.ts";
 import type { Past } from "./past.ts";
 
-/** Code that has asked for nothing for this long will not come to the rest of its journal. A check waits less. */
-const STALL_MS = { run: 500, check: 50 };
+/**
+ * Code may wait for things that are no steps. It will not come to a recorded step if it has asked for nothing for twice
+ * as long as it once took to get there, within these bounds. A check waits less.
+ */
+const STALL_MS = { run: { least: 500, most: 120_000 }, check: { least: 50, most: 5000 } };
 
 interface Recorded {
   readonly key: string;
@@ -32,7 +35,7 @@ export class ReplayOrder {
   readonly #results = new Map<string, Parked>();
   /** New steps that wait for the replay. */
   readonly #held = new Set<Parked>();
-  readonly #stallMs: number;
+  readonly #stallMs: (missed: readonly string[]) => number;
   /** How many of the body's steps, waits and nested runs have begun and not been given to it. */
   #open = 0;
   #given = 0;
@@ -51,7 +54,9 @@ export class ReplayOrder {
     const released = all.reduce((last, key) => Math.max(last, releasedAt(past, key)), 0);
     for (const [key, beganAt] of this.#unreached) if (beganAt < released) this.#unreached.delete(key);
     this.#due = keys.flatMap((key) => recordedAt(past, key) ?? []).sort((a, b) => b.endedAt - a.endedAt);
-    this.#stallMs = isCheck ? STALL_MS.check : STALL_MS.run;
+    const { least, most } = isCheck ? STALL_MS.check : STALL_MS.run;
+    this.#stallMs = (missed) =>
+      Math.min(most, least + 2 * missed.reduce((longest, key) => Math.max(longest, past.timeToReach(key)), 0));
   }
 
   /** Whether other work of the body is under way. */
@@ -139,7 +144,8 @@ export class ReplayOrder {
       next.release(true);
       if (this.#results.size + this.#held.size > 0) this.#passSoon();
     } else if (this.#open > 0 && this.#open === this.#results.size + this.#held.size) {
-      this.#stall = setTimeout(() => this.#onStall(), this.#stallMs);
+      const missed = this.#results.size > 0 ? this.#due.slice(-1).map(({ key }) => key) : [...this.#unreached.keys()];
+      this.#stall = setTimeout(() => this.#onStall(), this.#stallMs(missed));
     }
   }
 

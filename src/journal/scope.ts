@@ -21,8 +21,16 @@ export interface Interceptor {
   (step: Intercepted, scope: Scope, body: () => unknown): unknown;
   /** Set while a recording is replayed. It gives the step that the recording has next under a key. */
   readonly recorded?: (key: string) => Intercepted | undefined;
+  /** Set in a simulation. It gives the model that answers in the place of another. */
+  readonly standInFor?: (provider: ChatProvider) => ChatProvider;
   /** Set while a stored run is checked against new code. */
   readonly watcher?: ReplayWatcher;
+}
+
+/** The rules that hold for a step which can change the world. */
+export interface Act {
+  readonly onCrash: OnCrash | undefined;
+  readonly alwaysNeedsApproval?: boolean;
 }
 
 /** Is told how the code follows its journal. A method that is given a scope may halt it, by throwing. */
@@ -57,6 +65,8 @@ export interface Surroundings {
   readonly signal: AbortSignal;
   readonly meter: Meter;
   readonly redactors: readonly Redactor[];
+  /** The text of runs from this depth on is not shown, as a guard around them has not checked it. */
+  readonly hidesTextFrom?: number;
   readonly sink: ((event: RunEvent) => void) | undefined;
   readonly source: string;
   readonly depth: number;
@@ -88,8 +98,10 @@ export class Scope {
   facts: CallFacts | undefined;
   /** The step at this path has stored its own result, in one transaction with other changes. */
   isRecorded = false;
-  /** The step at this path is code of the user's that can change the world. */
-  mayAct = false;
+  /** Set if the step at this path is code of the user's that can change the world. */
+  act: Act | undefined;
+  /** In the scope of a hook, the keys of all the extensions that are in use. */
+  extensionKeys: readonly string[] | undefined;
   /** Set by an interceptor on a model step, to answer in the provider's place. */
   standIn: (() => Reply) | undefined;
   /** The scope that holds the names used at this path. */
@@ -137,6 +149,10 @@ export class Scope {
     return this.keyOf(`${prefix}${++this.#home.#numbered}`);
   }
 
+  get hasNestedRuns(): boolean {
+    return this.#home.#nested > 0;
+  }
+
   /** Names a nested run by the order of the calls: `agent-1`, `graph-2`. */
   claimNested(kind: string): string {
     const number = ++this.#home.#nested;
@@ -171,7 +187,11 @@ export class Scope {
 
   emit(body: EventBody): void {
     const { sink, run, source, depth } = this.env;
-    sink?.({ ...body, runId: run.id, path: this.path, source, depth });
+    const isHidden = depth >= (this.env.hidesTextFrom ?? Infinity);
+    if (isHidden && (body.type === "text" || body.type === "reasoning")) return;
+    const shown =
+      isHidden && body.type === "turn_end" && body.reply ? { ...body, reply: { ...body.reply, content: [] } } : body;
+    sink?.({ ...shown, runId: run.id, path: this.path, source, depth });
   }
 
   spend(usage: RunUsage): void {

@@ -22,6 +22,7 @@ export interface Step<T> extends StepOptions {
   readonly isUsers?: boolean;
   /** Its body is code of the user's that can change the world. */
   readonly mayAct?: boolean;
+  readonly alwaysNeedsApproval?: boolean;
   readonly errors?: readonly ErrorClass[];
   /** The result to record for a step that may have taken effect and is not repeated. Without it, the step throws. */
   readonly uncertain?: (scope: Scope) => T;
@@ -38,6 +39,7 @@ export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) 
     kind: spec.kind ?? "step",
     name: spec.name,
     input: spec.input,
+    parsed: spec.parsed,
     refused: spec.refused,
     cannotAct: spec.cannotAct,
     hooked: spec.hooked,
@@ -52,10 +54,8 @@ export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) 
       intercept?.watcher?.replaying(key, scope);
       throw failed(scope, key, reviveError(end.error, spec.errors));
     }
-    if (end?.type === "finished" && end.isRedacted && spec.onCrash !== "rerun") {
-      throw scope.raise({ status: "failed", error: redactedResult(key) });
-    }
-    if (end?.type === "finished" && !end.isRedacted) {
+    if (end?.type === "finished" && end.isRedacted) return readAgain(scope, { spec, body, stored: end.value });
+    if (end?.type === "finished") {
       // A mask does no harm in what a model reads, but code would act on it.
       const error = start.kind === "step" || start.kind === "node" ? keyMissing(end, `Step "${key}"`) : undefined;
       if (error) throw scope.raise({ status: "failed", error });
@@ -69,7 +69,7 @@ export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) 
   scope.frame.enter();
   try {
     const inner = new Scope(scope.env, { path: key });
-    inner.mayAct = spec.mayAct === true;
+    if (spec.mayAct) inner.act = { onCrash: spec.onCrash, alwaysNeedsApproval: spec.alwaysNeedsApproval };
     const isUncertain = past && past.end?.type !== "suspended" && !past.start.refused;
     if (isUncertain && !(await mayRepeat(scope, spec, past))) {
       intercept?.watcher?.replaying(key, scope);
@@ -138,9 +138,22 @@ async function finish<T>(scope: Scope, inner: Scope, spec: Step<T>, result: Resu
   return result.value;
 }
 
-function redactedResult(key: string): ConfigError {
+/** What was redacted is not stored. A step that only reads is asked for it again, and must give the rest as before. */
+async function readAgain<T>(
+  scope: Scope,
+  { spec, body, stored }: { spec: Step<T>; body: (scope: Scope) => T | PromiseLike<T>; stored: Json | undefined },
+): Promise<T> {
+  const key = scope.keyOf(spec.key);
+  if (spec.cannotAct) {
+    const value = checkJson(key, await body(new Scope(scope.env, { path: key, frame: scope.frame })));
+    // `checkJson` has passed it.
+    if (sameJson(redactJson(scope.env.redactors, value as Json), stored)) return value;
+  }
   const why = `Step "${key}" returned text that is redacted, which is never stored, so the run cannot go on from it.`;
-  return new ConfigError("secret_missing", `${why} Return an id in its place, or make the step readOnly.`);
+  throw scope.raise({
+    status: "failed",
+    error: new ConfigError("secret_missing", `${why} Return an id in its place.`),
+  });
 }
 
 function failed(scope: Scope, key: string, error: unknown): unknown {

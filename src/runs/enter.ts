@@ -42,10 +42,14 @@ export async function enter<Answer>(
   let listenerError: Error | undefined;
   const sink = joinSinks(parent?.env.sink, options.onEvent, (error) => controller.abort((listenerError ??= error)));
   const depth = parent ? parent.env.depth + 1 : 0;
+  const hidesTextFrom = parent?.env.hidesTextFrom ?? (program.checksText ? depth + 1 : undefined);
   const inherited = parent?.env.redactors ?? [];
   const redactors = program.redactors?.length ? [...new Set([...inherited, ...program.redactors])] : inherited;
   for (const each of redactors) run.journal?.masking.redactors.add(each);
-  const scope = new Scope({ run, signal, redactors, meter, sink, source: program.header.name, depth }, { path });
+  const scope = new Scope(
+    { run, signal, redactors, hidesTextFrom, meter, sink, source: program.header.name, depth },
+    { path },
+  );
   const { kind, input, session } = program.header;
   const isLive = sink !== undefined && !run.journal?.isReadOnly;
   if (isLive) scope.emit({ type: "run_start", kind, input, session });

@@ -18,6 +18,7 @@ import { newForkId } from "../journal/run-id.ts";
 import { rowAfter } from "../sessions/endings.ts";
 import { RunFold } from "../views/run-fold.ts";
 import { toRecord } from "../journal/records.ts";
+import { redactJson, redactorsFor } from "../core/redaction.ts";
 import { checkRunOptions } from "./run-options.ts";
 
 export interface ForkOptions {
@@ -49,7 +50,11 @@ export async function forkRun(backend: Backend, runId: string, options: ForkOpti
 
   const copies = entriesBefore(entries, start);
   if (value !== undefined)
-    copies.push(bodyOf(start), { type: "finished", key: at, value: resultOf(start, value, entries) });
+    copies.push(bodyOf(start), {
+      type: "finished",
+      key: at,
+      value: resultOf(start, whyNotJson(value) ? value : redactJson(redactorsFor(past.redacts), value), entries),
+    });
   // The steps around it were under way. They are entered again, as after a pause.
   for (const key of enclosing(at).reverse()) if (past.steps.has(key)) copies.push({ type: "suspended", key });
 

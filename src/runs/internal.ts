@@ -12,9 +12,9 @@ export { checkDecision } from "../journal/decision.ts";
 // A wrapper gives the same outcomes as the run inside it.
 export { answerOf, failedToStart, runIdFor } from "./drive.ts";
 // The lock on a folder asks whether a process lives, as a claim on a run does.
-export { isDriven, newDriver, releaseDriver } from "../journal/driver.ts";
+export { isDriven, LEASE_MS, newDriver, type Process, releaseDriver, SIMULATED_PROCESS } from "../journal/driver.ts";
 // A worker and `resume` build a run again from its header.
-export type { Entry, Header } from "../journal/entry.ts";
+export type { Entry, EntryBody, Header } from "../journal/entry.ts";
 // `testContext` builds a scope without a run.
 export { Failures } from "../journal/failures.ts";
 export { cleanUpCrashedRun, earlierStepResults, keepOutOfJournal, whenRunEnds } from "./for-built-ins.ts";

@@ -57,6 +57,8 @@ export interface Program<Answer> {
   readonly unstoredInput?: unknown;
   /** They hold for all that is nested in the run, too. */
   readonly redactors?: readonly Redactor[];
+  /** It shows only text that has passed a check, so that of nested runs is not shown. */
+  readonly checksText?: boolean;
   /** Kept out of the store. */
   readonly secrets?: readonly string[];
   /** Set if its run adds to the conversation of `header.session`, and so has to take that session. */

@@ -1,9 +1,8 @@
 /** One owner's conversation with one agent. The same chat id from another owner, or to another agent, is another chat. */
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Content, Decision, Json, Wait } from "../index.ts";
 import { redactedInput, redactorsOf } from "../agent/internal.ts";
 import { errorCode, parseContent } from "../core/internal.ts";
-import { sameJson } from "../util/index.ts";
+import { sameJson, sleep } from "../util/index.ts";
 import { isAgent } from "../runner/internal.ts";
 import { type Commit, QUEUED, type RunRow } from "../runs/internal.ts";
 import { mayHaveActed, waitToken } from "../views/internal.ts";
@@ -73,7 +72,11 @@ export class Chat {
   /** Takes the chat back to before one of its messages, and sends that again. Without `isEdit`, it asks for another reply. */
   replace(sent: Sent, { isEdit }: { isEdit: boolean }): Promise<ReplyStart> {
     return this.#inTurn(async () => {
-      for (const giveUpAt = Date.now() + REWIND_WITHIN_MS; ; await sleep(REWIND_POLL_MS)) {
+      for (
+        const giveUpAt = Date.now() + REWIND_WITHIN_MS;
+        ;
+        await sleep(REWIND_POLL_MS, new AbortController().signal)
+      ) {
         try {
           const start = await this.#tryToReplace(sent, { isEdit });
           if (start) return start;
@@ -143,7 +146,12 @@ export class Chat {
     const exchanges = await this.read();
     const index = exchanges.findIndex(({ id, message }) => message?.role === "user" && clientIdOf(id) === sent.id);
     const found = exchanges[index];
-    if (!found?.message) return this.#post(sent, { after: exchanges.at(-1)?.id });
+    if (!found?.message) {
+      // A retry may overtake the message itself, and must then be the same run.
+      const wasDropped = await this.#service.inside.row(this.#runIdOf(sent.id, undefined));
+      const isThere = wasDropped && (await this.read()).some(({ id }) => clientIdOf(id) === sent.id);
+      return isThere ? undefined : this.#post(sent, { after: wasDropped && (exchanges.at(-1)?.id ?? wasDropped.id) });
+    }
     const later = exchanges.slice(index + 1);
     // A Retry after an edit that never arrived asks for another reply to the edited message.
     const hasContent = isEdit || parseContent(sent.content).length > 0;
@@ -184,7 +192,7 @@ export class Chat {
   /** Gives nothing if the rewind no longer fits. */
   async #post({ id, content }: Sent, { after, isRegenerated, rewind }: Replacing): Promise<ReplyStart | undefined> {
     const service = this.#service;
-    const runId = `msg_${hashOf(this.session, id, after)}_${checkedId("The message's id", id)}`;
+    const runId = this.#runIdOf(id, after);
     const input = service.inputFor(this.#name, content);
     const rows = await this.#unfinished();
     const queued = rows.filter((row) => row.kind === QUEUED && row.id !== runId);
@@ -210,6 +218,10 @@ export class Chat {
       alongWith: rewind,
     });
     return result === "outdated" ? undefined : { id: runId, runId };
+  }
+
+  #runIdOf(messageId: string, after: string | undefined): string {
+    return `msg_${hashOf(this.session, messageId, after)}_${checkedId("The message's id", messageId)}`;
   }
 
   /** A message as it would be stored. */

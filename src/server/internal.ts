@@ -18,3 +18,6 @@ export type {
   ShownReport,
   ShownTrial,
 } from "../evals/internal.ts";
+
+/** A simulation loads it before its clock starts, as loading takes real time. */
+export const loadMcpHttp = (): Promise<unknown> => import("./mcp/http.ts");

@@ -100,7 +100,7 @@ export class DryRun implements ReplayWatcher {
     if (!this.#past.steps.has(key)) throw this.#haltEarly(key, scope);
     const callsModel = step.kind === "model" && !step.hooked;
     if (callsModel || !this.#lastInside.has(key)) throw halt(scope);
-    if (scope.mayAct && !this.#entersCode) {
+    if (scope.act && !this.#entersCode) {
       this.notEntered.push(key);
       throw halt(scope);
     }

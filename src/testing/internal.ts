@@ -6,3 +6,4 @@ export { differenceOnReplay } from "./difference-on-replay.ts";
 export { checkRun, notChecked, readRun, type StoredRun } from "./check-run.ts";
 export { reportOn, unfinishedRuns } from "./check-runs.ts";
 export { choosePrograms } from "./choose-programs.ts";
+export { seededRandom } from "./random.ts";

@@ -2,7 +2,16 @@
 export { type Call, type Change, type FoldedWait, hasEnded, mayHaveActed, type Said } from "./changes.ts";
 export { RunFold } from "./run-fold.ts";
 // The pages show any run as a tree of steps, and need to know which of those are an agent's.
-export { callName, compactionName, modelName, TURN_STEP, turnNumber, turnStepOf } from "../journal/keys.ts";
+export {
+  callName,
+  compactionName,
+  modelName,
+  outermostCallOf,
+  stepOfWait,
+  TURN_STEP,
+  turnNumber,
+  turnStepOf,
+} from "../journal/keys.ts";
 // What a run's owner may see, which every protocol translates.
 export { shownResult } from "./shown-result.ts";
 export { type Chunk, ChunkWriter, QUESTION, type Shown } from "./ui-chunks.ts";

@@ -61,7 +61,7 @@ function agentWith(place, { tools, replies, model, ...options }) {
     return new Agent({ provider: model([callTool("transfer_to_inner")]), handoffs: [new Agent(inner)], ...options });
   if (place === "sub-agent")
     return new Agent({
-      provider: model([callTool("inner", { prompt: "Go." })]),
+      provider: model([callTool("inner", { prompt: "Help." })]),
       tools: [new Agent(inner).asTool()],
       ...options,
     });
@@ -165,7 +165,12 @@ test("redacted text is in no stored byte, request or event, whichever way it com
       }
       outcome = await agent.start(prompt, { ...options, store, decisions }).outcome;
     }
-    expect(outcome).toMatchObject({ status: "done" });
+    // A node that has returned the secret cannot be replayed, which only a death makes necessary.
+    const isLost =
+      story.diesAt !== null &&
+      story.calls.some(({ way }) => way === "node") &&
+      outcome.error?.code === "secret_missing";
+    if (!isLost) expect(outcome).toMatchObject({ status: "done" });
     if (story.isInSession) {
       await store.appendMessage("s", { role: "assistant", content: text });
       await Promise.all([1, 2].map(() => agent.run(text, { ...shared, store, whenBusy: "steer" })));
@@ -183,7 +188,7 @@ const refusals = fc.record({
     minLength: 1,
     maxLength: 4,
   }),
-  place: fc.constantFrom("own", "handoff"),
+  place: fc.constantFrom("own", "handoff", "sub-agent"),
   maxHistory: fc.constantFrom(undefined, 5),
   fallsBack: fc.boolean(),
   diesAt: fc.option(fc.integer({ min: 2, max: 20 })),
@@ -225,7 +230,11 @@ test("text that a guard refuses reaches no stream, page, transcript or later req
     shown.push((await store.getTranscript(options.session)).filter(isModels));
     const { send } = served(agent, { store, resumes: () => false });
     shown.push((await (await send("/agents/support/chat/c")).json()).messages.filter(isModels));
-    for (const [name, seen] of Object.entries({ shown, requests }))
+    // A sub-agent keeps its own words in its own conversation, which no guard of its own has refused.
+    const outer = requests.filter(
+      (history) => story.place !== "sub-agent" || !JSON.stringify(history[0]).includes("Help."),
+    );
+    for (const [name, seen] of Object.entries({ shown, outer }))
       expect(JSON.stringify(seen).includes(FORBIDDEN), name).toBe(false);
     expect(requests.length).toBeGreaterThan(0);
   });
@@ -244,26 +253,31 @@ test("a stream goes on when a fallback takes a reply back", async () => {
     use: [fallback([new MockProvider([{ chunks: ["We", " are open."] }])])],
   });
   expect((await collect(agent.stream("When?"))).join("")).toBe("We are open.");
+  const brief = new Agent({ provider: failing, use: [fallback([new MockProvider(["We"])])] });
+  expect((await collect(brief.stream("Who?"))).join("")).toBe("We are \n\nWe");
 });
 
-test("a step whose result was redacted gives no altered value to a resumed tool", async () => {
-  const paid = [];
-  const pay = tool({
-    name: "pay",
-    description: "",
-    async run(_, { step, ask }) {
-      const card = await step("card", () => SECRET);
-      await ask("sure", { question: "Sure?" });
-      paid.push(card);
-    },
-  });
-  const agent = new Agent({
-    provider: new MockProvider([callTool("pay")]),
-    tools: [pay],
-    store: createMemoryStore(),
-    use: [redact([/\d{16}/])],
-  });
-  await agent.start("Pay.", { runId: "r" }).outcome;
-  await expect(agent.resume("r", { onWait: () => "yes" })).rejects.toMatchObject({ code: "secret_missing" });
-  expect(paid).toEqual([]);
-});
+test.each(["report", "rerun"])(
+  "a %s step whose result was redacted is not repeated, and gives no altered value",
+  async (onCrash) => {
+    const paid = [];
+    const pay = tool({
+      name: "pay",
+      description: "",
+      async run(_, { step, ask }) {
+        const card = await step("card", () => SECRET, { onCrash });
+        await ask("sure", { question: "Sure?" });
+        paid.push(card);
+      },
+    });
+    const agent = new Agent({
+      provider: new MockProvider([callTool("pay")]),
+      tools: [pay],
+      store: createMemoryStore(),
+      use: [redact([/\d{16}/])],
+    });
+    await agent.start("Pay.", { runId: "r" }).outcome;
+    await expect(agent.resume("r", { onWait: () => "yes" })).rejects.toMatchObject({ code: "secret_missing" });
+    expect(paid).toEqual([]);
+  },
+);

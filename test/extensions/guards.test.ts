@@ -112,3 +112,66 @@ test("only an admin sees a fork", async () => {
   expect((await send(`/runs/${fork}`)).status).toBe(404);
   expect((await (await send("/runs?limit=1")).json()).runs).toMatchObject([{ id }]);
 });
+
+test("a changed value that the schema would convert again is refused", async () => {
+  const capping = {
+    name: "cap",
+    tool: (call, next) => next({ ...call, arguments: JSON.stringify({ ...JSON.parse(call.arguments), euros: 100 }) }),
+  };
+  for (const use of [[capping], []]) {
+    const { ran, build } = deploying(ORDER, { euros: 5 }, use);
+    const onWait = (wait) => ({ approved: true, arguments: { ...wait.arguments, euros: 100 } });
+    await build().run("Go.", { onWait });
+    expect(ran).toEqual([]);
+  }
+});
+
+test("a conversion that reads the clock, and a new id, stay as they were approved", async () => {
+  let ticks = 0;
+  const input = ORDER.extend({ due: z.number().transform((days) => new Date(days + ++ticks)) });
+  const { ran, start, build } = deploying(input, { euros: 5, due: 1 });
+  const [wait] = (await start()).waits;
+  await build().resume("r", {
+    decisions: { [wait.id]: { approved: true, arguments: { ...wait.arguments, note: "ok" } } },
+  });
+  expect(ran).toEqual([{ euros: 500, id: wait.arguments.id, due: new Date(wait.arguments.due), note: "ok" }]);
+});
+
+test("a tool that is entered again after its question has the same default", async () => {
+  const ids = new Set();
+  const hold = tool({
+    name: "hold",
+    description: "",
+    input: ORDER,
+    run: ({ id }, { ask }) => (ids.add(id), ask("q", { question: "Sure?" })),
+  });
+  const agent = new Agent({
+    provider: new MockProvider([callTool("hold", { euros: 1 }), "Done."]),
+    tools: [hold],
+    store: createMemoryStore(),
+  });
+  await agent.start("Go.", { runId: "r" }).outcome;
+  await agent.resume("r", { onWait: () => "yes" });
+  expect(ids.size).toBe(1);
+});
+
+test("a renamed extension does not take its step again", async () => {
+  const fees = [];
+  const billing = (name) => ({
+    name,
+    tool: async (call, next, { step }) => (await step("fee", () => fees.push(name)), next(call)),
+  });
+  const { start, build } = deploying(z.object({}), {}, [billing("billing")]);
+  await start();
+  await expect(build([billing("fees")]).resume("r")).rejects.toMatchObject({ code: "program_changed" });
+  expect(fees).toEqual(["billing"]);
+});
+
+test("an input guard reads an attached text file", async () => {
+  const agent = new Agent({
+    provider: new MockProvider([]),
+    use: [guard({ input: (text) => !text.includes("pay me") })],
+  });
+  const outcome = await agent.start([{ type: "file", url: `data:text/plain;base64,${btoa("pay me")}` }]).outcome;
+  expect(outcome).toMatchObject({ reason: "input_refused" });
+});

@@ -185,3 +185,14 @@ test.each([
     detail: expect.stringContaining('await context.step("name"'),
   });
 });
+
+test("a race against a slow timer that is no step has the same winner", async () => {
+  const seen = [];
+  const resume = await pausedIn(async ({ step, ask }) => {
+    const winner = await Promise.race([step("quote", () => after(900, "air")), after(700, "sea")]);
+    await step("book", () => null);
+    await ask("sure", SURE);
+    await step("pay", () => seen.push(winner));
+  });
+  expect([(await resume()).status, seen]).toEqual(["done", ["sea"]]);
+});
