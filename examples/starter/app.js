@@ -5,3 +5,6 @@ const { createAgent } = await import("./agent.ts");
 const { chooseModel } = await import("./model.ts");
 
 export default createAgent(chooseModel());
+
+// What the users of `npm run simulate` choose from.
+export const messages = ["Where is order 18?", "Refund order 17", "Any news?"];

@@ -10,6 +10,6 @@ export const findOrder = tool({
   name: "find_order",
   description: "Look up an order by its number.",
   input: z.object({ order: z.number().int() }),
-  onCrash: "rerun", // It only reads, so it is safe to repeat.
+  readOnly: true, // It changes nothing, so it is safe to repeat.
   run: ({ order }) => orders.get(order) ?? toolError(`There is no order ${order}.`),
 });

@@ -138,10 +138,12 @@ export class Inbox<Deps> {
         calls,
         messages,
         history: handover && (handover.history ?? []),
+        kept: handover?.kept,
       } as const;
       const seq = await this.#journal.commit({ append: [entry] }, handover?.commit);
       if (seq === undefined) continue;
       past.aside = undefined;
+      if (handover) past.keptInPassing = handover.kept;
       return { ...entry, seq };
     }
   }

@@ -24,7 +24,7 @@ interface Place {
 
 export function withOpenCalls<Deps>(state: LoopState<Deps>, place: Place): LoopState<Deps> | Promise<LoopState<Deps>> {
   const { standingCalls, past } = place.journal;
-  for (const kept of past.header.kept ?? []) {
+  for (const kept of [...(past.header.kept ?? []), ...(past.keptInPassing ?? [])]) {
     for (const input of [kept.arguments, kept.edited ?? kept.arguments])
       standingCalls.set(signatureOf(kept.name, input), alreadyMade(kept));
   }

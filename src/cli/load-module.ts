@@ -21,6 +21,8 @@ export interface UserProgram {
   readonly programs?: Readonly<Record<string, Startable>>;
   /** Models that a fork can be tried on, by name. */
   readonly models?: Readonly<Record<string, ChatProvider>>;
+  /** What the module exports for a simulation, which checks it. */
+  readonly forSimulation?: { readonly world?: unknown; readonly messages?: unknown; readonly check?: unknown };
 }
 
 /** Its default export is an agent or a graph, or a function that makes one. It may also export `deps`, `depsFor`, `programs` and `models`. */
@@ -33,8 +35,11 @@ export async function loadModule(path: string): Promise<UserProgram> {
   let depsFor: UserProgram["depsFor"];
   let programs: UserProgram["programs"];
   let models: UserProgram["models"];
+  let forSimulation: UserProgram["forSimulation"];
   try {
-    ({ default: program, deps, depsFor, programs, models } = await import(pathToFileURL(resolve(path)).href));
+    const exported = await import(pathToFileURL(resolve(path)).href);
+    ({ default: program, deps, depsFor, programs, models } = exported);
+    forSimulation = { world: exported.world, messages: exported.messages, check: exported.check };
     if (typeof program === "function") program = await program();
   } catch (cause) {
     const hint =
@@ -44,7 +49,7 @@ export async function loadModule(path: string): Promise<UserProgram> {
     throw refuse(`failed to load: ${errorMessage(cause)}.${hint}`, cause);
   }
   program ??= Object.values(programs ?? {})[0];
-  if (isStartable(program)) return { program, deps, depsFor, programs, models };
+  if (isStartable(program)) return { program, deps, depsFor, programs, models, forSimulation };
   throw refuse("must have an Agent or a Graph, or a function that makes one, as its default export.");
 }
 

@@ -24,6 +24,7 @@ import type { ApproveFlags } from "./resume.ts";
 import type { RunsFlags } from "./runs.ts";
 import type { ServeFlags } from "./serve.ts";
 import type { SubmitFlags } from "./temporal.ts";
+import type { SimulateFlags } from "./simulate.ts";
 
 const EXIT_CODES = `
 Exit codes: 0 done, 1 did not reach the goal, 2 wrong usage or configuration,
@@ -126,6 +127,14 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .description("score an agent on cases, with intervals; run it again to go on where it stopped")
     .argument("<file>", "a module that exports evaluate's options, or cases in JSON Lines, YAML or CSV")
     .action(action(async (file: string, flags: EvalFlags) => (await import("./eval.ts")).runEval(file, flags, io)));
+  program
+    .command("simulate")
+    .description("play users, staff and faults against your agents; it calls no model, but the tools really run")
+    .requiredOption("--module <file>", "your agents, and a `world` that makes the tools' deps")
+    .option("--seed <n>", "that of the first history", count, 1)
+    .option("--histories <n>", "how many to play", count, 200)
+    .option("--json", "print one JSON object")
+    .action(action(async (flags: SimulateFlags) => (await import("./simulate.ts")).runSimulation(flags, io)));
   withModelChoice(program.command("doctor"))
     .description("check with a few tiny calls what a model can do, and that git and the sandbox are there")
     .option("--json", "print one JSON object")

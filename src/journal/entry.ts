@@ -213,6 +213,8 @@ export type EntryBody =
       readonly calls: readonly string[];
       readonly messages: readonly Message[];
       readonly history?: HistoryRef | readonly Message[];
+      /** It has come between a rewind and the next message, and passes that rewind's calls on. */
+      readonly kept?: readonly KeptCall[];
     }
   /** The session has dropped the run's message, so the run can never go on. */
   | { readonly type: "dropped" }

@@ -22,6 +22,8 @@ export const ROUTES = {
   served: (key: string): string => `served:${key}`,
   submitted: (key: string): string => `submitted:${key}`,
   named: (name: string): string => `named:${name}`,
+  /** A message that asks for no reply needs no program, so any runner adds it. */
+  toAppend: "append",
 };
 
 export function isSubmitted({ route }: Pick<RunRow, "route">): boolean {
@@ -36,7 +38,8 @@ export function routeOf({
   whenBusy,
 }: Pick<Header, "kind" | "name" | "options" | "whenBusy">): string | undefined {
   const { served, submitted, address, module } = record(options);
-  if (module !== undefined || whenBusy === "append") return undefined;
+  if (whenBusy === "append") return ROUTES.toAppend;
+  if (module !== undefined) return undefined;
   if (typeof served === "string") return ROUTES.served(served);
   if (typeof submitted === "string") return ROUTES.submitted(submitted);
   // Before format 3, a run that waited for a worker had Temporal's address here, and its program's key as its name.

@@ -66,6 +66,8 @@ export class Past {
   readonly redacts: RedactionRule[] = [];
   /** The steps that followed on a failure which has been tried again since, so that the code need not come to them. */
   readonly obsolete = new Set<string>();
+  /** The calls of a rewind that its last coming back has found. A late reply is not the reply that they wait for. */
+  keptInPassing: readonly KeptCall[] | undefined;
   isDropped = false;
   /** It was last ended by a cancel, and nobody has resumed it since. */
   isCancelled = false;
@@ -148,7 +150,8 @@ export class Past {
 
   /** The calls from before a rewind that the next run has to keep, if this one gives no reply. */
   get keptForNext(): KeptCall[] | undefined {
-    return this.leftCalls.size > 0 ? undefined : this.header.kept?.map((call) => ({ ...call, wasShown: true }));
+    const kept = this.keptInPassing ?? (this.leftCalls.size > 0 ? undefined : this.header.kept);
+    return kept?.map((call) => ({ ...call, wasShown: true }));
   }
 
   #add(entry: Entry): void {
@@ -171,7 +174,7 @@ export class Past {
         if (entry.type === "resumed" && entry.afterDeath) this.deaths++;
         return;
       case "came_back":
-        if (entry.history) this.aside = undefined;
+        if (entry.history) Object.assign(this, { aside: undefined, keptInPassing: entry.kept });
         return this.#addReturn(entry.turn, entry);
       case "dropped":
         this.isDropped = true;

@@ -1,9 +1,9 @@
 /** Looks in the store for runs that can go on. The store is the schedule, so a run that waits holds nothing here. */
 import type { Backend, RunRow } from "../journal/backend.ts";
 import { isDriven } from "../journal/driver.ts";
-import { QUEUED } from "../journal/labels.ts";
+import { QUEUED, ROUTES } from "../journal/labels.ts";
 import type { Store } from "../runs/store.ts";
-import { blockerOf } from "../sessions/take-session.ts";
+import { blockerOf, flushAppended } from "../sessions/take-session.ts";
 
 const EVERY_MS = 500;
 /** Every working run has to be read to find the crashed ones, so that is done less often. */
@@ -64,9 +64,16 @@ export class Sweeper {
     const looksForCrashed = Date.now() - this.#crashedAt >= CRASHED_EVERY_MS;
     if (looksForCrashed) this.#crashedAt = Date.now();
     const crashed = looksForCrashed ? (await list({ status: "running" })).filter((row) => !isDriven(row)) : [];
+    if (looksForCrashed) await addLeftMessages(backend);
     const due = await list({ status: "paused", dueBy: store.clock.now() });
     return [...crashed, ...due, ...(await whoseTurnItIs(backend, await list({ status: "queued" })))];
   }
+}
+
+/** The run that these waited for adds them when it ends, unless its process dies at that moment. */
+async function addLeftMessages(backend: Backend): Promise<void> {
+  const rows = await backend.runs({ routes: [ROUTES.toAppend], status: "queued" });
+  for (const session of new Set(rows.flatMap((row) => row.session ?? []))) await flushAppended(backend, session);
 }
 
 /** Those of these queued runs, oldest first, that nothing in their sessions holds up. */
@@ -92,7 +99,10 @@ async function whoseTurnItIs(backend: Backend, queued: readonly RunRow[]): Promi
 /** The next runs of a session that can go on, now that one of its runs has let go of it. */
 export async function nextInSession(backend: Backend, session: string): Promise<RunRow[]> {
   const queued = await backend.runs({ session, status: "queued", isUnfinished: true });
-  return whoseTurnItIs(backend, queued.filter(({ route }) => route !== undefined).reverse());
+  return whoseTurnItIs(
+    backend,
+    queued.filter(({ route }) => route !== undefined && route !== ROUTES.toAppend).reverse(),
+  );
 }
 
 /** Whether the row says that its run can go on now. */

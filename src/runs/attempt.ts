@@ -76,7 +76,7 @@ export async function attempt<Answer>(
   }
   const isQueued = outcome.status === "paused" && waitsForSession === true;
   const isStalled = outcome.status === "failed" && !journal.hasWritten && (past.steps.size > 0 || isPoison);
-  const kept = outcome.status === "done" ? undefined : past.keptForNext;
+  const kept = outcome.status === "done" && !past.keptInPassing ? undefined : past.keptForNext;
   if (kept && conversation.transcript) conversation.transcript = { ...conversation.transcript, kept };
   const entry: EntryBody = { type: "ended", ...ending, ...(isStalled ? { stalled: true } : conversation) };
   const own = {

@@ -19,5 +19,5 @@ export type {
   ShownTrial,
 } from "../evals/internal.ts";
 
-/** A simulation loads it before its clock starts, as loading takes real time. */
-export const loadMcpHttp = (): Promise<unknown> => import("./mcp/http.ts");
+// A simulation loads it before its clock starts, as loading takes real time.
+export { loadMcpHttp } from "./mcp/routes.ts";

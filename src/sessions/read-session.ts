@@ -2,11 +2,12 @@
 import { sameJson } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import { type Backend, baseOf, type RunRow, type SessionHead } from "../journal/backend.ts";
-import type { Entry, Header } from "../journal/entry.ts";
+import type { Entry, Header, KeptCall } from "../journal/entry.ts";
 import { QUEUED } from "../journal/labels.ts";
 import { toRecord } from "../journal/records.ts";
 import type { Change, Said } from "../views/changes.ts";
 import { RunFold } from "../views/run-fold.ts";
+import { CallFold } from "../views/call-fold.ts";
 import { loadHistory } from "./history.ts";
 import { areOtherOwners } from "./mailbox.ts";
 
@@ -60,6 +61,11 @@ export async function readSession(backend: Backend, name: string): Promise<ReadS
       );
     }
   }
+  for (const { id } of exchanges.filter(({ message, seq }) => message?.refused !== undefined && seq > 1)) {
+    // The model never had it, so only its own row says that a rewind has dropped it.
+    const isDropped = (await backend.entries(id)).some(({ type }) => type === "dropped");
+    if (isDropped) exchanges = exchanges.filter((each) => each.id !== id);
+  }
   const shown = new Set(exchanges.map(({ id }) => id));
   const owner = head && runs.get(head.runId)?.fold.start?.owner;
   for (const row of rows.filter((each) => isOutsideConversation(each) && !areOtherOwners(owner, each.owner))) {
@@ -68,10 +74,40 @@ export async function readSession(backend: Backend, name: string): Promise<ReadS
     if (!exchange?.message || run?.entries.some(({ type }) => type === "dropped")) continue;
     // A message that is still to be answered comes last, and one that never will be stays where it was sent.
     const isAwaited = row.status === "queued" || row.kind === "graph";
-    const place = isAwaited ? -1 : exchanges.findIndex(({ at, id }) => at >= exchange.at && isAfter(rows, id, row));
+    const place = isAwaited
+      ? -1
+      : exchanges.findIndex(
+          ({ at, id }) => at >= exchange.at && !isNoteOnRewind(runs.get(id)) && isAfter(rows, id, row),
+        );
     exchanges.splice(place === -1 ? exchanges.length : place, 0, exchange);
   }
-  return { head, exchanges, runs };
+  return { head, exchanges: withKeptCalls(exchanges, runs), runs };
+}
+
+export function isNoteOnRewind(run: ReadRun | undefined): boolean {
+  const last = run?.entries.at(-1);
+  // A note on the end of a run, which is named after that, may also pass a rewind's calls on.
+  return (
+    run?.fold.start?.noteOn !== undefined &&
+    last?.type === "ended" &&
+    last.transcript?.kept !== undefined &&
+    !run.fold.runId.includes("/note-")
+  );
+}
+
+/** The run of the message after a rewind shows the calls that were kept. If it has no run of its own, they are put in here. */
+function withKeptCalls(exchanges: readonly Exchange[], runs: ReadonlyMap<string, ReadRun>): Exchange[] {
+  let kept: readonly KeptCall[] = [];
+  return exchanges.map((exchange) => {
+    const { runId, seq, message, reply } = exchange;
+    const run = runs.get(runId);
+    if (isNoteOnRewind(run)) kept = run?.fold.start?.noteOn ?? [];
+    if (!message || kept.length === 0) return exchange;
+    const isShown = seq === 1 && run?.fold.start?.kept?.some(({ wasShown }) => !wasShown);
+    const cards = isShown ? [] : new CallFold().showKept(kept).map((change) => ({ ...change, seq }));
+    kept = [];
+    return { ...exchange, reply: [...cards, ...reply] };
+  });
 }
 
 function isOutsideConversation({ kind }: RunRow): boolean {

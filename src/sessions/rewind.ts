@@ -10,11 +10,19 @@ import { APPENDED, ORIGINS, QUEUED } from "../journal/labels.ts";
 import { newRunId } from "../journal/run-id.ts";
 import { toKeptCall } from "../views/call-state.ts";
 import { type Call, mayHaveActed } from "../views/changes.ts";
+import { asItIs } from "../journal/journal.ts";
 import { droppingCommit } from "./endings.ts";
 import { hasBase, loadHistory, transcriptAt } from "./history.ts";
 import { asInput } from "./mailbox.ts";
 import { keptAfterRewind } from "./prompts.ts";
-import { type Exchange, type ReadRun, type ReadSession, readSession, stretchStart } from "./read-session.ts";
+import {
+  type Exchange,
+  isNoteOnRewind,
+  type ReadRun,
+  type ReadSession,
+  readSession,
+  stretchStart,
+} from "./read-session.ts";
 import { StoredRun } from "./stored-run.ts";
 import { letGo, sessionBusy } from "./take-session.ts";
 
@@ -54,6 +62,11 @@ export async function planRewind(backend: Backend, name: string, messageId: stri
     if (isWorking || hasGoneOn) throw sessionBusy(name);
     commits.push(droppedRuns.has(runId) ? droppingCommit(run) : { runs: [letGo(run).write] });
   }
+  const refused = dropped.filter(({ message, seq }) => message?.refused !== undefined && seq > 1);
+  for (const { id } of refused) {
+    const joined = await backend.run(id);
+    if (joined) commits.push({ runs: [{ runId: id, from: asItIs(joined), append: [{ type: "dropped" }] }] });
+  }
   if (!first) return joinCommits(...commits);
 
   const place = await placeBefore(backend, name, { first, run: runs.get(first.runId)! });
@@ -63,11 +76,6 @@ export async function planRewind(backend: Backend, name: string, messageId: stri
   const origins = dropped.map(({ runId }) => ORIGINS.run(runId));
   const note = noteOnRewind({ name, owner: row.owner, kept: [...earlier, ...kept], place, agent, origins });
   return joinCommits(...commits, { runs: [note], sessions: [{ name, from: head, to: { runId: note.runId } }] });
-}
-
-function isNoteOnRewind(run: ReadRun | undefined): boolean {
-  const last = run?.entries.at(-1);
-  return run?.fold.start?.noteOn !== undefined && last?.type === "ended" && last.transcript?.kept !== undefined;
 }
 
 interface Note {

@@ -74,7 +74,8 @@ export function storeDown({ disk, ledger }: Stage, dice: Dice): void {
 export async function timePasses(stage: Stage, dice: Dice): Promise<void> {
   const { ledger, outside, models } = stage;
   for (let waitedMs = 0; !stage.isQuiet && waitedMs < 5000; waitedMs += 250) await outside.sleep(250);
-  if (!stage.isQuiet) return;
+  // An outage that has lasted for days rightly fails its runs.
+  if (!stage.isQuiet || stage.openWaits().some(({ wait }) => wait.id.startsWith(":outage-"))) return;
   const hours = dice.pick([2, 50]);
   ledger.tell(`${hours} hours pass.`);
   const outageLeftMs = models.downUntil - Date.now();

@@ -123,7 +123,8 @@ async function checkChat(stage: Stage, { owner, agent, session = "" }: Message):
     const overtaker = accepted.find(
       (other) => message.acceptedAt! < other.sentAt && shown.indexOf(other) < shown.indexOf(message),
     );
-    if (overtaker)
+    // A stopped message that staff resume is answered where the chat then stands.
+    if (overtaker && !ledger.wishes.some(({ kind, runId }) => kind === "resume" && runId !== undefined))
       ledger.broken(
         "answers_all",
         `${quoted(overtaker.text)} stands before ${quoted(message.text)}, which came first.`,
@@ -158,7 +159,8 @@ function mustBeInChat({ ledger }: Stage, message: Message): boolean {
     acceptedAt !== undefined &&
     !mayBeGone &&
     later.every(
-      ({ to, message: target }) => to < sentAt || isSpared(target) || (message.isEdit && target?.id === message.id),
+      ({ from, to, message: target }) =>
+        to < sentAt || isSpared(target) || (message.isEdit && target?.id === message.id && from > sentAt),
     )
   );
 }

@@ -62,5 +62,8 @@ function inActors(owner: object, name: string, simulated: (actor: Actor, values:
 function replace(owner: object, name: string | symbol, value: unknown): () => void {
   const before = Object.getOwnPropertyDescriptor(owner, name);
   Object.defineProperty(owner, name, { value, configurable: true, writable: true, enumerable: before?.enumerable });
-  return () => void (before ? Object.defineProperty(owner, name, before) : Reflect.deleteProperty(owner, name));
+  return () => {
+    if (before) Object.defineProperty(owner, name, before);
+    else Reflect.deleteProperty(owner, name);
+  };
 }

@@ -2,6 +2,7 @@
 import { type Interceptor, isUnfinished, type RunRow } from "../runs/internal.ts";
 import { foldRun } from "../sessions/internal.ts";
 import { type FoldedWait, RunFold } from "../views/internal.ts";
+import { ConfigError } from "../index.ts";
 import { Client } from "./client.ts";
 import { Cluster } from "./cluster.ts";
 import { Disk } from "./disk.ts";
@@ -48,6 +49,8 @@ export class Stage {
       : undefined);
     const agents = (): ReturnType<SimulationOptions["agents"]> => options.agents(world);
     this.cluster = new Cluster({ outside, size: history.servers, disk, intercept, temporal, agents, world });
+    if (Object.keys(this.cluster.agents).length === 0)
+      throw new ConfigError("invalid_option", "simulate needs at least one agent from `agents`.");
     this.client = new Client(this.cluster, ledger);
   }
 

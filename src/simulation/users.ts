@@ -127,7 +127,9 @@ export async function deleteChat(stage: Stage, dice: Dice): Promise<void> {
 }
 
 export async function snoop(stage: Stage, dice: Dice): Promise<void> {
-  const row = dice.pickRecent(stage.rows());
+  const rows = stage.rows();
+  const forks = rows.filter(({ id }) => id.startsWith("fork_"));
+  const row = dice.pickRecent(forks.length > 0 && dice.chance(0.7) ? forks : rows);
   if (!row) return;
   const who = row.id.startsWith("fork_") && row.owner ? row.owner : "eve";
   const route = dice

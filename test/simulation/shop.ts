@@ -10,7 +10,7 @@ const CARD = "4111111111111111";
 const ORDER = z.object({ order: z.number().int(), why: z.string() });
 
 /** The effects that the world has seen, each by its idempotency key. */
-type World = { effects: string[]; repeatable: Set<string> };
+type World = { effects: string[]; repeatable: Set<string>; bookings: string[] };
 const act = ({ deps, idempotencyKey }) => (deps.effects.push(idempotencyKey), "done");
 const actOnce = ({ deps, idempotencyKey }) => (deps.repeatable.add(idempotencyKey), "done");
 const wait = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -33,6 +33,16 @@ const TOOLS = [
   define(
     "confirm",
     async ({ ask, step }) => (await step("hold", act), ask("sure", { question: "Sure?", timeoutMs: HOUR })),
+    { onCrash: "rerun" },
+  ),
+  define(
+    "bookQuicker",
+    async ({ step, ask, deps, idempotencyKey }) => {
+      const quote = (name, ms) => step(name, () => wait(ms).then(() => name), { readOnly: true });
+      const winner = await Promise.race([quote("slow", 200), quote("quick", 50)]);
+      await step(`book-${winner}`, () => void deps.bookings.push(`${idempotencyKey} ${winner}`), { onCrash: "ask" });
+      return ask("sure", { question: "Keep it?" });
+    },
     { onCrash: "rerun" },
   ),
   define("collect", ({ receive }) => receive("paid", "bank", { timeoutMs: 24 * HOUR })),
@@ -96,7 +106,7 @@ function graph() {
 
 /** Agents that between them have every feature. */
 export const shop = {
-  world: (): World => ({ effects: [], repeatable: new Set() }),
+  world: (): World => ({ effects: [], repeatable: new Set(), bookings: [] }),
   agents: () => ({
     support: new Agent({ name: "support", provider: unscripted(), tools: TOOLS }),
     refunds: new Agent({ name: "refunds", provider: unscripted(), tools: [refund, mail] }),
@@ -104,5 +114,11 @@ export const shop = {
     team: team(),
     flow: graph(),
   }),
+  check: booksOnlyWinners,
   messages: ["Refund order 17.", "Any news?", "And order 18?", "Never mind.", "Something rude."],
 };
+
+function booksOnlyWinners({ bookings }: World): boolean | string {
+  const calls = new Set(bookings.map((each) => each.split(" ")[0]));
+  return new Set(bookings).size === calls.size || "Both sides of a race are booked.";
+}
