@@ -48,6 +48,7 @@ export async function runSimulation(flags: SimulateFlags, io: Io): Promise<numbe
   const problems = await Promise.all(
     report.problems.map(async (problem) => ({ ...problem, store: await save(problem) })),
   );
+  for (const warning of report.warnings) note(io, warning, "yellow");
   if (flags.json) printJson(io, { status: problems.length > 0 ? "failed" : "done", runId: null, ...report, problems });
   else if (problems.length === 0)
     io.stdout.write(`No problem in ${histories} ${histories === 1 ? "history" : "histories"}, from seed ${seed}.\n`);

@@ -19,6 +19,10 @@ export class Models {
   downUntil = 0;
   /** How many of the next replies break off. */
   cutOffs = 0;
+  /** The names of the tools that a model was offered. */
+  readonly offered = new Set<string>();
+  /** Each history plays its own copy of a script. */
+  readonly #scripts = new Map<ChatProvider, ChatProvider>();
   readonly #ledger: Ledger;
   readonly #seed: number;
 
@@ -35,12 +39,13 @@ export class Models {
   async #chat(own: ChatProvider, request: ChatRequest): Promise<Reply> {
     const { signal, onDelta } = request;
     this.calls++;
+    for (const { name } of request.tools) this.offered.add(name);
     const owners = new Set(this.#ledger.messagesIn(JSON.stringify(request.messages)).map(({ owner }) => owner));
     if (owners.size > 1)
       this.#ledger.broken("keeps_apart", `One request to the model holds the words of ${[...owners].join(" and ")}.`);
     await sleep(20 + Math.random() * 300, signal);
     if (Date.now() < this.downUntil) throw new APIStatusError(503, OUTAGE);
-    const reply = (await scriptedReply(own, request)) ?? playedReply(request, this.#seed);
+    const reply = (await this.#scriptedReply(own, request)) ?? playedReply(request, this.#seed);
     const text = extractText(parseReply(reply));
     const half = Math.ceil(text.length / 2);
     if (text) onDelta({ type: "text", text: text.slice(0, half) });
@@ -52,18 +57,21 @@ export class Models {
     if (text) onDelta({ type: "text", text: text.slice(half) });
     return reply;
   }
+
+  async #scriptedReply(own: ChatProvider, request: ChatRequest): Promise<Reply | undefined> {
+    if (!isScripted(own)) return undefined;
+    const script = this.#scripts.get(own) ?? own.copy();
+    this.#scripts.set(own, script);
+    try {
+      return await script.chat({ ...request, onDelta() {} });
+    } catch (error) {
+      if (errorCode(error) === "mock_exhausted") return undefined;
+      throw error;
+    }
+  }
 }
 
-/** Only a `MockProvider` is asked, and only while it has replies. It is known by its shape, as a module may have its own copy. */
-async function scriptedReply(own: ChatProvider, request: ChatRequest): Promise<Reply | undefined> {
-  if (!("remaining" in own && "calls" in own && Array.isArray(own.calls))) return undefined;
-  try {
-    return await own.chat({ ...request, onDelta() {} });
-  } catch (error) {
-    if (errorCode(error) === "mock_exhausted") return undefined;
-    throw error;
-  } finally {
-    // One that all processes share would keep every request of every history.
-    own.calls.length = 0;
-  }
+/** A `MockProvider` is known by its shape, as a module may have its own copy of the library. */
+function isScripted(provider: ChatProvider): provider is ChatProvider & { copy(): ChatProvider } {
+  return "remaining" in provider && "copy" in provider && typeof provider.copy === "function";
 }

@@ -1,6 +1,7 @@
 /** Plays one history from its start to its end. */
 import { errorMessage } from "../core/internal.ts";
-import { digest } from "../util/index.ts";
+import { digest, sleep } from "../util/index.ts";
+import { ConfigError } from "../index.ts";
 import type { Write } from "./disk.ts";
 import * as faults from "./faults.ts";
 import { checkFinalRules } from "./final-rules.ts";
@@ -15,6 +16,7 @@ import * as users from "./users.ts";
 
 /** Many times what ten simulated minutes of three busy servers take. */
 const MAX_TIMERS = 300_000;
+const CHECK_WITHIN_MS = 30_000;
 
 const ACTIONS: Record<ActionKind, (stage: Stage, dice: Dice) => void | Promise<void>> = {
   send: users.send,
@@ -39,6 +41,10 @@ export interface Played {
   readonly story: readonly string[];
   readonly problem: Ledger["problem"];
   readonly writes: readonly Write[];
+  /** The names of the tools that a model was offered, and of those that have given a result which is no error. */
+  readonly offered: ReadonlySet<string>;
+  readonly succeeded: ReadonlySet<string>;
+  readonly hasSeenWorldChange: boolean;
   /** Two plays that went the same way have the same one. */
   readonly fingerprint: () => string;
 }
@@ -46,7 +52,7 @@ export interface Played {
 export async function play(history: History, options: SimulationOptions): Promise<Played> {
   const timeline = new Timeline(new Dice(~history.seed).random);
   const outside = new Actor(timeline, "outside");
-  const world = await options.world?.();
+  const world = await makeWorld(options);
   const stage = outside.run(() => new Stage(history, options, { outside, world }));
   const { ledger, disk } = stage;
   const playing = outside.run(() => playOn(stage, history));
@@ -56,7 +62,28 @@ export async function play(history: History, options: SimulationOptions): Promis
   const { writes } = disk;
   const fingerprint = (): string =>
     digest(JSON.stringify([ledger.story, ledger.problem, writes.map(({ method, at }) => [method, at])]));
-  return { history, story: ledger.story, problem: ledger.problem, writes, fingerprint };
+  return {
+    history,
+    story: ledger.story,
+    problem: ledger.problem,
+    writes,
+    offered: stage.models.offered,
+    succeeded: stage.witness.succeeded,
+    hasSeenWorldChange: stage.witness.acts.some(({ hasChangedWorld }) => hasChangedWorld),
+    fingerprint,
+  };
+}
+
+async function makeWorld({ world }: SimulationOptions): Promise<unknown> {
+  try {
+    return await world?.();
+  } catch (cause) {
+    throw new ConfigError(
+      "invalid_option",
+      `The simulation's \`world\` threw: ${errorMessage(cause)}. Mend that function.`,
+      { cause },
+    );
+  }
 }
 
 async function playOn(stage: Stage, { actions, seed }: History): Promise<void> {
@@ -74,7 +101,14 @@ async function playOn(stage: Stage, { actions, seed }: History): Promise<void> {
 
 /** A check may also say what is wrong by throwing, as an assertion does. */
 async function checkWorld(ledger: Ledger, check: () => unknown): Promise<void> {
-  const verdict = await Promise.resolve().then(check).catch(errorMessage);
+  const answered = new AbortController();
+  const tooSlow = sleep(CHECK_WITHIN_MS, answered.signal).then(
+    () => `Your check gave no answer in ${CHECK_WITHIN_MS / 1000} s.`,
+  );
+  const verdict = await Promise.race([Promise.resolve().then(check), tooSlow]).catch(
+    (error: unknown) => `Your check threw: ${errorMessage(error)}`,
+  );
+  answered.abort();
   if (verdict !== true)
     ledger.broken("check", typeof verdict === "string" && verdict ? verdict : "Your check did not give true.");
 }

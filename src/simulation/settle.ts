@@ -46,13 +46,13 @@ async function untilQuiet(stage: Stage): Promise<boolean> {
     if (models.calls > MODEL_CALLS_PER_REQUEST * (ledger.wishes.length + 1)) {
       ledger.broken("settles", `The model has been called ${models.calls} times, with no end in sight.`);
     }
-    if (Date.now() < giveUpAt) continue;
+    if (Date.now() < Math.max(giveUpAt, stage.witness.progressedAt + QUIET_WITHIN_MS)) continue;
     const busy = stage
       .rows()
       .find((row) => isUnfinished(row) && (row.status !== "paused" || (row.wakeAt ?? Infinity) <= Date.now()));
     const [call] = client.open;
     const what = busy ? `${describeRun(busy)} is still ${busy.status}` : `${call?.route} has not ended`;
-    ledger.broken("settles", `Ten minutes after the last fault, ${what}.`);
+    ledger.broken("settles", `No step has finished for ten minutes, and ${what}.`);
   }
   return false;
 }

@@ -7,6 +7,7 @@ import { checkOptions, type SimulationOptions } from "./options.ts";
 import { play, type Played } from "./play.ts";
 import { withSimulatedGlobals } from "./simulated-globals.ts";
 import { Actor, Timeline } from "./timeline.ts";
+import { Reach } from "./reach.ts";
 
 /** Each try at a simpler history is a whole play. */
 const MAX_SHRINKING_PLAYS = 400;
@@ -27,6 +28,8 @@ export interface SimulationReport {
   /** How many were played. It ends with the first that has a problem. */
   readonly histories: number;
   readonly problems: readonly SimulationProblem[];
+  /** If no problem was found: what the histories could not try, such as a tool that never succeeded. */
+  readonly warnings: readonly string[];
 }
 
 /**
@@ -41,15 +44,17 @@ export async function simulate<World = undefined>(given: SimulationOptions<World
   // Its functions are only ever given the world that it has made.
   const options = given as SimulationOptions;
   const { seed: first = 1, histories = 200, onProgress, signal } = options;
+  const reach = new Reach();
   await loadLazyParts();
   return withSimulatedGlobals(async () => {
     for (let count = 1; count <= histories; count++) {
       signal?.throwIfAborted();
       const played = await play(historyFrom(first + count - 1), options);
+      reach.add(played);
       onProgress?.(count);
-      if (played.problem) return { histories: count, problems: [await reportOn(played, options)] };
+      if (played.problem) return { histories: count, problems: [await reportOn(played, options)], warnings: [] };
     }
-    return { histories, problems: [] };
+    return { histories, problems: [], warnings: reach.warnings(options) };
   });
 }
 

@@ -33,6 +33,17 @@ export class Timer {
   unref(): this {
     return this;
   }
+
+  hasRef(): boolean {
+    return true;
+  }
+
+  refresh(): this {
+    const { timeline } = this.actor;
+    timeline.remove(this);
+    timeline.add(this, timeline.now + this.delayMs);
+    return this;
+  }
 }
 
 /** A process, or somebody outside all of them. */
@@ -79,6 +90,11 @@ export class Timeline {
     timer.at = at;
     const later = this.#timers.findLastIndex((each) => each.at > at);
     this.#timers.splice(later + 1, 0, timer);
+  }
+
+  remove(timer: Timer): void {
+    const index = this.#timers.indexOf(timer);
+    if (index !== -1) this.#timers.splice(index, 1);
   }
 
   /** Fires timers until `work` has ended. It says `false` if that takes more than `maxTimers`, or if none is left. */

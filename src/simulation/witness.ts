@@ -9,7 +9,7 @@ import {
   type RunRow,
   type Scope,
 } from "../runs/internal.ts";
-import { sameJson } from "../util/index.ts";
+import { record, sameJson } from "../util/index.ts";
 import { stepOfWait } from "../views/internal.ts";
 import type { Ledger, Message } from "./ledger.ts";
 import { OUTAGE } from "./models.ts";
@@ -35,6 +35,11 @@ export class Witness {
   readonly acts: Act[] = [];
   /** When each wait was first paused on, by `RUN/WAIT`. */
   readonly shownAt = new Map<string, number>();
+  /** The names of the tools that have given a result which is no error. */
+  readonly succeeded = new Set<string>();
+  /** When a step last finished. */
+  progressedAt = 0;
+  readonly #toolNames = new Map<string, string>();
   readonly #ledger: Ledger;
   readonly #backend: MemoryBackend;
   readonly #world: unknown;
@@ -52,13 +57,18 @@ export class Witness {
   }
 
   around(step: Intercepted, scope: Scope, body: () => unknown): unknown {
-    const row = scope.act && step.kind !== "node" ? this.#backend.run(scope.env.run.id) : undefined;
+    const row = scope.act ? this.#backend.run(scope.env.run.id) : undefined;
     return row ? this.#watch(row, { step, scope, body }) : body();
   }
 
   sawStored(runId: string, entry: EntryBody): void {
     const row = this.#backend.run(runId);
     if (!row) return;
+    if (entry.type === "finished") this.progressedAt = Date.now();
+    if (entry.type === "finished" && record(entry.value).role === "tool" && !record(entry.value).isError) {
+      this.succeeded.add(this.#toolNames.get(`${runId}/${entry.key}`) ?? "");
+    }
+    if (entry.type === "started" && entry.name) this.#toolNames.set(`${runId}/${entry.key}`, entry.name);
     if (entry.type === "started") this.#checkMayStart(row);
     if (entry.type !== "ended") return;
     const now = this.#ledger.now();
@@ -100,7 +110,9 @@ export class Witness {
     const past = new Past(row.id, this.#backend.entries(row.id));
     const key = scope.path;
     const isTool = step.kind === "tool";
-    const name = isTool ? (step.name ?? "") : `step "${decodeURIComponent(key.slice(key.lastIndexOf("/") + 1))}"`;
+    const name = isTool
+      ? (step.name ?? "")
+      : `${step.kind} "${step.name ?? decodeURIComponent(key.slice(key.lastIndexOf("/") + 1))}"`;
     const [message] = this.#ledger.messagesIn(JSON.stringify(past.header.input));
     const act: Act = {
       row,
@@ -116,7 +128,8 @@ export class Witness {
       (each) => each.row.id === row.id && each.row.createdAt === row.createdAt && each.key === key,
     );
     const isRepeat = earlier !== undefined && earlier.end !== "halted";
-    if (earlier?.end !== "halted") this.#ledger.tell(`${capitalized(act.call)} runs${isRepeat ? " again" : ""}.`);
+    if (step.kind === "node" ? isRepeat : earlier?.end !== "halted")
+      this.#ledger.tell(`${capitalized(act.call)} runs${isRepeat ? " again" : ""}.`);
     this.#checkConsent(act, { past, input: step.input, needsApproval: scope.act?.alwaysNeedsApproval === true });
     const mayRepeat =
       scope.act?.onCrash === "rerun" ||
@@ -138,7 +151,9 @@ export class Witness {
     } finally {
       if (scope.frame.halt) act.end = "halted";
       // With other work beside it, nobody can say whose a change is.
-      const wasAlone = this.#entries === entry && !this.acts.some((each) => each.end === "none" && each !== earlier);
+      const wasAlone =
+        this.#entries === entry &&
+        !this.acts.some((each) => each.end === "none" && each !== earlier && !isAround(each, act));
       act.hasChangedWorld = wasAlone && before !== this.#snapshot();
       if (act.hasChangedWorld && earlier?.hasChangedWorld) this.#ledger.broken("acts_once", changedAgain(act, earlier));
     }
@@ -152,9 +167,9 @@ export class Witness {
     const broken = (why: string): void =>
       this.#ledger.broken("acts_with_consent", `${capitalized(act.call)} runs ${why}.`);
     const decisions = this.#ledger.wishesFor(row, "decide").filter(({ runId }) => runId === row.id);
-    const isAround = (waitId: string): boolean => `${key}/`.startsWith(`${stepOfWait(waitId)}/`);
+    const covers = (waitId: string): boolean => `${key}/`.startsWith(`${stepOfWait(waitId)}/`);
     const { asksFirst } = past.header;
-    if (asksFirst && !this.#approvals(row).some(isAround)) return broken("in a fork, where nobody has approved it");
+    if (asksFirst && !this.#approvals(row).some(covers)) return broken("in a fork, where nobody has approved it");
     const asked = [...past.waits.values()].find(({ wait }) => wait.kind === "approval" && stepOfWait(wait.id) === key);
     if (asked?.wait.kind !== "approval")
       return needsApproval ? broken("without the approval that it needs") : undefined;
@@ -184,10 +199,17 @@ export class Witness {
   }
 }
 
-function changedAgain({ call }: Act, earlier: Act): string {
+function isAround(outer: Act, inner: Act): boolean {
+  return outer.row.id === inner.row.id && inner.key.startsWith(`${outer.key}/`);
+}
+
+function changedAgain({ call, isTool }: Act, earlier: Act): string {
   const what = `${capitalized(call)} has changed the world twice`;
   if (earlier.end === "halted") return `${what}, before and after its wait. Put the effect in a context.step.`;
-  return `${what}, so it is not safe to repeat. Give the service context.idempotencyKey, or take away onCrash: "rerun".`;
+  const remedy = isTool
+    ? 'Give the service context.idempotencyKey, or take away onCrash: "rerun"'
+    : "Give the service context.idempotencyKey";
+  return `${what}, so it is not safe to repeat. ${remedy}.\nIf that change is harmless, give a \`check\`, which takes this comparison's place.`;
 }
 
 export function isYes(decision: Decision | undefined): boolean {

@@ -77,6 +77,11 @@ export class MockProvider implements ChatProvider {
     return this;
   }
 
+  /** @internal A simulation plays a script many times. */
+  copy(): MockProvider {
+    return new MockProvider(this.#queue, { fallback: this.#fallback, model: this.model });
+  }
+
   /** How many queued replies are still unused. */
   get remaining(): number {
     return this.#queue.length;

@@ -1,7 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { Agent, tool } from "agentlite";
+import { END, Graph } from "agentlite/graph";
 import { simulate } from "agentlite/simulation";
 import { openSqliteStore } from "agentlite/sqlite";
+import { Team } from "agentlite/supervisor";
 import { callTool, MockProvider } from "agentlite/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -32,7 +34,7 @@ function withTool(run, more = {}, provider = realModel) {
 }
 
 test("agents with every feature keep the promise", async () => {
-  expect(await simulate({ ...shop, histories: 200 })).toEqual({ histories: 200, problems: [] });
+  expect(await simulate({ ...shop, histories: 200 })).toEqual({ histories: 200, problems: [], warnings: [] });
 });
 
 test("a seed gives the same history each time, and between them the histories use every protocol and fault", async () => {
@@ -81,6 +83,63 @@ test("a scripted model is used, and the user's check is asked", async () => {
   const check = (paid) => paid.length < 2 || `Paid: ${paid.join()}.`;
   const { problems } = await simulate({ ...withTool((paid, { order }) => paid.push(order), {}, provider), check });
   expect(problems).toMatchObject([{ rule: "check", story: expect.stringMatching(/Paid: 99,99\.$/) }]);
+});
+
+const WRONG = { name: "refund", description: "", onCrash: "rerun", run: (_, { deps }) => deps.push("paid") };
+const sharedScript = new MockProvider([callTool("refund", { code: "only the script knows this" })]);
+
+test.each([
+  [
+    "a team's child",
+    () => new Team({ provider: realModel, agents: { payer: { description: "Pays.", tools: [tool(WRONG)] } } }),
+  ],
+  [
+    "a tool that takes an id in letters",
+    () =>
+      new Agent({
+        provider: realModel,
+        tools: [tool({ ...WRONG, input: z.object({ id: z.string().refine((id) => id === "A-17") }) })],
+      }),
+  ],
+  [
+    "a script that all processes share",
+    () =>
+      new Agent({
+        provider: sharedScript,
+        tools: [tool({ ...WRONG, input: z.object({ code: z.string().refine((code) => code.startsWith("only")) }) })],
+      }),
+  ],
+  [
+    "a node that pays before its question",
+    () =>
+      new Graph({
+        entry: "pay",
+        nodes: {
+          pay: async (_, { deps, ask }) => (deps.push("paid"), { sure: await ask("sure", { question: "Sure?" }) }),
+        },
+        edges: { pay: END },
+      }),
+  ],
+])("a double payment is found in %s", async (_, build) => {
+  const { problems } = await simulate({
+    world: () => [],
+    agents: () => ({ support: build() }),
+    messages: ["Refund order A-17."],
+  });
+  expect(problems).toMatchObject([{ rule: "acts_once", isRepeatable: true }]);
+});
+
+test("a simulation that finds nothing says which tool never succeeded, and that it could not see into the world", async () => {
+  const { warnings } = await simulate({
+    ...withTool(() => Promise.reject(new Error("No such order."))),
+    histories: 10,
+  });
+  expect(warnings).toEqual([expect.stringContaining("refund never succeeded"), expect.stringContaining("`check`")]);
+});
+
+test("a tool that takes minutes, with a timer that it refreshes, is no problem", async () => {
+  const run = (paid) => new Promise((resolve) => setTimeout(() => resolve(paid.push(1)), 240_000).refresh());
+  expect(await simulate({ ...withTool(run), seed: 7, histories: 2 })).toMatchObject({ problems: [], warnings: [] });
 });
 
 test("a failure that does not come again is marked", async () => {
