@@ -63,15 +63,21 @@ export async function forkRun(backend: Backend, runId: string, options: ForkOpti
   const { seq: _seq, at: _at, session: _session, ...header } = past.header;
   const forkId = newForkId();
   const hold = { backend, runId: forkId, masking: new Masking() };
-  const journal = await Journal.begin(hold, {
-    ...header,
-    ...(metadata && { metadata: undefined, ...storedMetadata(metadata) }),
-    usesOwnHistory: false,
-    forkedFrom: { runId, at },
-    origins: [...(header.origins ?? []), ...originsOfCopy({ id: runId, ...past.header })],
-    whenBusy: undefined,
-    asksFirst: asksFirst || undefined,
-  });
+  const journal = await Journal.begin(
+    hold,
+    {
+      ...header,
+      ...(metadata && { metadata: undefined, ...storedMetadata(metadata) }),
+      usesOwnHistory: false,
+      forkedFrom: { runId, at },
+      origins: [...(header.origins ?? []), ...originsOfCopy({ id: runId, ...past.header })],
+      whenBusy: undefined,
+      asksFirst: asksFirst || undefined,
+    },
+    { alongWith: { runs: [{ runId }] } },
+  );
+  // The original must still be there when its copy is made, or an erasure would miss that.
+  if (!journal && !(await backend.run(runId))) throw runNotFound(runId);
   if (!journal) {
     throw new StoreError("run_not_found", `The conversation before run ${runId} has been pruned. Fork a later run.`);
   }

@@ -86,7 +86,8 @@ export class Feed {
     const { hostId: runId = messageId, refused } = (await this.#inside.hostOf(row)) ?? {};
     if (refused !== undefined) return yield [stopped(messageId, "input_refused", refused)];
     const view = this.viewOf(new RunFold(runId));
-    yield* this.#watching(runId, signal, async (watch) => pick(await this.#news(view, watch), view));
+    const { createdAt } = (runId === messageId ? row : await this.#inside.row(runId)) ?? {};
+    yield* this.#watching(runId, signal, async (watch) => pick(await this.#news(view, watch, createdAt), view));
   }
 
   /** Calls `look` whenever the run may have news, until that gives an `end` or nothing. */
@@ -111,7 +112,7 @@ export class Feed {
     }
   }
 
-  async #news(view: RunView, watch: Watch): Promise<Update[]> {
+  async #news(view: RunView, watch: Watch, createdAt: number | undefined): Promise<Update[]> {
     const { fold } = view;
     const { runId } = fold;
     if (!watch.isStale) return view.addDraft(this.#live.draftOf(runId));
@@ -119,8 +120,9 @@ export class Feed {
     // This is asked before the store is read, so that a run which has just been resumed is not taken to be over.
     const wasHeld = this.#live.isHeld(runId);
     const records = await this.#store.getRecords(runId, { after: fold.seq });
-    // It has been erased.
-    if (!records) return [stopped(runId, "cancelled")];
+    // It has been erased. A message that is sent again after that is another run with the same id.
+    const isAnother = !wasHeld && records?.length === 0 && (await this.#inside.row(runId))?.createdAt !== createdAt;
+    if (!records || isAnother) return [stopped(runId, "cancelled")];
     const draft = this.#live.draftOf(runId);
     const updates = [...view.continueDraft(), ...view.addRecords(records), ...view.addDraft(draft)];
     return !wasHeld && this.isSettled(fold) ? updates.concat(view.finish()) : updates;

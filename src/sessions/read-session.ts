@@ -54,17 +54,14 @@ export async function readSession(backend: Backend, name: string): Promise<ReadS
   for (const { place, own } of (await stretchesTo(head, read)).reverse()) {
     exchanges.push(...own);
     if (place.seq !== undefined && place.length !== undefined) {
-      exchanges = withoutDropped(
-        exchanges,
-        (await loadHistory(backend, { ...place, length: undefined })).slice(place.length),
-        runs,
-      );
+      const dropped = (await loadHistory(backend, { ...place, length: undefined })).slice(place.length);
+      const kept = withoutDropped(exchanges, dropped, runs);
+      exchanges = await withRefusedUntilRewind(backend, {
+        kept,
+        before: exchanges,
+        from: exchanges.length - own.length,
+      });
     }
-  }
-  for (const { id } of exchanges.filter(({ message, seq }) => message?.refused !== undefined && seq > 1)) {
-    // The model never had it, so only its own row says that a rewind has dropped it.
-    const isDropped = (await backend.entries(id)).some(({ type }) => type === "dropped");
-    if (isDropped) exchanges = exchanges.filter((each) => each.id !== id);
   }
   const shown = new Set(exchanges.map(({ id }) => id));
   const owner = head && runs.get(head.runId)?.fold.start?.owner;
@@ -82,6 +79,23 @@ export async function readSession(backend: Backend, name: string): Promise<ReadS
     exchanges.splice(place === -1 ? exchanges.length : place, 0, exchange);
   }
   return { head, exchanges: withKeptCalls(exchanges, runs), runs };
+}
+
+/**
+ * The model never had a refused message, so its history cannot say on which side of a rewind that stands. The rows of the
+ * steering messages that were dropped say so. `from` is where the last stretch begins.
+ */
+async function withRefusedUntilRewind(
+  backend: Backend,
+  { kept, before, from }: { kept: Exchange[]; before: readonly Exchange[]; from: number },
+): Promise<Exchange[]> {
+  for (const [index, { id, message, seq }] of before.entries()) {
+    const isSteering = index >= from && message !== undefined && seq > 1;
+    if (!isSteering || !(await backend.entries(id)).some(({ type }) => type === "dropped")) continue;
+    const refused = before.slice(kept.length, index).filter((each) => each.message?.refused !== undefined);
+    return [...kept.slice(0, index), ...refused];
+  }
+  return kept;
 }
 
 export function isNoteOnRewind(run: ReadRun | undefined): boolean {

@@ -62,8 +62,7 @@ export async function planRewind(backend: Backend, name: string, messageId: stri
     if (isWorking || hasGoneOn) throw sessionBusy(name);
     commits.push(droppedRuns.has(runId) ? droppingCommit(run) : { runs: [letGo(run).write] });
   }
-  const refused = dropped.filter(({ message, seq }) => message?.refused !== undefined && seq > 1);
-  for (const { id } of refused) {
+  for (const { id } of dropped.filter(({ message, seq }) => message && seq > 1)) {
     const joined = await backend.run(id);
     if (joined) commits.push({ runs: [{ runId: id, from: asItIs(joined), append: [{ type: "dropped" }] }] });
   }

@@ -5,6 +5,7 @@
  */
 import { isUnfinished, type RunRow } from "../../runs/internal.ts";
 import { hashOf, type Service } from "../service.ts";
+import { isStoreFault } from "../../runner/internal.ts";
 
 /** The stock client gives up on a request after ten minutes. */
 const RETRY_WITHIN_MS = 15 * 60_000;
@@ -49,6 +50,8 @@ export class Retries {
       while (!(await start(idOf(series, number)))) number++;
       return { runId: idOf(series, number), isRetry: false };
     } catch (error) {
+      // The store may have made the write that it has failed to answer, and the retry then has a run to join.
+      if (isStoreFault(error)) throw error;
       if (this.#refused.add(request).size > MAX_REFUSED) this.#refused.delete(this.#refused.values().next().value!);
       throw error;
     }
