@@ -96,7 +96,7 @@ export class LocalRunner implements Runner {
     if (row.status !== "running") await attempt?.begun;
   }
 
-  async resume(runId: string): Promise<void> {
+  async resume(runId: string, options: Parameters<Runner["resume"]>[1] = {}): Promise<void> {
     const row = await this.#store.backend.run(runId);
     if (!row || this.#attempts.get(runId)) return;
     const found = await this.#programFor(row);
@@ -106,7 +106,7 @@ export class LocalRunner implements Runner {
         "This server lacks that run's agent, model or deps. Resume it where it was begun.",
       );
     }
-    await askToResume(this.#store.backend, runId, { driver: this.#driver });
+    await askToResume(this.#store.backend, runId, { ...options, driver: this.#driver });
     await this.wake(runId);
   }
 

@@ -45,7 +45,7 @@ export interface Runner {
   /** Says that a run may be able to go on, so that it need not wait for the next look at the store. */
   wake(runId: string): Promise<void>;
   /** Takes up a run that has failed or stopped, or a fork. */
-  resume(runId: string): Promise<void>;
+  resume(runId: string, options?: { readonly keepsCancel?: boolean }): Promise<void>;
   /** Whether it has the program of a stored run. */
   canRun(run: RunDetails): boolean;
   /** Is told of each caller, whose runs may be waiting for their deps. */

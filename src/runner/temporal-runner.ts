@@ -37,8 +37,8 @@ export class TemporalRunner implements Runner {
     await this.#setup.workers.wake(runId).catch(this.#setup.onError);
   }
 
-  async resume(runId: string): Promise<void> {
-    await askToResume(this.#setup.store.backend, runId);
+  async resume(runId: string, options: Parameters<Runner["resume"]>[1] = {}): Promise<void> {
+    await askToResume(this.#setup.store.backend, runId, options);
     await this.wake(runId);
   }
 

@@ -125,7 +125,8 @@ export function addRunRoutes(app: App, service: Service): void {
     // `readJson` has passed the value.
     const options = { at, value: value as Json | undefined, asksFirst, metadata };
     const forkId = await store.forkRun(run.id, options).catch(blameRequest);
-    await service.runner.resume(forkId);
+    // The fork is listed as soon as it exists, so somebody may have cancelled it already.
+    await service.runner.resume(forkId, { keepsCancel: true });
     return Response.json({ id: forkId }, { status: 202 });
   });
 }

@@ -117,17 +117,18 @@ export async function failToOpen(backend: Backend, row: RunRow, error: StoredErr
   await backend.commit({ runs: [write, ...noteOnUntoldCalls(run, { isStalled: true })] });
 }
 
-/** Puts a run that has failed, stopped or paused in the mailbox, for a runner to resume. This undoes a cancel. */
+/** Puts a run that has failed, stopped or paused in the mailbox, for a runner to resume. This undoes a cancel, unless it `keepsCancel`. */
 export async function askToResume(
   backend: Backend,
   runId: string,
-  { budget, driver }: { budget?: BudgetLimits; driver?: string } = {},
+  { budget, driver, keepsCancel }: { budget?: BudgetLimits; driver?: string; keepsCancel?: boolean } = {},
 ): Promise<void> {
   for (;;) {
     const run = await StoredRun.read(backend, await backend.run(runId));
     if (!run) throw runNotFound(runId);
     const { row, past } = run;
     if (row.status === "done" || row.status === "running" || row.status === "queued") return;
+    if (keepsCancel && past.isCancelled) return;
     await checkCanGoOn(backend, row, past);
     const limits = mergeLimits(past.limits, budget);
     const write: RunWrite = {

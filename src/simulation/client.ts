@@ -44,6 +44,13 @@ export class Client {
     return answer ?? BROKEN;
   }
 
+  /** The request counts as open while its client waits to try it again. */
+  async backOff(call: Call, wait: Promise<void>): Promise<void> {
+    this.open.add(call);
+    await wait;
+    this.open.delete(call);
+  }
+
   /** Does something in a server's process, and comes back to the caller's. It gives nothing if that process ends first. */
   async on<T>(server: Server, work: () => Promise<T>): Promise<T | undefined> {
     const { actor } = server.line;

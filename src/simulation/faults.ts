@@ -1,16 +1,16 @@
 /** The bad luck of a history. */
 import type { EntryBody } from "../runs/internal.ts";
-import { turnStepOf } from "../views/internal.ts";
 import type { Trap } from "./disk.ts";
 import type { Dice } from "./history.ts";
 import type { Stage } from "./stage.ts";
+import type { Witness } from "./witness.ts";
 import { describeWrite } from "./words.ts";
 
 const HOUR = 3_600_000;
 
-export function death({ cluster, ledger }: Stage, dice: Dice): void {
+export function death({ cluster, ledger, witness }: Stage, dice: Dice): void {
   const isStored = dice.chance(0.4);
-  const springsAt = someWrite(dice);
+  const springsAt = someWrite(dice, witness);
   // Whichever server comes to such a write first is the one that dies.
   for (const server of cluster.servers) {
     const onSprung = (entry: EntryBody | undefined): void => {
@@ -22,14 +22,14 @@ export function death({ cluster, ledger }: Stage, dice: Dice): void {
   }
 }
 
-export function unknownWrite({ cluster, ledger }: Stage, dice: Dice): void {
+export function unknownWrite({ cluster, ledger, witness }: Stage, dice: Dice): void {
   const { name, line } = cluster.some(dice);
   const isStored = dice.chance(0.7);
   const onSprung = (entry: EntryBody | undefined): void =>
     ledger.tell(
       `${name} gets no answer to its write of ${describeWrite(entry)}, which is ${isStored ? "" : "not "}stored.`,
     );
-  line.trap = { springsAt: someWrite(dice), isStored, onSprung };
+  line.trap = { springsAt: someWrite(dice, witness), isStored, onSprung };
 }
 
 export function slowness({ cluster, ledger }: Stage, dice: Dice): void {
@@ -85,9 +85,8 @@ export async function timePasses(stage: Stage, dice: Dice): Promise<void> {
 }
 
 /** Either one of the next few writes, or the worst moment, which is when a tool or a step has just acted. */
-function someWrite(dice: Dice): Trap["springsAt"] {
-  if (dice.chance(0.4))
-    return (entry) => entry?.type === "finished" && (turnStepOf(entry.key)?.part ?? "tool") === "tool";
+function someWrite(dice: Dice, { acts }: Witness): Trap["springsAt"] {
+  if (dice.chance(0.4)) return (entry) => entry?.type === "finished" && acts.some(({ key }) => key === entry.key);
   let left = dice.between(1, 12);
   return () => --left <= 0;
 }

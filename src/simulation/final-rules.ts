@@ -123,8 +123,7 @@ async function checkChat(stage: Stage, { owner, agent, session = "" }: Message):
     const overtaker = accepted.find(
       (other) => message.acceptedAt! < other.sentAt && shown.indexOf(other) < shown.indexOf(message),
     );
-    // A stopped message that staff resume is answered where the chat then stands.
-    if (overtaker && !ledger.wishes.some(({ kind, runId }) => kind === "resume" && runId !== undefined))
+    if (overtaker)
       ledger.broken(
         "answers_all",
         `${quoted(overtaker.text)} stands before ${quoted(message.text)}, which came first.`,
@@ -150,7 +149,11 @@ async function checkChat(stage: Stage, { owner, agent, session = "" }: Message):
 }
 
 /** It was accepted, and no rewind or erasure that may have come after it was meant to take it out. */
-function mustBeInChat({ ledger }: Stage, message: Message): boolean {
+function mustBeInChat({ ledger, disk }: Stage, message: Message): boolean {
+  // A stopped message that staff resume moves to where the chat then stands, and so has no known place.
+  const resumed = ledger.wishes.flatMap(({ kind, runId }) => (kind === "resume" && runId !== undefined ? runId : []));
+  if (resumed.some((runId) => ledger.messagesIn(JSON.stringify(disk.backend.entries(runId, 0, 1))).includes(message)))
+    return false;
   const { session, owner, sentAt, acceptedAt, mayBeGone } = message;
   const later = (["erase", "rewind"] as const).flatMap((kind) => ledger.wishesFor({ id: "", session, owner }, kind));
   const isSpared = (target: Message | undefined): boolean =>

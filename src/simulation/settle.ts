@@ -7,6 +7,7 @@ import { capitalized, describeRun } from "./words.ts";
 
 /** Longer than a lease, the longest back-off of Temporal, and any sleep that a tool takes in place. */
 const QUIET_WITHIN_MS = 10 * 60_000;
+const LET_GO_MS = 1000;
 /** How often every open wait is answered. A program that always waits again is left waiting. */
 const MAX_ROUNDS = 12;
 /** A request can lead to many model calls, through tools and sub-agents, but not to any number. */
@@ -28,6 +29,8 @@ export async function settle(stage: Stage, seed: number): Promise<void> {
   }
   for (const { line } of cluster.servers) line.trap = undefined;
   models.cutOffs = 0;
+  // A server holds a run for a moment after its last write, and until then shows its reply as under way.
+  await outside.sleep(LET_GO_MS);
 
   const waiting = new Set(stage.openWaits().map(({ row }) => row.id));
   // A fork waits for the resume that follows its making, and that may have been lost.
@@ -40,7 +43,9 @@ async function untilQuiet(stage: Stage): Promise<boolean> {
   const { ledger, outside, models, client, cluster, disk } = stage;
   const hasRecovered = (): boolean =>
     Date.now() >= disk.downUntil &&
-    cluster.servers.every(({ line: { actor } }) => !actor.isDead && actor.frozenUntil <= Date.now());
+    cluster.servers.every(
+      ({ line: { actor, slowUntil } }) => !actor.isDead && Math.max(actor.frozenUntil, slowUntil) <= Date.now(),
+    );
   for (const giveUpAt = Date.now() + QUIET_WITHIN_MS; !ledger.problem; await outside.sleep(250)) {
     if (stage.isQuiet && hasRecovered()) return true;
     if (models.calls > MODEL_CALLS_PER_REQUEST * (ledger.wishes.length + 1)) {

@@ -44,9 +44,10 @@ export async function send(stage: Stage, dice: Dice): Promise<void> {
   const to = Object.keys(cluster.agents).length > 1 ? ` to ${agent}` : "";
   ledger.tell(`${capitalized(owner)} sends ${quoted(message.text)}${to} over ${protocol}${MANNERS[reading]}.`);
   for (let retries = 0; retries <= OPENAI_RETRIES; retries++) {
-    const { status } = await post(stage, message, { ...requestFor(stage, message, retries), reading }, dice);
+    const call = { ...requestFor(stage, message, retries), who: owner, reading };
+    const { status } = await post(stage, message, call, dice);
     if (protocol !== "OpenAI" || (status !== 0 && status < 500)) return;
-    await stage.outside.sleep(500 * 2 ** retries);
+    await stage.client.backOff(call, stage.outside.sleep(500 * 2 ** retries));
   }
 }
 
