@@ -25,7 +25,7 @@ export async function settle(stage: Stage, seed: number): Promise<void> {
     for (const each of answerable)
       await answer(stage, each, { dice, verdict: each.wait.kind === "rerun" ? "deny" : "approve" });
     if (answerable.length === 0)
-      outside.timeline.now = Math.max(Date.now(), Math.min(...open.map(({ wait }) => wait.deadline ?? 0)));
+      outside.timeline.now = Math.max(Date.now(), Math.ceil(Math.min(...open.map(({ wait }) => wait.deadline ?? 0))));
   }
   for (const { line } of cluster.servers) line.trap = undefined;
   models.cutOffs = 0;
