@@ -170,6 +170,8 @@ export interface Commit {
   readonly notices?: readonly Notice[];
   /** The owner must have fewer than `max` runs that are queued or running. */
   readonly room?: { readonly owner: string; readonly max: number };
+  /** The session must have no queued message but these. */
+  readonly mailbox?: { readonly session: string; readonly runIds: readonly string[] };
   /** The commit is safe from a power cut before it returns. */
   readonly sync?: boolean;
   /** The first of `runs` is written by its driver. So it follows that one's appends, and outlasts a short outage. */

@@ -5,6 +5,7 @@ import {
   type Commit,
   type Dependents,
   type RowChange,
+  type RunFilter,
   type RunRow,
   type RunWrite,
   type SessionHead,
@@ -12,6 +13,7 @@ import {
 
 interface Reader {
   run(id: string): RunRow | undefined;
+  runs(filter: RunFilter): RunRow[];
   session(name: string): SessionHead | undefined;
   dependents(runIds: readonly string[]): Dependents;
   /** How many of an owner's runs are queued or running. */
@@ -19,10 +21,12 @@ interface Reader {
 }
 
 export function canCommit(store: Reader, commit: Commit): boolean {
-  const { runs = [], sessions = [], deletions = [], room } = commit;
+  const { runs = [], sessions = [], deletions = [], room, mailbox } = commit;
   if (!runs.every((write) => isAsExpected(store.run(write.runId), write))) return false;
   if (!sessions.every(({ name, from }) => sameJson(store.session(name), from))) return false;
   if (room && store.countActive(room.owner) >= room.max) return false;
+  const queued = mailbox ? store.runs({ session: mailbox.session, status: "queued" }) : [];
+  if (queued.some(({ id }) => !mailbox?.runIds.includes(id))) return false;
 
   const exists = (runId: string): boolean => runs.some((write) => write.runId === runId) || !!store.run(runId);
   const entries = runs.flatMap(({ header, rewrite = [], append = [] }) => [

@@ -32,6 +32,8 @@ export async function rewindSession(backend: Backend, name: string, messageId: s
 
 /** The changes that rewind the session and end the waits of the dropped messages. It throws while a run of theirs works. */
 export async function planRewind(backend: Backend, name: string, messageId: string): Promise<Commit> {
+  // A message that is posted after this would come between the rewind and the message that goes with it.
+  const runIds = (await backend.runs({ session: name, status: "queued" })).map(({ id }) => id);
   const session = await readSession(backend, name);
   const { head, exchanges, runs } = session;
   let index = exchanges.findIndex(({ id, message }) => id === messageId && message !== undefined);
@@ -52,7 +54,7 @@ export async function planRewind(backend: Backend, name: string, messageId: stri
   };
   const droppedRuns = new Set(dropped.filter(endsItsRun).map(({ runId }) => runId));
   const holderId = first && head?.seq === undefined ? head?.runId : undefined;
-  const commits: Commit[] = [];
+  const commits: Commit[] = [{ mailbox: { session: name, runIds } }];
   for (const runId of new Set([...droppedRuns, ...(holderId ? [holderId] : [])])) {
     const run = await StoredRun.read(backend, await backend.run(runId));
     if (!run || run.row.session !== name) continue;

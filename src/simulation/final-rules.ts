@@ -121,7 +121,8 @@ async function checkChat(stage: Stage, { owner, agent, session = "" }: Message):
     if (times !== 1)
       ledger.broken("answers_all", `${quoted(message.text)} was accepted, and is in its chat ${times} times.`);
     const overtaker = accepted.find(
-      (other) => message.acceptedAt! < other.sentAt && shown.indexOf(other) < shown.indexOf(message),
+      (other) =>
+        message.acceptedAt! < other.sentAt && shown.includes(other) && shown.indexOf(other) < shown.indexOf(message),
     );
     if (overtaker)
       ledger.broken(

@@ -58,8 +58,10 @@ const DELETE = `DELETE FROM agentlite_runs USING unnest($1::text[], $2::integer[
 
 /** `query` must be inside a transaction, which is to be rolled back if this gives `false`. */
 export async function applyCommit(query: Query, commit: Commit, driversWrite?: number): Promise<number[] | false> {
-  const { runs = [], sessions = [], deletions = [], releases = [], notices = [], room } = commit;
+  const { runs = [], sessions = [], deletions = [], releases = [], notices = [], room, mailbox } = commit;
   if (room && !(await hasRoom(query, room))) return false;
+  // A server posts under the lock that `hasRoom` takes, so no message of the owner's slips in after this check.
+  if (mailbox && (await hasOtherMessages(query, mailbox))) return false;
   const lastSeqs: number[] = [];
   for (const write of runs) {
     const lastSeq = await writeRun(query, write, write === runs[0] ? driversWrite : undefined);
@@ -86,6 +88,11 @@ async function hasRoom(query: Query, { owner, max }: NonNullable<Commit["room"]>
   await query(`SELECT pg_advisory_xact_lock(${ROOM_LOCK}, hashtext($1))`, owner);
   const sql = `SELECT count(*)::integer FROM agentlite_runs WHERE data_owner = $1 AND ${ACTIVE} AND when_busy IS DISTINCT FROM 'append'`;
   return (await query<{ count: number }>(sql, owner))[0]!.count < max;
+}
+
+function hasOtherMessages(query: Query, { session, runIds }: NonNullable<Commit["mailbox"]>): Promise<boolean> {
+  const sql = "SELECT 1 FROM agentlite_runs WHERE session = $1 AND status = 'queued' AND id <> ALL ($2::text[])";
+  return changes(query(sql, session, runIds));
 }
 
 /** Gives the number of the run's last entry, or nothing if the run is not as the write expects. */

@@ -2,6 +2,8 @@ import { Agent } from "agentlite";
 import { END, Graph } from "agentlite/graph";
 import { MockProvider } from "agentlite/testing";
 import { expect, test } from "vitest";
+import { post } from "../../src/sessions/mailbox.ts";
+import { planRewind } from "../../src/sessions/rewind.ts";
 import { calls, lines, simple } from "../support/basics.ts";
 
 const oneNode = (node) => new Graph<any>({ entry: "a", nodes: { a: node }, edges: { a: END } });
@@ -53,6 +55,17 @@ export function dueAndRewindTests(open) {
       await expect(store.rewindSession("other", { before })).rejects.toMatchObject({ code: "cannot_rewind" });
     },
   );
+
+  test("a rewind does not fit once another message has been posted, which would come before its own", async () => {
+    const store = await open();
+    await new Agent({ provider: new MockProvider(["Hi."]), store }).run("one", { session: "s", runId: "first" });
+    const outdated = await planRewind(store.backend, "s", "first");
+    await post(store.backend, "second", { format: 3, name: "agent", input: "two", session: "s", whenBusy: "queue" });
+    expect(await store.backend.commit(outdated)).toBe(false);
+
+    expect(await store.backend.commit(await planRewind(store.backend, "s", "first"))).not.toBe(false);
+    expect(await store.listRuns({ status: "queued" })).toEqual([]);
+  });
 
   test("a graph's run is listed and erased with its session, and resumes from its id", async () => {
     const store = await open();
