@@ -41,6 +41,7 @@ export async function retrieval({ passages }: Library, embed: Embed): Promise<Ex
     tools: [remember],
     streams: true,
     async model(call, next, { step, deps }) {
+      if (call.isSummary) return next(call);
       const question = extractText(call.messages.findLast(({ role }) => role === "user") ?? {});
       // As steps, these give a resumed turn what it had found, even if the folder or the memory has changed.
       const found = await step("passages", () => nearest(question), { onCrash: "rerun" });

@@ -3,6 +3,7 @@ import {
   Agent,
   type AgentRunOptions,
   type ChatProvider,
+  type Extension,
   type Json,
   type Outcome,
   type Prompt,
@@ -71,7 +72,10 @@ export class Conversation {
   compact(): void {
     const provider = this.#provider ?? this.setup.mainModel;
     if (!provider) throw new Error("/compact needs a model to write the summary. Name one with /model first.");
-    const acknowledge = { name: "acknowledge", model: async () => ({ content: "Understood." }) };
+    const acknowledge: Extension = {
+      name: "acknowledge",
+      model: async (call, next) => (call.isSummary ? next(call) : { content: "Understood." }),
+    };
     const agent = new Agent({ name: "compact", provider, maxHistory: 3, use: [acknowledge] });
     this.#launch(
       (options) => agent.start("That is our conversation so far.", { ...options, metadata: undefined }).outcome,
