@@ -71,10 +71,12 @@ export async function readSession(backend: Backend, name: string): Promise<ReadS
     if (!exchange?.message || run?.entries.some(({ type }) => type === "dropped")) continue;
     // A message that is still to be answered comes last, and one that never will be stays where it was sent.
     const isAwaited = row.status === "queued" || row.kind === "graph";
+    const lastEarlier = exchanges.findLastIndex(({ id, message }) => message && !isAfter(rows, id, row));
     const place = isAwaited
       ? -1
       : exchanges.findIndex(
-          ({ at, id }) => at >= exchange.at && !isNoteOnRewind(runs.get(id)) && isAfter(rows, id, row),
+          ({ at, id }, index) =>
+            index > lastEarlier && at >= exchange.at && !isNoteOnRewind(runs.get(id)) && isAfter(rows, id, row),
         );
     exchanges.splice(place === -1 ? exchanges.length : place, 0, exchange);
   }

@@ -2,6 +2,7 @@
 import { extractText } from "../index.ts";
 import { isAgent } from "../runner/internal.ts";
 import { isUnfinished, type RunRow, Store } from "../runs/internal.ts";
+import { clientIdOf } from "../server/internal.ts";
 import { list, record, sameJson, text } from "../util/index.ts";
 import { outermostCallOf } from "../views/internal.ts";
 import { Dice } from "./history.ts";
@@ -150,11 +151,10 @@ async function checkChat(stage: Stage, { owner, agent, session = "" }: Message):
 }
 
 /** It was accepted, and no rewind or erasure that may have come after it was meant to take it out. */
-function mustBeInChat({ ledger, disk }: Stage, message: Message): boolean {
+function mustBeInChat({ ledger }: Stage, message: Message): boolean {
   // A stopped message that staff resume moves to where the chat then stands, and so has no known place.
   const resumed = ledger.wishes.flatMap(({ kind, runId }) => (kind === "resume" && runId !== undefined ? runId : []));
-  if (resumed.some((runId) => ledger.messagesIn(JSON.stringify(disk.backend.entries(runId, 0, 1))).includes(message)))
-    return false;
+  if (resumed.some((runId) => clientIdOf(runId) === message.id)) return false;
   const { session, owner, sentAt, acceptedAt, mayBeGone } = message;
   const later = (["erase", "rewind"] as const).flatMap((kind) => ledger.wishesFor({ id: "", session, owner }, kind));
   const isSpared = (target: Message | undefined): boolean =>
