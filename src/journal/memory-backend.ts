@@ -81,7 +81,6 @@ export class MemoryBackend implements Backend {
     if (!run) return undefined;
     if (!run.answers.has(entry.key)) run.row = { ...run.row, wakeAt: 0 };
     const seq = run.answers.get(entry.key) ?? push(run, entry);
-    run.answers.set(entry.key, seq);
     return JSON.parse(run.lines[seq - 1]!);
   }
 
@@ -287,5 +286,6 @@ function fits(value: string | undefined, wanted: string | undefined): boolean {
 function push(run: HeldRun, entry: EntryBody): number {
   const lastSeq = run.lines.push(JSON.stringify({ ...entry, seq: run.lines.length + 1, at: Date.now() }));
   run.row = { ...run.row, lastSeq };
+  if (entry.type === "answered") run.answers.set(entry.key, lastSeq);
   return lastSeq;
 }

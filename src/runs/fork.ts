@@ -6,9 +6,9 @@ import { parseReply } from "../core/parse-message.ts";
 import { didYouMean } from "../util/text.ts";
 import { toToolMessage } from "../core/tool-result.ts";
 import { withoutUnusedApprovals } from "../journal/ask-first.ts";
-import type { Backend } from "../journal/backend.ts";
+import type { Backend, RunWrite } from "../journal/backend.ts";
 import type { Entry, EntryBody, EntryOf } from "../journal/entry.ts";
-import { Journal, runNotFound } from "../journal/journal.ts";
+import { runNotFound } from "../journal/journal.ts";
 import { callOfStep } from "../journal/keys.ts";
 import { originsOfCopy } from "../journal/labels.ts";
 import { Masking } from "../journal/masking.ts";
@@ -62,10 +62,13 @@ export async function forkRun(backend: Backend, runId: string, options: ForkOpti
 
   const { seq: _seq, at: _at, session: _session, ...header } = past.header;
   const forkId = newForkId();
-  const hold = { backend, runId: forkId, masking: new Masking() };
-  const journal = await Journal.begin(
-    hold,
-    {
+  const masking = new Masking();
+  const ending = { status: "paused", waits: [] } as const;
+  const write: RunWrite = {
+    runId: forkId,
+    from: "new",
+    header: masking.mask({
+      format: 3 as const,
       ...header,
       ...(metadata && { metadata: undefined, ...storedMetadata(metadata) }),
       usesOwnHistory: false,
@@ -73,22 +76,15 @@ export async function forkRun(backend: Backend, runId: string, options: ForkOpti
       origins: [...(header.origins ?? []), ...originsOfCopy({ id: runId, ...past.header })],
       whenBusy: undefined,
       asksFirst: asksFirst || undefined,
-    },
-    { alongWith: { runs: [{ runId }] } },
-  );
-  // The original must still be there when its copy is made, or an erasure would miss that.
-  if (!journal && !(await backend.run(runId))) throw runNotFound(runId);
-  if (!journal) {
-    throw new StoreError("run_not_found", `The conversation before run ${runId} has been pruned. Fork a later run.`);
-  }
-  try {
-    for (const entry of kept) await (entry.type === "answered" ? backend.answer(forkId, entry) : journal.append(entry));
-    const ending = { status: "paused", waits: [] } as const;
-    await journal.commit({ append: [{ type: "ended", ...ending }], set: { ...rowAfter(ending), wakeAt: null } });
-  } finally {
-    journal.close();
-  }
-  return forkId;
+    }),
+    append: [...kept.map((entry) => masking.mask(entry)), { type: "ended", ...ending }],
+    set: { ...rowAfter(ending), wakeAt: null },
+  };
+  // It is one write, as half a copy could have an approval without the result of its call. The original must still be
+  // there when its copy is made, or an erasure would miss that.
+  if (await backend.commit({ runs: [write, { runId }] })) return forkId;
+  if (!(await backend.run(runId))) throw runNotFound(runId);
+  throw new StoreError("run_not_found", `The conversation before run ${runId} has been pruned. Fork a later run.`);
 }
 
 /** What came before the step, and the rest of any work beside it that had begun by then. */

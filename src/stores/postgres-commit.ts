@@ -41,7 +41,7 @@ const UPDATE = `UPDATE agentlite_runs SET
 
 const RELABEL = `UPDATE agentlite_runs SET (kind, name, session, data_owner, excerpt, route, when_busy) = ($2, $3, $4, $5, $6, $7, $8)
   WHERE number = $1`;
-const PUT_ENTRY = `INSERT INTO agentlite_entries VALUES ($1, $2, $3, $4, NULL, $5)
+const PUT_ENTRY = `INSERT INTO agentlite_entries VALUES ($1, $2, $3, $4, $6, $5)
   ON CONFLICT (run, seq) DO UPDATE SET body = excluded.body`;
 const PUT_STRETCH = `INSERT INTO agentlite_stretches VALUES ($1, $2, $3, $4)
   ON CONFLICT (run, seq) DO UPDATE SET base = excluded.base, base_seq = excluded.base_seq`;
@@ -121,7 +121,8 @@ async function writeRun(query: Query, write: RunWrite, driversWrite: number | un
 
   const put = async (entry: EntryBody, seq: number, { isNew }: { isNew: boolean }): Promise<void> => {
     const { body, blobs } = encodeEntry(entry);
-    await query(PUT_ENTRY, number, seq, now, body, entry.type === "finished");
+    const answers = entry.type === "answered" ? JSON.stringify(entry.key) : null;
+    await query(PUT_ENTRY, number, seq, now, body, entry.type === "finished", answers);
     await addBlobs(query, runId, blobs);
     const base = baseOf(entry);
     if (base) await query(PUT_STRETCH, number, seq, base.runId, base.seq);

@@ -76,7 +76,12 @@ export class SqliteWriter {
     const { number, lastSeq } = before ?? this.#create(write);
     if (before && header) this.#replaceHeader(before, header);
     for (const entry of rewrite) this.#replaceEntry(number, entry, entry);
-    for (const [index, entry] of append.entries()) this.addEntry(number, entry, { seq: lastSeq + index + 1 });
+    for (const [index, entry] of append.entries()) {
+      const seq = lastSeq + index + 1;
+      this.addEntry(number, entry, { seq });
+      if (entry.type === "answered")
+        this.#db.run("INSERT INTO answers VALUES (?, ?, ?)", number, keyOf(JSON.stringify(entry.key)), seq);
+    }
     if (before && set) {
       const { status, epoch, driver = null, isCancelling, wakeAt = null, updatedAt } = changedRow(before, set);
       const sql =

@@ -2,8 +2,10 @@ import { Agent } from "agentlite";
 import { END, Graph } from "agentlite/graph";
 import { MockProvider } from "agentlite/testing";
 import { expect, test } from "vitest";
+import { Store } from "../../src/runs/store.ts";
 import { post } from "../../src/sessions/mailbox.ts";
 import { planRewind } from "../../src/sessions/rewind.ts";
+import { watchWrites } from "../../src/testing/watch-writes.ts";
 import { calls, lines, simple } from "../support/basics.ts";
 
 const oneNode = (node) => new Graph<any>({ entry: "a", nodes: { a: node }, edges: { a: END } });
@@ -65,6 +67,21 @@ export function dueAndRewindTests(open) {
 
     expect(await store.backend.commit(await planRewind(store.backend, "s", "first"))).not.toBe(false);
     expect(await store.listRuns({ status: "queued" })).toEqual([]);
+  });
+
+  test("a fork is made in one write, so that none has an approval without its call's result", async () => {
+    const store = await open();
+    const tools = [simple("pay", () => "Paid.", { needsApproval: true })];
+    const agent = new Agent({ provider: new MockProvider([calls("pay"), "Done."]), tools, store });
+    await agent.start("pay", { runId: "r" }).outcome;
+    await agent.resume("r", { decisions: { "turn-1/approval-1": true } });
+    let writes = 0;
+    const watched = new Store(watchWrites(store.backend, (write) => (writes++, write())));
+    const fork = await watched.forkRun("r", { at: "turn-2/model" });
+    expect(writes).toBe(1);
+
+    const again = { type: "answered", key: "turn-1/approval-1", decision: { approved: false } };
+    expect(await store.backend.answer(fork, again)).toMatchObject({ decision: { approved: true } });
   });
 
   test("a graph's run is listed and erased with its session, and resumes from its id", async () => {
