@@ -182,8 +182,8 @@ test("the command tells the story, saves its store and exits with 1, or with 0 i
   const [, seed] = /--seed (\d+)/.exec(stdout);
   const again = await cli([...module, "--seed", seed, "--histories", "1", "--json"]);
   expect(JSON.parse(again.stdout)).toMatchObject({ status: "failed", problems: [{ rule: "acts_once", store }] });
-  const clean = await cli([...module, "--histories", "5", "--seed", `${Number(seed) + 1}`, "--json"]);
-  expect([clean.code, JSON.parse(clean.stdout).histories]).toEqual([0, 5]);
+  const clean = await cli([...module, "--histories", `${seed - 1}`, "--json"]);
+  expect([clean.code, JSON.parse(clean.stdout).histories]).toEqual([0, seed - 1]);
 });
 
 test("the command does not run tools on a module's real deps", async () => {
