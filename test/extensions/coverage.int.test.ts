@@ -173,7 +173,7 @@ test("redacted text is in no stored byte, request or event, whichever way it com
     if (!isLost) expect(outcome).toMatchObject({ status: "done" });
     if (story.isInSession) {
       await store.appendMessage("s", { role: "assistant", content: text });
-      await Promise.all([1, 2].map(() => agent.run(text, { ...shared, store, whenBusy: "steer" })));
+      await Promise.all([1, 2].map(() => agent.run(text, { ...shared, store, whenBusy: "steer", onWait: decisionOn })));
     }
     for (const [name, seen] of Object.entries({ written, requests, events }))
       expect(readable(seen).includes(SECRET), name).toBe(false);
