@@ -6,6 +6,7 @@ import type { BudgetLimits } from "./budget.ts";
 import { watchForCancel } from "./cancel-watch.ts";
 import { LEASE_MS, newDriver, releaseDriver } from "./driver.ts";
 import type { EntryBody, EntryOf, Header } from "./entry.ts";
+import { firstEpoch } from "./epoch.ts";
 import type { Masking } from "./masking.ts";
 import { addDailySpend, Past } from "./past.ts";
 
@@ -69,7 +70,7 @@ export class Journal {
   ): Promise<Journal | undefined> {
     const { backend, runId, masking } = hold;
     const first = { format: 3, ...header, type: "opened" } as const;
-    const epoch = (queued?.epoch ?? 0) + 1;
+    const epoch = queued ? queued.epoch + 1 : firstEpoch();
     return driving(async (driver) => {
       const set = { status: "running", epoch, driver, wakeAt: null } as const;
       const write: RunWrite = { runId, from: queued ? asItIs(queued) : "new", header: masking.mask(first), set };

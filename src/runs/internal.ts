@@ -15,6 +15,8 @@ export { answerOf, failedToStart, runIdFor } from "./drive.ts";
 export { isDriven, LEASE_MS, newDriver, type Process, releaseDriver, SIMULATED_PROCESS } from "../journal/driver.ts";
 // A worker and `resume` build a run again from its header.
 export type { Entry, EntryBody, Header } from "../journal/entry.ts";
+// A response may have been lost if its run has been taken over.
+export { handoversOf } from "../journal/epoch.ts";
 // `testContext` builds a scope without a run.
 export { Failures } from "../journal/failures.ts";
 export { cleanUpCrashedRun, earlierStepResults, keepOutOfJournal, whenRunEnds } from "./for-built-ins.ts";

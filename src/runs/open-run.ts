@@ -89,8 +89,11 @@ async function openStored(request: Request, row: RunRow): Promise<Opening> {
 
   const isMessage = row.kind === QUEUED || row.kind === JOINED;
   if (!isMessage) checkSameWork(hold, header, program);
-  else if (intent === "start")
-    checkSameMessage(runId, header, { ...program.header, input: sentInput(header, program) });
+  else {
+    // A resume has read its input earlier. The run may have been erased since, and its id given to another message.
+    const session = intent === "start" ? program.header.session : header.session;
+    checkSameMessage(runId, header, { ...program.header, session, input: sentInput(header, program) });
+  }
   if (header.joined && header.joined.refused === undefined) return { type: "joined", hostId: header.joined.hostId };
 
   if (row.isCancelling) return cancelRun(backend, runId).then(() => AGAIN);

@@ -1,5 +1,6 @@
 /** A session's mailbox. A message is a run's row with the status `queued`, and rows have an order. */
 import { StoreError } from "../core/errors.ts";
+import { firstEpoch } from "../journal/epoch.ts";
 import { type Json, sameJson } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import { noteKeysInEnvironment } from "../core/secrets.ts";
@@ -48,7 +49,7 @@ export function postingWrite(runId: string, message: Posted, driver?: string): R
     kind: QUEUED,
     sentDigest: digestOf(message.input),
   } as const);
-  return { runId, from: "new", header, set: { status: "queued", driver } };
+  return { runId, from: "new", header, set: { status: "queued", epoch: firstEpoch(), driver } };
 }
 
 /** The write that takes a message out of the mailbox. It keeps only which run has it, and what tells it from another. */

@@ -2,6 +2,7 @@ import { Agent, createMemoryStore, StoreError } from "agentlite";
 import { MockProvider } from "agentlite/testing";
 import { expect, test } from "vitest";
 import { Store } from "../../src/runs/store.ts";
+import { post } from "../../src/sessions/mailbox.ts";
 import { watchWrites } from "../../src/testing/watch-writes.ts";
 import { lines } from "../support/basics.ts";
 import { desk } from "../support/desk.ts";
@@ -75,4 +76,37 @@ test("the retry of a request whose write got no answer joins the run that was st
   const ask = (retries) => send("/v1/chat/completions", body, { "x-stainless-retry-count": `${retries}` });
   expect([(await ask(0)).status, (await ask(1)).status]).toEqual([503, 200]);
   expect([(await disk.listRuns()).length, world.paid.length]).toEqual([1, 1]);
+});
+
+test("a resume that is overtaken by an erasure does not begin the next message with the erased words", async () => {
+  const { agent } = desk();
+  const store = createMemoryStore();
+  await post(store.backend, "r", { name: "support", input: "secret" });
+  let isOvertaken = false;
+  const slow = new Store(
+    new Proxy(store.backend, {
+      get: (backend, method) =>
+        method === "run" && !isOvertaken
+          ? async (id) => {
+              isOvertaken = true;
+              await store.erase({ runId: "r" });
+              await post(backend, "r", { name: "support", input: "hello" });
+              return backend.run(id);
+            }
+          : backend[method]?.bind(backend),
+    }),
+  );
+  await expect(agent.resume("r", { store: slow })).rejects.toMatchObject({ code: "run_mismatch" });
+  expect(await agent.resume("r", { store })).toBe("Re: hello");
+});
+
+test("a message that was stopped in the queue stands after an earlier one that was resumed later", async () => {
+  const { agent } = desk();
+  const store = createMemoryStore();
+  const queue = (id) => post(store.backend, id, { name: "support", input: id, session: "s", whenBusy: "steer" });
+  for (const id of ["first", "second", "third"]) await queue(id);
+  for (const id of ["second", "first"]) await store.cancel(id);
+  for (const id of ["third", "first"]) await agent.resume(id, { store });
+  const said = lines(await store.getTranscript("s")).filter((line) => line.startsWith("user"));
+  expect(said).toEqual(["user: third", "user: first", "user: second"]);
 });

@@ -13,9 +13,9 @@ import { steppingAsideTests } from "./stepping-aside.ts";
 
 const create = (backend, runId, header) =>
   backend.commit({ runs: [{ runId, from: "new", header, set: { status: "running", epoch: 1, driver: "{}" } }] });
-const claim = (backend, driver) =>
+const claim = (backend, driver, epoch = 1) =>
   backend.commit({
-    runs: [{ runId: "r", from: { epoch: 1 }, append: [{ type: "resumed" }], set: { epoch: 2, driver } }],
+    runs: [{ runId: "r", from: { epoch }, append: [{ type: "resumed" }], set: { epoch: epoch + 1, driver } }],
   });
 
 /** Calls the tool that the user names, else answers with the size of the history. */
@@ -76,7 +76,7 @@ export function storeConformance(open) {
     const tools = [simple("t", async ({ step }) => (begun.open(), await wake.opened, step("act", effect)))];
     const stale = chatAgent(store, { tools }).start("t", { runId: "r" });
     await begun.opened;
-    await claim(store.backend, "elsewhere");
+    await claim(store.backend, "elsewhere", (await store.backend.run("r")).epoch);
     wake.open();
     expect(await stale.outcome).toMatchObject({ status: "failed", error: { code: "run_taken_over" } });
     expect(effect).not.toHaveBeenCalled();

@@ -2,6 +2,8 @@ import { Agent } from "agentlite";
 import { END, Graph } from "agentlite/graph";
 import { MockProvider } from "agentlite/testing";
 import { expect, test } from "vitest";
+import { Journal } from "../../src/journal/journal.ts";
+import { Masking } from "../../src/journal/masking.ts";
 import { Store } from "../../src/runs/store.ts";
 import { post } from "../../src/sessions/mailbox.ts";
 import { planRewind } from "../../src/sessions/rewind.ts";
@@ -82,6 +84,26 @@ export function dueAndRewindTests(open) {
 
     const again = { type: "answered", key: "turn-1/approval-1", decision: { approved: false } };
     expect(await store.backend.answer(fork, again)).toMatchObject({ decision: { approved: true } });
+  });
+
+  test("what is meant for an erased run does not fit a new one with its id", async () => {
+    const store = await open();
+    const { backend } = store;
+    const hold = { backend, runId: "r", masking: new Masking() };
+    await post(backend, "r", { name: "a", input: "secret" });
+    const old = await backend.run("r");
+    await store.erase({ runId: "r" });
+    await post(backend, "r", { name: "a", input: "new" });
+    expect(await Journal.begin(hold, { kind: "agent", name: "a", input: "secret" }, { queued: old })).toBeUndefined();
+
+    const begun = await Journal.begin(
+      hold,
+      { kind: "agent", name: "a", input: "new" },
+      { queued: await backend.run("r") },
+    );
+    begun.close();
+    const frozenDriver = { runId: "r", epoch: old.epoch + 1 };
+    expect(await backend.append(frozenDriver, { type: "finished", key: "k", value: "secret" }, {})).toBe(false);
   });
 
   test("a graph's run is listed and erased with its session, and resumes from its id", async () => {

@@ -15,6 +15,7 @@ import {
   type Store,
 } from "../../index.ts";
 import { checkKeys, checkLimit, checkName, errorCode, errorMessage, redactorsFor } from "../../core/internal.ts";
+import { handoversOf } from "../../journal/epoch.ts";
 import { sleep, whyNotJson } from "../../util/index.ts";
 import { checkRunOptions, NO_LIMIT, NO_USAGE, readPast, runIdFor, storedOutcome } from "../../runs/internal.ts";
 import { askToResume, post } from "../../sessions/internal.ts";
@@ -124,7 +125,8 @@ export class TemporalClient {
         throw new AgentLiteError("temporal_failed", `${errorMessage(error)} ${next}`, { cause: error });
       }
       // Temporal has refused it, as for a namespace that it does not have, so no worker would ever find it.
-      if (result === "stored") await backend.commit({ deletions: [{ runId, epoch: 1 }] });
+      const row = result === "stored" ? await backend.run(runId) : undefined;
+      if (row && handoversOf(row) === 0) await backend.commit({ deletions: [{ runId, epoch: row.epoch }] });
       throw error;
     }
     return runId;

@@ -3,7 +3,7 @@
  * request's repeats are numbered, so each server can work out their ids. The numbers begin again in each period, so
  * that pruning old runs leaves no gaps among those that count.
  */
-import { isUnfinished, type RunRow } from "../../runs/internal.ts";
+import { handoversOf, isUnfinished, type RunRow } from "../../runs/internal.ts";
 import { hashOf, type Service } from "../service.ts";
 import { isStoreFault } from "../../runner/internal.ts";
 
@@ -14,8 +14,6 @@ const PERIODS = 3;
 /** How many of the last runs of a request may be the one that is retried. */
 const MAX_CANDIDATES = 16;
 const MAX_REFUSED = 1000;
-/** That of a run which has been posted and then begun, and has not changed hands since. */
-const FIRST_EPOCH = 2;
 /** The channel of the marks that say whether a response has reached its client. */
 const RESPONSE = "agentlite.response";
 
@@ -61,7 +59,9 @@ export class Retries {
   async note({ runId, isRetry }: Found, { hasArrived }: { hasArrived: boolean }): Promise<void> {
     const { inside } = this.#service;
     try {
-      const mayLookLost = isRetry || (hasArrived && ((await inside.row(runId))?.epoch ?? 0) > FIRST_EPOCH);
+      const row = hasArrived && !isRetry ? await inside.row(runId) : undefined;
+      // An unbroken run changes hands once, when its message is begun.
+      const mayLookLost = isRetry || (row !== undefined && handoversOf(row) > 1);
       if (hasArrived ? !mayLookLost : isRetry) return;
       await inside.mark(runId, { channel: RESPONSE, id: hasArrived ? "delivered" : "lost" });
     } catch (error) {
