@@ -1,12 +1,30 @@
 export { Agent, type AgentRun } from "./agent/agent.ts";
 export { type ChatResponseOptions, toChatResponse } from "./agent/chat-response.ts";
-export type { AgentOptions, AgentRunOptions, AnswerOf, Handoff, HandoffTarget, Prompt } from "./agent/options.ts";
+export type {
+  AgentOptions,
+  AgentRunOptions,
+  AnswerOf,
+  FromDeps,
+  Handoff,
+  HandoffTarget,
+  Prompt,
+  Tools,
+} from "./agent/options.ts";
 export type { Extension, Hooks, ModelCall, TurnNote, Verdict } from "./agent/extension.ts";
 export type { GoalContext } from "./agent/loop-state.ts";
 export type { PartialOutput } from "./agent/partial-output.ts";
 export type { AiSdkTool } from "./core/ai-sdk-tool.ts";
 export type { RedactionRule } from "./core/redaction.ts";
-export type { Context, ErrorClass, OnCrash, Question, StepOptions } from "./core/context.ts";
+export type {
+  Approval,
+  Context,
+  ErrorClass,
+  OnCrash,
+  Question,
+  RaceResult,
+  Retry,
+  StepOptions,
+} from "./core/context.ts";
 export {
   AgentLiteError,
   APIConnectionError,
@@ -61,7 +79,9 @@ export type { SendOptions } from "./journal/signals.ts";
 export type { TranscriptMessage } from "./sessions/transcript.ts";
 export type { Run } from "./runs/run.ts";
 export type { Runnable } from "./runs/runnable.ts";
-export type { UsageFilter, UsageSum } from "./journal/backend.ts";
+export type { UsageFilter, UsageSum } from "./journal/ledger.ts";
+export type { Quota } from "./journal/quota.ts";
+export type { DepsFor } from "./journal/whose.ts";
 export type { Erased, EraseTarget } from "./runs/erase.ts";
 export {
   createMemoryStore,
@@ -74,4 +94,4 @@ export {
 export { OpenAIProvider, type OpenAIProviderOptions } from "./providers/openai/provider.ts";
 export { type AiSdkModel, AiSdkProvider, type AiSdkProviderOptions } from "./providers/ai-sdk/provider.ts";
 export { AnthropicProvider, type AnthropicProviderOptions } from "./providers/anthropic/provider.ts";
-export type { CallFacts, KeptCall, RunStatus, StepKind } from "./journal/entry.ts";
+export type { CallFacts, KeptCall, Rating, RunStatus, StepKind } from "./journal/entry.ts";

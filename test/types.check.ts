@@ -1,8 +1,19 @@
 // Compiled by `types.int.test.ts`, and never run.
 import type * as official from "@modelcontextprotocol/client";
-import { Agent, type AgentLiteError, type ChatProvider, type Context, type ErrorCode, tool } from "agentlite";
+import {
+  Agent,
+  type AgentLiteError,
+  type ChatProvider,
+  type Context,
+  createMemoryStore,
+  type ErrorCode,
+  tool,
+} from "agentlite";
 import { fallback, guard } from "agentlite/extensions";
+import { END, Graph } from "agentlite/graph";
 import { connectMcp, type McpOptions } from "agentlite/mcp";
+import { createHandler } from "agentlite/server";
+import { MockProvider } from "agentlite/testing";
 import { z } from "zod";
 
 interface Order {
@@ -66,4 +77,50 @@ export function officialMcpTypes(
   void connectMcp({ docs: { url: "http://127.0.0.1", authProvider } }, { onElicit });
   // @ts-expect-error The protocol has no such action.
   return { onElicit: () => ({ action: "maybe" }) };
+}
+
+// The deps that a handler is given must be those of its agents.
+const paying = new Agent({ provider: (deps: { user: string; model: MockProvider }) => deps.model });
+const serving = {
+  agents: { paying, plain: new Agent({ provider: new MockProvider([]) }) },
+  store: createMemoryStore(),
+};
+const model = new MockProvider([]);
+createHandler({ ...serving, authenticate: () => ({ owner: "ann", deps: { user: "ann", model } }) });
+createHandler({
+  ...serving,
+  authenticate: async () => ({ owner: "ann", role: "clerk" }),
+  depsFor: (user) => ({ user, model }),
+  mayStart: ({ caller }) => caller.role === "clerk",
+});
+// @ts-expect-error These are not the agent's deps.
+createHandler({ ...serving, authenticate: () => ({ owner: "ann", deps: { wrong: 1 } }) });
+// @ts-expect-error Nor are these.
+createHandler({ ...serving, authenticate: () => ({ owner: "ann" }), depsFor: async () => ({ wrong: 1 }) });
+// @ts-expect-error There is no such agent.
+createHandler({
+  ...serving,
+  authenticate: () => undefined,
+  schedules: { s: { cron: "", agent: "payign", runs: () => [] } },
+});
+
+// A graph's entry and edges must name its nodes.
+const counting = { add: ({ n }: { n: number }) => ({ n: n + 1 }), show: () => {} };
+new Graph({
+  entry: "add",
+  nodes: counting,
+  edges: { add: ["show", END], show: { route: ({ n }) => `${n}`, to: { 1: "add" } } },
+});
+// @ts-expect-error The entry is misspelt.
+new Graph({ entry: "ad", nodes: counting, edges: { add: "show", show: END } });
+// @ts-expect-error So is this target.
+new Graph({ entry: "add", nodes: counting, edges: { add: "shwo", show: END } });
+// @ts-expect-error And this one.
+new Graph({ entry: "add", nodes: counting, edges: { add: { route: () => "a", to: { a: "shwo" } }, show: END } });
+// @ts-expect-error A node has no edge.
+new Graph<{ n: number }, unknown, "add" | "show">({ entry: "add", nodes: counting, edges: { add: END } });
+
+export async function raced(context: Context): Promise<number> {
+  const { name, value } = await context.race("r", { count: async () => 1, word: () => "a" });
+  return name === "count" ? value : value.length;
 }

@@ -1,3 +1,4 @@
+import type { ChatProvider } from "../core/provider.ts";
 import { abandonable } from "../util/abort.ts";
 import { ConfigError, ReplayError } from "../core/errors.ts";
 import { isRecord, type Json } from "../util/json.ts";
@@ -15,6 +16,7 @@ import { TURN_STEP, turnName } from "../journal/keys.ts";
 import { step } from "../journal/step.ts";
 import type { Redactor } from "../core/redaction.ts";
 import type { Extension } from "./extension.ts";
+import { chooseProvider, chooseTools } from "./from-deps.ts";
 import { inCharge, reachableAgents } from "./handoffs.ts";
 import { aroundRun, hasHook, type HookCaller, refusalOfInput } from "./hooks.ts";
 import { Inbox } from "./inbox.ts";
@@ -22,7 +24,7 @@ import { askModel } from "./ask-model.ts";
 import { Conversation, fingerprint } from "./conversation.ts";
 import { runLoop } from "./loop.ts";
 import type { Answer } from "./read-answer.ts";
-import type { Prompt } from "./options.ts";
+import type { FromDeps, Prompt } from "./options.ts";
 import type { OwnHistory } from "./own-history.ts";
 import { outputInstruction } from "./prompts.ts";
 import { type Definition, hasBegun, hookCaller, type LoopState, type Speaker } from "./loop-state.ts";
@@ -56,7 +58,7 @@ export interface Invocation<Deps> {
 export class AgentProgram<Deps> implements Program<unknown> {
   readonly header: Header;
   readonly givenInput: Json | undefined;
-  readonly secrets: readonly string[];
+  readonly secrets: string[];
   readonly redactors: readonly Redactor[];
   readonly checksText: boolean;
   readonly formerNames: readonly string[] | undefined;
@@ -65,6 +67,8 @@ export class AgentProgram<Deps> implements Program<unknown> {
   conversation: Conversation | undefined;
   readonly #call: Invocation<Deps>;
   readonly #own: OwnHistory | undefined;
+  /** The provider that the first agent has chosen from the deps. */
+  #provider: ChatProvider | undefined;
   #answer: Answer | undefined;
   #inbox: Inbox<Deps> | undefined;
 
@@ -79,6 +83,12 @@ export class AgentProgram<Deps> implements Program<unknown> {
     this.checksText = reachableAgents(call.agent).some(({ extensions }) => hasHook(extensions, "answer"));
     this.formerNames = call.agent.formerNames;
     this.adopt = call.adopt;
+  }
+
+  /** This comes before anything is stored or read back, as the provider's key has to be masked and put back. */
+  async chooseProvider(providerFor: FromDeps<Deps, ChatProvider>): Promise<void> {
+    this.#provider = await chooseProvider(providerFor, this.#call.deps);
+    this.secrets.push(...secretsOf(this.#provider));
   }
 
   async pin(store: Store): Promise<Pick<Header, "history" | "agent">> {
@@ -120,11 +130,12 @@ export class AgentProgram<Deps> implements Program<unknown> {
     const isNamed = (each: Definition<Deps>): boolean => each.name === name || !!each.formerNames?.includes(name!);
     const opener = name === undefined ? first : (reachableAgents(first).find(isNamed) ?? first);
     const { provider, journal } = scope.env.run;
-    const definitionFor = (speaker: Definition<Deps>): Definition<Deps> => {
-      const definition = inCharge(first, speaker, extensions);
+    const definitionFor = async (speaker: Definition<Deps>): Promise<Definition<Deps>> => {
+      const isChosen = speaker.providerFor ?? speaker.toolsFor;
+      const definition = inCharge(first, isChosen ? await this.#chosen(scope, speaker) : speaker, extensions);
       return provider ? { ...definition, provider } : definition;
     };
-    const agent = definitionFor(opener);
+    const agent = await definitionFor(opener);
 
     const { input } = stored ?? this.#call;
     const prompt: Message | undefined = input === null ? undefined : { role: "user", content: parseContent(input) };
@@ -147,7 +158,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
       systemPrompt,
       deps,
       conversation,
-      speakerFor: (speaker) => asSpeaker(definitionFor(speaker)),
+      speakerFor: async (speaker) => asSpeaker(await definitionFor(speaker)),
       stream,
       earlier,
       recorded: {},
@@ -199,6 +210,21 @@ export class AgentProgram<Deps> implements Program<unknown> {
     const isAtHand = !store || !past || (past.lastSeq === 1 && this.header.session === undefined);
     if (isAtHand) return "messages" in history ? history.messages : history;
     return loadHistory(store.backend, past.header.history);
+  }
+
+  /** The agent with the provider and the tools that it chooses from the deps. */
+  async #chosen({ env, signal }: Scope, agent: Definition<Deps>): Promise<Definition<Deps>> {
+    const { deps, agent: first } = this.#call;
+    const { providerFor, toolsFor } = agent;
+    const known = env.run.provider ?? (agent === first ? this.#provider : undefined);
+    const provider =
+      known ?? (providerFor ? await abandonable(chooseProvider(providerFor, deps), signal) : agent.provider);
+    for (const secret of secretsOf(provider)) env.run.journal?.masking.keys.add(secret);
+    return {
+      ...agent,
+      provider,
+      tools: toolsFor ? await abandonable(chooseTools(toolsFor, deps), signal) : agent.tools,
+    };
   }
 
   async #systemPrompt({ signal }: Scope, agent: Definition<Deps>): Promise<string | undefined> {

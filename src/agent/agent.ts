@@ -1,6 +1,7 @@
 import { cannotAct } from "../core/cannot-act.ts";
 import type { Context } from "../core/context.ts";
 import { ConfigError } from "../core/errors.ts";
+import type { Whose } from "../journal/whose.ts";
 import type { Json } from "../util/json.ts";
 import type { AssistantMessage, Message, MessageInput } from "../core/message.ts";
 import { checkKeys, checkName } from "../core/options.ts";
@@ -49,7 +50,7 @@ interface Launch<Deps> {
 }
 
 /**
- * A model with tools, in a loop. Runs add to its history, unless they are nested or name a `session`, an `owner` or a `history`.
+ * A model with tools, in a loop. Runs add to its history, unless they are nested or name a `session`, an `owner`, a `tenant` or a `history`.
  *
  * @example
  * const agent = new Agent({ provider: new OpenAIProvider({ model: "gpt-5" }), tools: [add] });
@@ -58,6 +59,7 @@ interface Launch<Deps> {
 export class Agent<Deps = unknown, Output extends Schema | undefined = undefined> {
   readonly name: string;
   readonly description: string | undefined;
+  /** Where a function chooses these from the deps, this is a provider that cannot be called, or an empty set. */
   readonly provider: ChatProvider;
   readonly tools: Toolset<Deps>;
   readonly #options: AgentOptions<Deps, Output>;
@@ -72,7 +74,7 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
     this.#options = options;
     this.name = options.name ?? "agent";
     this.description = options.description;
-    this.provider = options.provider;
+    this.provider = this.#definition.provider;
     this.tools = this.#definition.tools;
   }
 
@@ -188,7 +190,7 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
     // A run that was given its history has that in the store, and has nothing to do with the agent's own.
     const queuedHistory = kind === QUEUED && Array.isArray(header.history) ? header.history : [];
     const isApart =
-      session === undefined && (kind === QUEUED || header.owner !== undefined || !this.#history.mayBelongTo(header));
+      session === undefined && (kind === QUEUED || hasOwner(header) || !this.#history.mayBelongTo(header));
     const history = isApart ? queuedHistory : options.history;
     const launch = { kind: "agent", input: () => input, isStored: !header.isUnredacted, onProgram } as const;
     return this.#launch(launch, { intent: "resume", ...options, session, history, whenBusy: undefined });
@@ -199,7 +201,7 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
     const isNested = scopeOf(options) !== undefined;
     // A context names the session of the run around this one.
     const ownSession = isNested && session === scopeOf(options)?.env.run.session ? undefined : session;
-    const isApart = isNested || session !== undefined || options.history || options.owner !== undefined;
+    const isApart = isNested || session !== undefined || options.history || hasOwner(options);
     const own = isApart ? undefined : this.#history;
     const sessions = ownSession === undefined ? undefined : (this.#sessions ??= createMemoryStore());
     const store = options.store ?? this.#options.store ?? sessions;
@@ -229,6 +231,8 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
         stream: launch.stream,
         redactors,
       });
+      const { providerFor } = this.#definition;
+      if (providerFor && !isNested && !options.provider) await program.chooseProvider(providerFor);
       own?.lock();
     } catch (error) {
       return failedToStart(error, options);
@@ -241,6 +245,10 @@ export class Agent<Deps = unknown, Output extends Schema | undefined = undefined
       own?.unlock();
     }
   }
+}
+
+function hasOwner({ owner, tenant }: Whose): boolean {
+  return owner !== undefined || tenant !== undefined;
 }
 
 function checkOptions(options: AgentRunOptions, isNested: boolean): void {

@@ -1,4 +1,5 @@
 /** Asks a person about a call, and gives the call as they have approved it. */
+import { denied, EXPIRED } from "../core/call-prompts.ts";
 import { type Json, jsonOrText, sameJson } from "../util/json.ts";
 import type { ToolCall } from "../core/message.ts";
 import type { Checked } from "../core/schema.ts";
@@ -20,16 +21,23 @@ export interface Proposal<Deps> {
 export type Verdict<Deps> =
   | { readonly type: "approved"; readonly checked: Checked<ValidCall<Deps>> }
   | { readonly type: "edited"; readonly call: ToolCall; readonly checked: Checked<ValidCall<Deps>> }
-  | { readonly type: "denied"; readonly reason: string | undefined };
+  /** `why` is what the model is told. */
+  | { readonly type: "denied"; readonly why: string };
 
 export async function askForApproval<Deps>(scope: Scope, proposal: Proposal<Deps>): Promise<Verdict<Deps>> {
   const { key, call, check } = proposal;
   const written = jsonOrText(call.arguments);
   const { shown, checked, isAsWritten } = asAskedBefore(scope, proposal);
   const request = { kind: "approval", name: call.name, arguments: shown } as const;
-  const decision = await wait(scope, { key, request, written: sameJson(shown, written) ? undefined : written });
+  const timeoutMs = checked.ok ? checked.value.tool.approvalTimeoutMs : undefined;
+  const decision = await wait(scope, {
+    key,
+    request,
+    timeoutMs,
+    written: sameJson(shown, written) ? undefined : written,
+  });
   const { reason, arguments: edit } = typeof decision === "object" ? decision : {};
-  if (!isApproval(decision)) return { type: "denied", reason };
+  if (!isApproval(decision)) return { type: "denied", why: decision === undefined ? EXPIRED : denied(reason) };
   if (!edit || sameJson(edit, shown)) return { type: "approved", checked };
   if (!isAsWritten) return { type: "edited", ...(await parseChanged(call, { changed: edit, shown, check })) };
   const edited = withArguments(call, edit);

@@ -118,12 +118,9 @@ function estimateUnfinished(request: ChatRequest, counted: Usage | undefined, un
 }
 
 /** A limit on tokens or cost has to hold on a server that reports no usage, too. */
-function estimateForLimits(
-  { env: { meter } }: Scope,
-  request: ChatRequest,
-  reply: AssistantMessage,
-): Usage | undefined {
-  if (!meter.limits("maxTokens") && !meter.limits("maxUncachedTokens") && !meter.limits("maxCostUsd")) return undefined;
+function estimateForLimits(scope: Scope, request: ChatRequest, reply: AssistantMessage): Usage | undefined {
+  if (!scope.hasLimit("maxTokens") && !scope.hasLimit("maxUncachedTokens") && !scope.hasLimit("maxCostUsd"))
+    return undefined;
   return toUsage({ inputTokens: guessInputTokens(request), outputTokens: guessTokens(reply) });
 }
 
@@ -154,7 +151,7 @@ export async function modelFacts(turn: Scope, provider: ChatProvider, key = mode
     mayAsk: !callsNoModel && !signal.aborted && !turn.hasFinished(key),
     onWarning: (text) => turn.emit({ type: "warning", text }),
   });
-  if (facts.prices || !env.meter.limits("maxCostUsd")) return facts;
+  if (facts.prices || !turn.hasLimit("maxCostUsd")) return facts;
   const message = `The run has a cost limit, but ${provider.model} has no prices. Give it \`prices\`, or limit tokens.`;
   throw misconfigured(turn, new ConfigError("prices_missing", message));
 }

@@ -4,6 +4,7 @@ import { compileSchema, type Schema } from "../core/schema.ts";
 import { checkSettings } from "../core/settings.ts";
 import { Toolset } from "../core/toolset.ts";
 import { checkFormerNames } from "../runs/run-options.ts";
+import { CHOSEN_BY_RUN, toToolset } from "./from-deps.ts";
 import { checkExtensions, withKeys } from "./hooks.ts";
 import type { AgentOptions, Handoff } from "./options.ts";
 import type { Definition } from "./loop-state.ts";
@@ -14,7 +15,7 @@ const OPTIONS =
 
 /** Checks an agent's options, and fills in their defaults. */
 export function define<Deps, Output extends Schema | undefined>(options: AgentOptions<Deps, Output>): Definition<Deps> {
-  if (typeof options?.provider?.chat !== "function") {
+  if (typeof options?.provider !== "function" && typeof options?.provider?.chat !== "function") {
     throw new ConfigError("invalid_option", "An Agent needs a provider, such as new OpenAIProvider({ model }).");
   }
   checkKeys("An Agent", options, OPTIONS);
@@ -42,8 +43,8 @@ export function define<Deps, Output extends Schema | undefined>(options: AgentOp
     description,
     systemPrompt,
     formerNames: options.formerNames,
-    provider,
-    tools: tools instanceof Toolset ? tools : new Toolset(tools),
+    ...(typeof provider === "function" ? { provider: CHOSEN_BY_RUN, providerFor: provider } : { provider }),
+    ...(typeof tools === "function" ? { tools: new Toolset(), toolsFor: tools } : { tools: toToolset(tools) }),
     toolLimits,
     toolMode,
     settings,

@@ -158,6 +158,7 @@ export class Inbox<Deps> {
     const handover = await takeSession(this.#backend, this.#session, {
       runId,
       owner: own.owner,
+      tenant: own.tenant,
       passes,
       isComingBack: true,
     });

@@ -8,6 +8,7 @@ import { compactionName, modelName } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
 import type { Conversation } from "./conversation.ts";
 import type { HookCaller, Used } from "./hooks.ts";
+import type { FromDeps, Tools } from "./options.ts";
 import type { TextStream } from "./text-stream.ts";
 
 /** What an `until` check is given beside the answer. */
@@ -25,6 +26,9 @@ export interface Definition<Deps> {
   readonly systemPrompt: string | ((deps: Deps) => string | Promise<string>) | undefined;
   readonly provider: ChatProvider;
   readonly tools: Toolset<Deps>;
+  /** Where these are set, each run has what they give in place of `provider` and `tools`. */
+  readonly providerFor?: FromDeps<Deps, ChatProvider>;
+  readonly toolsFor?: FromDeps<Deps, Tools<Deps>>;
   readonly toolLimits: ToolLimits | undefined;
   readonly toolMode: "native" | "text";
   readonly settings: ModelSettings | undefined;

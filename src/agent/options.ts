@@ -24,8 +24,15 @@ export interface HandoffTarget<Deps> {
   asTool(): Tool<Deps>;
 }
 
+/** A `Toolset` is used as it is, so later changes to it reach the agent. An object holds AI SDK tools. */
+export type Tools<Deps> = readonly Tool<Deps>[] | Toolset<Deps> | Readonly<Record<string, AiSdkTool>>;
+
+/** It is called each time that a run begins or is resumed. */
+export type FromDeps<Deps, T> = (deps: Deps) => T | Promise<T>;
+
 export interface AgentOptions<Deps = unknown, Output extends Schema | undefined = undefined> {
-  readonly provider: ChatProvider;
+  /** A function chooses it for each run, from the run's deps. */
+  readonly provider: ChatProvider | FromDeps<Deps, ChatProvider>;
   /** Labels its events and stored runs. @default "agent" */
   readonly name?: string;
   /** Names that it had before, whose stored runs it may resume. */
@@ -33,8 +40,8 @@ export interface AgentOptions<Deps = unknown, Output extends Schema | undefined 
   /** What it is for, as other agents are told. */
   readonly description?: string;
   readonly systemPrompt?: string | ((deps: Deps) => string | Promise<string>);
-  /** A `Toolset` is used as it is, so later changes to it reach the agent. An object holds AI SDK tools. */
-  readonly tools?: readonly Tool<Deps>[] | Toolset<Deps> | Readonly<Record<string, AiSdkTool>>;
+  /** A function chooses them for each run, from the run's deps. */
+  readonly tools?: Tools<Deps> | FromDeps<Deps, Tools<NoInfer<Deps>>>;
   readonly toolLimits?: ToolLimits;
   /** "text" puts the tools in the prompt, for a model without native tool calls. @default "native" */
   readonly toolMode?: "native" | "text";

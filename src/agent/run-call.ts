@@ -1,6 +1,6 @@
 /** One tool call: its check, its approval and its step. */
 import { abandonable } from "../util/abort.ts";
-import { argumentsEdited, denied, UNCERTAIN } from "../core/call-prompts.ts";
+import { argumentsEdited, UNCERTAIN } from "../core/call-prompts.ts";
 import { toolCanAct } from "../core/cannot-act.ts";
 import type { Context } from "../core/context.ts";
 import { type Json, type JsonObject, jsonOrText } from "../util/json.ts";
@@ -167,7 +167,7 @@ async function askPerson<Deps>(known: Known<Deps>, proposed: Ready<Deps>): Promi
   const isOver = known.past?.end?.type === "finished";
   const verdict = await askForApproval(scope, { ...proposed, key, isOver, check: (each) => check(known, each) });
   if (verdict.type === "denied") {
-    const result = redactMessage(scope.env.redactors, errorResult(call, wasBegun ? UNCERTAIN : denied(verdict.reason)));
+    const result = redactMessage(scope.env.redactors, errorResult(call, wasBegun ? UNCERTAIN : verdict.why));
     return { result, facts: wasBegun ? { isUncertain: true } : {}, isStep: false };
   }
   if (slot.progress === "awaiting_person") slot.progress = "not_run";

@@ -1,6 +1,7 @@
 /** Tells the model of its session's open calls, and gives it the tools with which a user can end one by saying so. */
 import { cannotAct } from "../core/cannot-act.ts";
 import { ExtendedToolset } from "../core/extended-toolset.ts";
+import { areOtherOwners } from "../journal/whose.ts";
 import { type JsonObject, jsonOrText } from "../util/json.ts";
 import { extractText } from "../core/message.ts";
 import { type Tool, tool } from "../core/tool.ts";
@@ -8,7 +9,6 @@ import type { Backend, RunRow } from "../journal/backend.ts";
 import { decide } from "../journal/decision.ts";
 import { REAL_CLOCK } from "../journal/clock.ts";
 import { type Journal, readPast } from "../journal/journal.ts";
-import { areOtherOwners } from "../sessions/mailbox.ts";
 import { type OpenCall, readOpenCalls, signatureOf, signaturesOf, withdrawCall } from "../sessions/open-calls.ts";
 import { alreadyMade, describeCall } from "../sessions/prompts.ts";
 import type { LoopState } from "./loop-state.ts";
@@ -33,7 +33,7 @@ export function withOpenCalls<Deps>(state: LoopState<Deps>, place: Place): LoopS
 
 async function withListed<Deps>(state: LoopState<Deps>, place: Place): Promise<LoopState<Deps>> {
   const { backend, journal, rows } = place;
-  const own = rows.filter(({ owner }) => !areOtherOwners(owner, journal.past.header.owner));
+  const own = rows.filter((row) => !areOtherOwners(row, journal.past.header));
   const open = byShownId(await readOpenCalls(backend, own));
   if (open.size === 0) return state;
   for (const call of open.values()) {
@@ -90,7 +90,11 @@ function answerTool<Deps>(
     const answer = options ? options.find((option) => option.toLowerCase() === said.toLowerCase()) : said;
     if (answer === undefined) return ANSWER_QUESTION.notAnOption;
     const hold = { backend, runId: call.runId, masking: journal.masking, clock: REAL_CLOCK };
-    const stands = await decide(hold, await readPast(backend, call.runId), [question.id, answer]);
+    const stands = await decide(hold, await readPast(backend, call.runId), {
+      waitId: question.id,
+      decision: answer,
+      by: journal.past.header.owner,
+    });
     return stands ? ANSWER_QUESTION.done : ANSWER_QUESTION.tooLate;
   });
 }

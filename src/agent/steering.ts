@@ -1,4 +1,5 @@
 /** Takes the messages that are to steer a working run out of its session's mailbox. */
+import { inherited, isSameOwner, whose, type Whose } from "../journal/whose.ts";
 import type { Json } from "../util/json.ts";
 import type { Backend, RunRow, RunWrite } from "../journal/backend.ts";
 import { isAsExpected } from "../journal/commit-rules.ts";
@@ -49,10 +50,10 @@ export async function takeSteering<Deps>(turn: Scope, state: LoopState<Deps>, ma
 /** Appended messages ask for no reply, so they are taken only with a later message that does. */
 function steeringRows({ env: { run } }: Scope, rows: readonly RunRow[]): RunRow[] {
   // A message is erased with its owner's runs, so no other run may hold it.
-  const owners = [undefined, run.journal?.past.header.owner];
+  const own = whose(run.journal?.past.header);
+  const isOwn = (message: Whose): boolean => isSameOwner(own, inherited(message, own));
   const queued = rows.filter(
-    ({ kind, owner, whenBusy }) =>
-      kind === QUEUED && owners.includes(owner) && (whenBusy === "steer" || whenBusy === "append"),
+    (row) => row.kind === QUEUED && isOwn(row) && (row.whenBusy === "steer" || row.whenBusy === "append"),
   );
   // A message that has been sent a signal needs a run of its own to receive it, and keeps its place in the order.
   const signalled = queued.findIndex(({ wakeAt }) => wakeAt !== undefined);

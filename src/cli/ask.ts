@@ -1,3 +1,4 @@
+import { userInfo } from "node:os";
 import type { Decision, Wait } from "../index.ts";
 import { MAX_DELAY_MS } from "../util/index.ts";
 import { Limiter } from "../providers/internal.ts";
@@ -29,7 +30,7 @@ export function askAtTerminal(
         const prompt = wait.kind === "question" ? "Answer: " : "[y]es, [n]o, or a reason for no: ";
         const line = (await lines.read(prompt, signal, { isFresh: true }))?.trim();
         const decision = line ? toDecision(wait, line) : undefined;
-        if (line === undefined || decision !== undefined) return decision;
+        if (line === undefined || decision !== undefined) return signed(decision);
       }
     });
   return (wait) => untilDeadline(wait, cancel, (signal) => askUntil(wait, signal));
@@ -52,4 +53,18 @@ export function toDecision(wait: Wait, line: string): Decision | undefined {
   if (wait.kind === "question")
     return wait.options ? wait.options.find((option) => option.toLowerCase() === line.toLowerCase()) : line;
   return /^y(es)?$/i.test(line) || (/^no?$/i.test(line) ? false : { approved: false, reason: line });
+}
+
+function signed(decision: Decision | undefined): Decision | undefined {
+  if (decision === undefined || typeof decision === "string") return decision;
+  return { ...(typeof decision === "boolean" ? { approved: decision } : decision), by: userName() };
+}
+
+/** Who is at this terminal, for the record. A container's user may have no name. */
+export function userName(): string | undefined {
+  try {
+    return userInfo().username || undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -108,7 +108,7 @@ function sourceOf({ past: { header }, isQueued }: StoredRun, checking: Checking)
       withStoredFlags({ header, hasStoredLimits: true }, given, (all) =>
         withProgram(all, io, ({ program, deps }) => use({ deps, programsFor: () => [program] })),
       );
-    return { key: JSON.stringify([header.cwd, stored, stored.programName && header.owner]), build };
+    return { key: JSON.stringify([header.cwd, stored, stored.programName && [header.owner, header.tenant]]), build };
   }
   if (user) {
     const programs = { default: user.program, ...programsOf(user) };

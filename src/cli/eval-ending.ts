@@ -1,6 +1,7 @@
 /** Decides how `agentlite eval` ends. An eval that is not complete never passes, whatever its scores are so far. */
 import type { Budget, StopReason } from "../index.ts";
 import { findingsOf, type Result } from "../evals/internal.ts";
+import { limitReached } from "../runs/internal.ts";
 import { EXIT } from "./io.ts";
 
 export interface Ending {
@@ -33,7 +34,7 @@ export function endingOf(results: readonly Result[], { budget, isInterrupted, is
   const again = `the same command${isFresh ? " without --fresh" : ""} goes on where this one stopped`;
   if (isInterrupted) return stopped(EXIT.interrupted, "cancelled", `Interrupted. The trials are stored, and ${again}.`);
   const isOutOfTime = budget.elapsedMs >= (budget.limits.maxTimeMs ?? Infinity);
-  const limit = budget.reached() ?? (isOutOfTime ? "max_time" : undefined);
+  const limit = limitReached(budget.limits, budget.usage) ?? (isOutOfTime ? "max_time" : undefined);
   if (limit) {
     const next = NEXT_STEPS[limit] ?? "Raise the eval's `budget`";
     return stopped(EXIT.goalMissed, limit, `The budget ran out before the eval was complete. ${next}, and ${again}.`);

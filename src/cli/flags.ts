@@ -16,6 +16,7 @@ export interface Flags {
   /** The run is resumed, and has limits of its own in the store. */
   readonly hasStoredLimits?: boolean;
   readonly owner?: string;
+  readonly tenant?: string;
   readonly maxOutputTokens?: number;
   readonly reasoning?: ReasoningEffort;
   readonly maxIterations?: number;

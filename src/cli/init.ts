@@ -1,37 +1,32 @@
 /** `agentlite init` writes the project in examples/starter. Every check comes before the first write. */
-import { cpSync, existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
-import { ConfigError } from "../index.ts";
-import { isRecord, tryParseJson } from "../util/index.ts";
+import { cpSync, existsSync, mkdirSync, readdirSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { EXIT, type Io, printable } from "./io.ts";
+import {
+  checkAreFree,
+  checkIsFolder,
+  copyInstallation,
+  dependsOn,
+  ELSEWHERE,
+  INSTALLED,
+  isTaken,
+  type Manifest,
+  readManifest,
+  refusal,
+  type Section,
+  writeManifest,
+} from "./project-files.ts";
 
-const INSTALLED = fileURLToPath(new URL("../..", import.meta.url));
 const STARTER = join(INSTALLED, "examples/starter");
 const VENDORED = "vendor/agentlite";
 const SOURCES = ["agent.test.ts", "agent.ts", "app.js", "model.ts", "orders.ts", "scripted-model.ts", "tsconfig.json"];
-const DEPENDENCY_SECTIONS = ["dependencies", "devDependencies", "optionalDependencies"] as const;
-const ELSEWHERE = "name a new folder: agentlite init my-agent";
-
-type Section = Readonly<Record<string, string>>;
-
-/** The fields of a package.json that matter here. The others are passed on as they are. */
-interface Manifest {
-  readonly type?: string;
-  readonly files?: readonly string[];
-  readonly scripts?: Section;
-  readonly dependencies?: Section;
-  readonly devDependencies?: Section;
-  readonly optionalDependencies?: Section;
-}
-
 export function init(folder: string, io: Io): number {
   checkIsFolder(folder);
   const manifestPath = join(folder, "package.json");
   const own = isTaken(manifestPath) ? readManifest(manifestPath) : undefined;
   const needsCopy = !own || !dependsOn(own, "agentlite");
   const paths = needsCopy ? [...SOURCES, VENDORED] : SOURCES;
-  checkAreFree(folder, paths);
+  checkAreFree(folder, paths, `Move them away, or ${ELSEWHERE}`);
   if (own && own.type !== "module") checkHasNoCode(folder);
 
   const starter = readManifest(join(STARTER, "package.json"));
@@ -66,30 +61,6 @@ function nextCommands(folder: string, hasOurTestScript: boolean): string[] {
   ];
 }
 
-function refusal(why: string): ConfigError {
-  return new ConfigError("invalid_option", `Nothing was written. ${why}`);
-}
-
-/** A link to nowhere counts, as writing to it would make a file somewhere else. */
-function isTaken(path: string): boolean {
-  return existsSync(dirname(path)) && lstatSync(path, { throwIfNoEntry: false }) !== undefined;
-}
-
-/** The path must be a folder, or a place where one can be made. */
-function checkIsFolder(path: string): void {
-  if (!existsSync(path)) checkIsFolder(dirname(path));
-  else if (!statSync(path).isDirectory()) throw refusal(`${path} is not a folder. Move it away, or ${ELSEWHERE}`);
-  if (!existsSync(path) && isTaken(path)) throw refusal(`${path} is a broken link. Remove it, or ${ELSEWHERE}`);
-}
-
-function checkAreFree(folder: string, names: readonly string[]): void {
-  const paths = names.map((name) => join(folder, name));
-  for (const path of paths) checkIsFolder(dirname(path));
-  const taken = paths.filter(isTaken);
-  if (taken.length > 0)
-    throw refusal(`These would be overwritten: ${taken.join(", ")}. Move them away, or ${ELSEWHERE}`);
-}
-
 function checkHasNoCode(folder: string): void {
   const code = findCode(folder);
   if (code === undefined) return;
@@ -112,26 +83,6 @@ function findCode(folder: string): string | undefined {
   return undefined;
 }
 
-function readManifest(path: string): Manifest {
-  const isFile = statSync(path, { throwIfNoEntry: false })?.isFile();
-  // npm allows a byte order mark, which `trim` removes.
-  const value = isFile ? tryParseJson(readFileSync(path, "utf8").trim()) : undefined;
-  const sections = ["scripts", ...DEPENDENCY_SECTIONS];
-  if (isRecord(value) && sections.every((name) => isRecord(value[name] ?? {}))) return value;
-  throw refusal(`${path} is not a valid package.json. Mend it, or ${ELSEWHERE}`);
-}
-
-/** Keeps the indentation of a file that is there. */
-function writeManifest(path: string, manifest: Manifest): void {
-  const before = existsSync(path) ? readFileSync(path, "utf8") : "";
-  const indent = /^[ \t]+(?=")/m.exec(before)?.[0] ?? "  ";
-  writeFileSync(path, `${JSON.stringify(manifest, null, indent)}\n`);
-}
-
-function dependsOn(manifest: Manifest, name: string): boolean {
-  return DEPENDENCY_SECTIONS.some((section) => manifest[section]?.[name] !== undefined);
-}
-
 /** The user's package, with what it lacks of the starter's. */
 function merge(own: Manifest, starter: Manifest): Manifest {
   const missing = (section: Section = {}): Section =>
@@ -146,18 +97,4 @@ function merge(own: Manifest, starter: Manifest): Manifest {
     dependencies: { ...own.dependencies, ...missing(starter.dependencies) },
     devDependencies: { ...own.devDependencies, ...missing(starter.devDependencies) },
   };
-}
-
-/**
- * A dependency on the installed folder itself does not work: npm runs the `prepare` script of a linked folder, and an
- * installation has no sources to build. So the project gets a copy that has no scripts.
- */
-function copyInstallation(target: string): void {
-  const manifest = readManifest(join(INSTALLED, "package.json"));
-  for (const name of ["LICENSE", ...(manifest.files ?? [])]) {
-    const source = join(INSTALLED, name);
-    const filter = (path: string): boolean => basename(path) !== "node_modules";
-    if (existsSync(source)) cpSync(source, join(target, name), { recursive: true, filter });
-  }
-  writeManifest(join(target, "package.json"), { ...manifest, scripts: undefined, devDependencies: undefined });
 }

@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { type AgentRunOptions, type ChatProvider, ConfigError, type Json, type Run } from "../index.ts";
+import { type AgentRunOptions, type ChatProvider, ConfigError, type DepsFor, type Json, type Run } from "../index.ts";
 import { errorCode, errorMessage } from "../core/internal.ts";
+import type { Whose } from "../runs/internal.ts";
 import { isRecord } from "../util/index.ts";
 
 /** An agent or a graph. It is known by its shape, as a module may have its own copy of the library. */
@@ -16,7 +17,7 @@ export interface UserProgram {
   readonly program: Startable;
   readonly deps?: unknown;
   /** Gives one owner's deps, in a server or a worker. */
-  readonly depsFor?: (owner: string | undefined) => unknown;
+  readonly depsFor?: DepsFor;
   /** More programs for a server or a worker, by name. */
   readonly programs?: Readonly<Record<string, Startable>>;
   /** Models that a fork can be tried on, by name. */
@@ -62,10 +63,10 @@ export function programsOf({ program, programs = {} }: UserProgram): Record<stri
 }
 
 /** One of the module's programs, with the deps that a server or a worker would give it for this owner. */
-export async function pickProgram(user: UserProgram, name: string, owner: string | undefined): Promise<UserProgram> {
+export async function pickProgram(user: UserProgram, name: string, { owner, tenant }: Whose): Promise<UserProgram> {
   const programs = new Map(Object.entries({ default: user.program, ...programsOf(user) }));
   const program = programs.get(name);
-  if (program) return { ...user, program, deps: user.depsFor ? await user.depsFor(owner) : user.deps };
+  if (program) return { ...user, program, deps: user.depsFor ? await user.depsFor(owner, tenant) : user.deps };
   const known = [...programs.keys()].join(", ");
   throw new ConfigError("unknown_program", `The module has no program "${name}". It has ${known}. Check --module.`);
 }

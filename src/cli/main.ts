@@ -52,12 +52,20 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .command("init")
     .description("write a starting project: an agent, a tool, and a test that needs no key")
     .argument("[folder]", "where to write it", ".")
-    .action(action(async (folder: string) => (await import("./init.ts")).init(folder, io)));
+    .option("--next", "add an agent and its route to the Next.js app in the folder")
+    .action(
+      action(async (folder: string, flags: { next?: boolean }) =>
+        flags.next
+          ? (await import("./init-next.ts")).initNext(folder, io)
+          : (await import("./init.ts")).init(folder, io),
+      ),
+    );
   withAgentFlags(program.command("run"))
     .description("run an agent on one prompt; piped input is added to it")
     .argument("[prompt...]")
     .option("--session <name>", "continue this conversation, or begin it")
     .option("--owner <name>", "whose data this is, for erase")
+    .option("--tenant <name>", "the customer that the owner belongs to")
     .action(action(async (words: string[], flags: Flags) => (await import("./run.ts")).run(words, flags, io)));
   withAgentFlags(program.command("chat"))
     .description("talk with an agent that works in this folder; /help lists its commands")
@@ -154,6 +162,7 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     )
     .option("--session <name>", "only those of this conversation")
     .option("--owner <name>", "only those of this owner")
+    .option("--tenant <name>", "only those of this tenant")
     .option("--after <id>", "the next page: only runs older than this one")
     .option("--limit <n>", "the most to list", count, 20)
     .action(action(async (flags: RunsFlags) => (await import("./runs.ts")).list(flags, io)));
@@ -173,6 +182,7 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .option("--deny", "say no")
     .addOption(new Option("--reason <text>", "say no, and tell the model why").implies({ deny: true }))
     .addOption(new Option("--answer <text>", "answer a question").conflicts(["deny", "reason"]))
+    .option("--by <name>", "who is on record as having answered (default: your user name)")
     .option("--no-resume", "only record the answer")
     .action(
       action(async (runId: string, waitId: string | undefined, flags: ApproveFlags) =>
@@ -217,8 +227,9 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .requiredOption("--older-than <days>", "by when they ended", days)
     .action(action(async (flags: Flags & { olderThan: number }) => (await import("./runs.ts")).prune(flags, io)));
   withStoreFlags(program.command("erase"))
-    .description("delete for good all the data of an owner, a session or a run, whatever state it is in")
+    .description("delete for good all the data of a tenant, an owner, a session or a run, whatever state it is in")
     .option("--owner <name>", "all their runs and sessions")
+    .option("--tenant <name>", "all of this customer's, or with --owner, only that one's")
     .option("--session <name>", "this conversation and its runs")
     .option("--run <id>", "this run")
     .action(action(async (flags: Flags & { run?: string }) => (await import("./runs.ts")).erase(flags, io)));
@@ -239,6 +250,7 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .option("--id <id>", "the same id again makes no second run, and resumes one that failed")
     .option("--session <name>", "continue this conversation, or begin it")
     .option("--owner <name>", "whose data this is, for erase")
+    .option("--tenant <name>", "the customer that the owner belongs to")
     .option("--follow", "wait for it")
     .action(
       action(async (words: string[], flags: SubmitFlags) => (await import("./temporal.ts")).submit(words, flags, io)),

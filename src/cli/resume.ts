@@ -1,7 +1,7 @@
 import { ConfigError, type Decision, type RunDetails, type Store, type Wait } from "../index.ts";
 import { needsPerson } from "../core/internal.ts";
 import { type Header, StoreInside } from "../runs/internal.ts";
-import { describeWait } from "./ask.ts";
+import { describeWait, userName } from "./ask.ts";
 import { budgetOf, type Flags } from "./flags.ts";
 import { EXIT, type Io, note, printJson } from "./io.ts";
 import { withStore } from "./open-store.ts";
@@ -15,6 +15,7 @@ export interface ApproveFlags extends Flags {
   readonly deny?: boolean;
   readonly reason?: string;
   readonly answer?: string;
+  readonly by?: string;
   readonly resume: boolean;
 }
 
@@ -46,7 +47,7 @@ export async function approve(
     // With nothing open, this must be a repeat of the last answer.
     const ids = waits.length > 0 ? waits.map((wait) => wait.id) : answered.slice(-1);
     for (const id of waitId ? [waitId] : ids) {
-      if (await store.decide(runId, id, decisionOf(flags))) continue;
+      if (await store.decide(runId, id, decisionOf(flags), { by: flags.by ?? userName() })) continue;
       throw new ConfigError(
         "already_decided",
         `${id} was already answered otherwise, or has expired. The first answer stands.`,

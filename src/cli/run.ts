@@ -34,6 +34,7 @@ export async function runAndReport(input: Json, setup: Setup, options: AgentRunO
     deps,
     provider,
     owner: flags.owner,
+    tenant: flags.tenant,
     signal,
     budget: budgetOf(flags),
     metadata: flagsToStore(flags),

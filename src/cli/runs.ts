@@ -17,8 +17,8 @@ export interface RunsFlags extends Flags {
 
 export function list(flags: RunsFlags, io: Io): Promise<number> {
   return withStore(flags, { creates: false }, async (store) => {
-    const { status, session, owner, after, limit } = flags;
-    const summaries = await store.listRuns({ status, session, owner, after, limit });
+    const { status, session, owner, tenant, after, limit } = flags;
+    const summaries = await store.listRuns({ status, session, owner, tenant, after, limit });
     const runs = (await Promise.all(summaries.map(({ id }) => store.getRun(id)))).filter((run) => run !== undefined);
     if (flags.json) printJson(io, { status: "done", runId: null, runs });
     else if (runs.length === 0) note(io, "No runs.");
@@ -52,14 +52,18 @@ export function prune(flags: Flags & { olderThan: number }, io: Io): Promise<num
 }
 
 export async function erase(flags: Flags & { run?: string }, io: Io): Promise<number> {
-  const { owner, session, run: runId } = flags;
+  const { owner, tenant, session, run: runId } = flags;
   const targets: EraseTarget[] = [];
-  if (owner !== undefined) targets.push({ owner });
+  if (owner !== undefined) targets.push(tenant === undefined ? { owner } : { owner, tenant });
+  else if (tenant !== undefined) targets.push({ tenant });
   if (session !== undefined) targets.push({ session });
   if (runId !== undefined) targets.push({ runId });
   const [target] = targets;
   if (!target || targets.length > 1) {
-    throw new ConfigError("invalid_option", "Say what to erase, with exactly one of --owner, --session and --run.");
+    throw new ConfigError(
+      "invalid_option",
+      "Say what to erase, with exactly one of --tenant, --owner, --session and --run.",
+    );
   }
   const { runs, sessions } = await withStore(flags, { creates: false }, (store) => store.erase(target));
   if (flags.json) printJson(io, { status: "done", runId: null, runs, sessions });

@@ -54,7 +54,7 @@ export async function withSetup(
 export async function withProgram<T>(flags: Flags, io: Io, use: (user: Built) => Promise<T>): Promise<T> {
   if (flags.module) {
     const user = await loadModule(flags.module);
-    return use(flags.programName === undefined ? user : await pickProgram(user, flags.programName, flags.owner));
+    return use(flags.programName === undefined ? user : await pickProgram(user, flags.programName, flags));
   }
   const { mcp, ...user } = await fromConfig(flags, io);
   try {
@@ -70,6 +70,7 @@ export function flagsToStore({
   store: _store,
   session: _session,
   owner: _owner,
+  tenant: _tenant,
   baseUrl,
   config,
   module,

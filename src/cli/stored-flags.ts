@@ -39,6 +39,7 @@ export async function withStoredFlags<T>(
     ...before,
     ...given,
     owner: header.owner,
+    tenant: header.tenant,
     temporal: undefined,
     namespace: undefined,
     ...Object.fromEntries(paths),

@@ -79,10 +79,10 @@ export async function submit(words: readonly string[], flags: SubmitFlags, io: I
     const hasStoredLimits =
       earlier !== undefined && (await new StoreInside(store).past(earlier.id)).limits !== undefined;
     const budget = budgetOf({ ...flags, hasStoredLimits });
-    const { program, id, session, owner } = flags;
+    const { program, id, session, owner, tenant } = flags;
     const resumed = input === "" ? earlier?.id : undefined;
     if (resumed !== undefined) await client.resume(resumed, { budget });
-    const runId = resumed ?? (await client.submit(program, input, { runId: id, session, owner, budget }));
+    const runId = resumed ?? (await client.submit(program, input, { runId: id, session, owner, tenant, budget }));
     if (flags.follow) return (note(io, `Submitted ${runId}`), followAndReport({ client, store }, runId, flags, io));
     if (flags.json) printJson(io, { status: "submitted", runId });
     else io.stdout.write(`${printable(runId)}\n`);

@@ -13,6 +13,8 @@ export const STILL_WAITING =
 
 export const WITHDRAWN = "This call was withdrawn at the user's wish, so it no longer waits and does nothing more.";
 
+export const EXPIRED = "Nobody approved this call in time, so it did not run.";
+
 export function denied(reason: string | undefined): string {
   return `A person denied this call, so it did not run.${reason ? ` Their reason: ${reason}` : ""}`;
 }

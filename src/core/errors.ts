@@ -92,6 +92,7 @@ const STOP_MESSAGES: Record<Stopped["reason"], string> = {
   max_steps: "The graph reached its limit of steps. Check its cycles, or raise maxSteps.",
   max_model_calls: "The budget of model calls is spent. Raise maxModelCalls to go on.",
   max_tokens: "The budget of tokens is spent. Raise the budget's maxTokens to go on.",
+  quota: "The quota for this day or month is spent. Try again in the next one, or have it raised.",
   max_cost: "The budget of cost is spent. Raise maxCostUsd to go on.",
   max_time: "The budget of time is spent. Raise maxTimeMs to go on.",
   goal_not_met: "No answer passed its check. Raise maxGoalChecks to allow more tries.",

@@ -46,6 +46,8 @@ export type EventBody =
 /** Something that is happening now, as JSON. What a resumed run only reads back from its journal makes no event. */
 export type RunEvent = EventBody & {
   readonly runId: string;
+  readonly owner?: string;
+  readonly tenant?: string;
   /** Where in the run, such as `turn-2/tool-1/agent-1/turn-1`. */
   readonly path: string;
   /** The name of the agent or graph. */

@@ -28,3 +28,5 @@ export { ToolResult } from "./tool-result.ts";
 export { thrownMessage } from "./toolset.ts";
 export { toUsage } from "./usage.ts";
 export { withoutText } from "./call-prompts.ts";
+// Neither a handler nor a store does anything while an app is built.
+export { isBuilding } from "./building.ts";

@@ -18,6 +18,7 @@ export type StopReason =
   | "max_tokens"
   | "max_cost"
   | "max_time"
+  | "quota"
   | "goal_not_met"
   | "length"
   | "content_filter"
@@ -37,9 +38,14 @@ export type WaitRequest =
 /** Something that a run needs from a person, a clock or another program. `deadline` is in milliseconds since 1970. */
 export type Wait = WaitRequest & { readonly id: string; readonly deadline?: number };
 
-/** A yes or no for an approval or a rerun; text for a question. An approval's `arguments` replace the model's. */
+/**
+ * A yes or no for an approval or a rerun; text for a question. An approval's `arguments` replace the model's, and `by`
+ * names who has given it, for the record.
+ */
 export type Decision =
-  boolean | { readonly approved: boolean; readonly reason?: string; readonly arguments?: JsonObject } | string;
+  | boolean
+  | { readonly approved: boolean; readonly reason?: string; readonly arguments?: JsonObject; readonly by?: string }
+  | string;
 
 /** How a run ended. Switch on `status`: only a run that is `done` has an answer. */
 export type Outcome<Answer> = { readonly runId: string; readonly usage: RunUsage } & (

@@ -15,6 +15,8 @@ export interface ToolDefinition<Input extends Schema, Deps, Result> {
   readonly timeoutMs?: number;
   /** Pauses the run until a person approves the call. */
   readonly needsApproval?: boolean | ((input: Arguments<Input>, context: Context<Deps>) => boolean | Promise<boolean>);
+  /** A call that nobody has approved within this time is denied. */
+  readonly approvalTimeoutMs?: number;
   /** It changes nothing. So it is run again after a crash, and a fork, a rewind and a check pass it freely. */
   readonly readOnly?: boolean;
   /** @default "report", or "rerun" for a tool that is `readOnly` */
@@ -30,6 +32,7 @@ const OPTIONS = [
   "run",
   "timeoutMs",
   "needsApproval",
+  "approvalTimeoutMs",
   "readOnly",
   "onCrash",
   "sequential",
@@ -42,6 +45,7 @@ export interface Tool<Deps = unknown, Input = never, Result = unknown> extends T
   readonly run: (input: Input, context: Context<Deps>) => Result;
   readonly timeoutMs?: number;
   readonly needsApproval?: boolean | ((input: Input, context: Context<Deps>) => boolean | Promise<boolean>);
+  readonly approvalTimeoutMs?: number;
   readonly readOnly?: boolean;
   readonly onCrash: OnCrash;
   readonly sequential?: boolean;
@@ -64,7 +68,7 @@ export function tool<Input extends Schema, Deps = unknown, Result = unknown>(
   definition: ToolDefinition<Input, Deps, Result>,
 ): Tool<Deps, Arguments<Input>, Result> {
   const { name, description, input = { type: "object" }, run, timeoutMs, needsApproval } = definition;
-  const { readOnly, onCrash = readOnly ? "rerun" : "report", sequential } = definition;
+  const { readOnly, onCrash = readOnly ? "rerun" : "report", sequential, approvalTimeoutMs } = definition;
   const refuse = (why: string): ConfigError => new ConfigError("invalid_tool", `Tool ${JSON.stringify(name)} ${why}.`);
   checkKeys(`Tool "${name}"`, definition, OPTIONS);
   if (typeof name !== "string" || !/^[\w-]{1,64}$/.test(name)) {
@@ -75,6 +79,9 @@ export function tool<Input extends Schema, Deps = unknown, Result = unknown>(
   if (readOnly !== undefined && typeof readOnly !== "boolean") throw refuse("needs true or false for readOnly");
   if (!["report", "rerun", "ask"].includes(onCrash)) throw refuse('needs an onCrash of "report", "rerun" or "ask"');
   checkLimit(`The timeoutMs of tool "${name}"`, timeoutMs);
+  checkLimit(`The approvalTimeoutMs of tool "${name}"`, approvalTimeoutMs);
+  if (approvalTimeoutMs !== undefined && needsApproval === undefined)
+    throw refuse("has an approvalTimeoutMs, and so needs `needsApproval` too");
   const schema = compileSchema(input, `The input of tool "${name}"`);
   if ((schema.json.type ?? "object") !== "object") {
     throw refuse("needs an input that describes an object. Wrap the value in one, such as { value }");
@@ -89,6 +96,7 @@ export function tool<Input extends Schema, Deps = unknown, Result = unknown>(
     run,
     timeoutMs,
     needsApproval,
+    approvalTimeoutMs,
     readOnly,
     onCrash,
     sequential,

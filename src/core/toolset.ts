@@ -93,7 +93,12 @@ function plainContext<Deps>(): Context<Deps> {
   const context: Context<Deps> = {
     runId: crypto.randomUUID(),
     session: undefined,
+    owner: undefined,
+    tenant: undefined,
     toolCallId: undefined,
+    approve: needsRun("ask for an approval"),
+    map: needsRun("map over items"),
+    race: needsRun("run a race"),
     signal: new AbortController().signal,
     // A caller whose tools have deps passes a context.
     deps: undefined as Deps,

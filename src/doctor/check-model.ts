@@ -11,7 +11,7 @@ const RED_SQUARE =
 const CODE = "4817";
 
 type Verdict = Omit<Finding, "check">;
-type Model = Pick<AgentOptions, "provider" | "toolMode">;
+type Model = Pick<AgentOptions, "toolMode"> & { readonly provider: ChatProvider };
 type Options = AgentRunOptions & { readonly signal: AbortSignal };
 
 const ABILITIES: Readonly<Record<string, (model: Model, options: Options) => Promise<Verdict>>> = {

@@ -26,7 +26,8 @@ type RunStart = Extract<RunRecord, { type: "run_start" }>;
  * const testCase = { ...(await caseOfRun(store, runId)), expected: "Refunds take five days." };
  */
 export async function caseOfRun(store: Store, runId: string): Promise<Case> {
-  const fold = RunFold.of(runId, (await store.getRecords(runId)) ?? []);
+  const records = (await store.getRecords(runId)) ?? [];
+  const fold = RunFold.of(runId, records);
   const { start } = fold;
   if (!start) {
     throw new StoreError("run_not_found", `The store has no run "${runId}". List its runs to see their ids.`);
@@ -43,13 +44,15 @@ export async function caseOfRun(store: Store, runId: string): Promise<Case> {
   const waits = [...fold.waits.values()].filter(({ isOpen }) => !isOpen);
   const approve = approvalsOf(waits);
   const answers = waits.flatMap(({ decision }) => (typeof decision === "string" && decision.trim() ? [decision] : []));
+  const rated = records.findLast((each) => each.type === "feedback");
+  const feedback = rated && { rating: rated.rating, comment: rated.comment };
   const fields = {
     input,
     ...(history.length > 0 && { history: history.map(shortMessage) }),
     ...(turns.length > 0 && { turns }),
     ...(approve && { approve }),
     ...(answers.length > 0 && { answers }),
-    metadata: { program: start.name, ...endingOf(fold), decisions: decisionsBeyond(approve, waits) },
+    metadata: { program: start.name, ...endingOf(fold), decisions: decisionsBeyond(approve, waits), feedback },
   };
   const made = { id: runId, ...mapStrings(fields, scrubber(start.cwd).hide) };
   checkCases([made], () => `The case of run ${runId}`);

@@ -22,10 +22,14 @@ const OPTIONS = ["name", "formerNames", "entry", "nodes", "edges", "reducers", "
  * Nodes that change a state, and edges that say which comes next. Only the changes are stored.
  *
  * @example
- * const graph = new Graph<{ n: number }>({ entry: "add", nodes: { add: ({ n }) => ({ n: n + 1 }) }, edges: { add: END } });
+ * const graph = new Graph({ entry: "add", nodes: { add: ({ n }: { n: number }) => ({ n: n + 1 }) }, edges: { add: END } });
  * const { n } = await graph.run({ n: 1 });
  */
-export class Graph<State extends object, Deps = unknown> extends Runnable<State, State, Deps> {
+export class Graph<State extends object, Deps = unknown, Name extends string = string> extends Runnable<
+  State,
+  State,
+  Deps
+> {
   readonly name: string;
   readonly entry: string;
   /** Each as a function that a test can call alone. */
@@ -37,8 +41,9 @@ export class Graph<State extends object, Deps = unknown> extends Runnable<State,
   readonly #maxSteps: number;
   readonly #shape: Shape;
 
-  constructor(definition: GraphDefinition<State, Deps>) {
+  constructor(named: GraphDefinition<State, Deps, Name>) {
     super((state, options) => this.#launch(state, options, { answer: finalState }));
+    const definition: GraphDefinition<State, Deps> = named;
     checkKeys("A Graph", definition, OPTIONS);
     this.#stateToStore = definition.stateToStore ?? ((state) => state);
     checkLimit("maxSteps", definition.maxSteps);

@@ -1,17 +1,16 @@
-import type { RunUsage } from "../core/outcome.ts";
-import type { Entry, EntryBody, EntryOf, Header, HistoryRef, RunStatus, Transcript } from "./entry.ts";
+import type { Entry, EntryBody, EntryOf, Header, HistoryRef, Rating, RunStatus, Transcript } from "./entry.ts";
+import type { Booking, LedgerQuery, LedgerSum } from "./ledger.ts";
+import type { Whose } from "./whose.ts";
 
 export type MaybePromise<T> = T | Promise<T>;
 
 export type RowStatus = RunStatus | "queued";
 
 /** What a run's header says of it, for queries. */
-export interface RunLabels {
+export interface RunLabels extends Whose {
   readonly kind: string;
   readonly name: string;
   readonly session?: string;
-  /** Whose data it is. */
-  readonly owner?: string;
   /** How its input begins. */
   readonly excerpt?: string;
   /** Which runners take it up: see `routeOf`. */
@@ -30,6 +29,10 @@ export interface RunRow extends RunLabels {
   readonly isCancelling?: boolean;
   /** When it can go on: its earliest deadline, or 0 once it has an answer. */
   readonly wakeAt?: number;
+  /** When to look whether people have been told of its waits. */
+  readonly notifyAt?: number;
+  /** The rating that its reply was last given. */
+  readonly feedback?: Rating;
   /** The number of its last entry. */
   readonly lastSeq: number;
   readonly createdAt: number;
@@ -37,15 +40,15 @@ export interface RunRow extends RunLabels {
   readonly updatedAt: number;
 }
 
-export interface RunFilter {
+export interface RunFilter extends Whose {
   readonly status?: RowStatus;
   /** Only runs that are queued, running or paused. */
   readonly isUnfinished?: boolean;
   /** Only runs with one of these routes. */
   readonly routes?: readonly string[];
   readonly session?: string;
-  readonly owner?: string;
   readonly program?: string;
+  readonly feedback?: Rating;
   /** Only runs that were made at or after `from`, and before `to`. */
   readonly from?: number;
   readonly to?: number;
@@ -53,14 +56,15 @@ export interface RunFilter {
   readonly search?: string;
   /** Only runs with a wait that has been answered since they were last claimed, or whose deadline is this or earlier. */
   readonly dueBy?: number;
+  /** Only runs whose `notifyAt` is this or earlier. */
+  readonly notifyBy?: number;
   /** Only runs that were made before the one with this id. */
   readonly after?: string;
   readonly limit?: number;
 }
 
-export interface SessionFilter {
-  /** A session belongs to the owner of the run that it points to. */
-  readonly owner?: string;
+/** A session belongs to the owner and the tenant of the run that it points to. */
+export interface SessionFilter extends Whose {
   /** Only names that sort after this one. */
   readonly after?: string;
   readonly limit?: number;
@@ -72,28 +76,6 @@ export type SessionHead = { readonly runId: string; readonly seq?: undefined } |
 export interface Lease {
   readonly runId: string;
   readonly epoch: number;
-}
-
-/** What a run has spent, by the day in UTC, as `2026-12-31`. */
-export type DailySpend = ReadonlyMap<string, RunUsage>;
-
-export const USAGE_GROUPS = ["owner", "program", "day"] as const;
-
-export interface UsageFilter {
-  /** One row is given for each combination of these. @default all three */
-  readonly by?: readonly (typeof USAGE_GROUPS)[number][];
-  readonly owner?: string;
-  readonly program?: string;
-  /** The first and the last day to count, in UTC, as `2026-12-31`. */
-  readonly from?: string;
-  readonly to?: string;
-}
-
-/** It has those of `owner`, `program` and `day` that it was grouped by. Runs of nobody's have no `owner`. */
-export interface UsageSum extends RunUsage {
-  readonly owner?: string;
-  readonly program?: string;
-  readonly day?: string;
 }
 
 /** The runs that were made in one span of time, which begins at `at`. */
@@ -130,20 +112,21 @@ export interface RowChange {
   readonly isCancelling?: boolean;
   /** A number is the latest time: an earlier one that the row has stays. */
   readonly wakeAt?: number | null;
+  readonly notifyAt?: number | null;
+  readonly feedback?: Rating;
 }
 
 export interface RunWrite {
   readonly runId: string;
   /** What the row must still be. "new" makes the run, whose id must be free. With neither, the run must only exist. */
-  readonly from?: "new" | { readonly epoch: number; readonly status?: RowStatus; readonly lastSeq?: number };
+  readonly from?: "new" | (Pick<RunRow, "epoch"> & Partial<Pick<RunRow, "status" | "lastSeq" | "notifyAt">>);
   /** Its first entry, in place of any that it has. */
   readonly header?: Header;
   /** Later entries to put in the place of those with the same `seq`, when the history that they refer to is erased. */
   readonly rewrite?: readonly EntryOf<"came_back">[];
   readonly append?: readonly EntryBody[];
   readonly set?: RowChange;
-  /** All that the run has spent. */
-  readonly spend?: DailySpend;
+  readonly spend?: Booking;
 }
 
 /** Points a session that is still at `from` to `to`. Without `from` it is new, and without `to` it is deleted. */
@@ -169,7 +152,11 @@ export interface Commit {
   readonly releases?: readonly Pick<Stretch, "runId" | "seq">[];
   readonly notices?: readonly Notice[];
   /** The owner must have fewer than `max` runs that are queued or running. */
-  readonly room?: { readonly owner: string; readonly max: number };
+  readonly room?: Whose & { readonly owner: string; readonly max: number };
+  /** Changes a setting that is still `from`. */
+  readonly setting?: { readonly name: string; readonly from: string | undefined; readonly to: string };
+  /** Takes a tenant or an owner out of the ledger. What an owner has spent stays in their tenant's total, as nobody's. */
+  readonly forget?: Whose;
   /** The session must have no queued message but these. */
   readonly mailbox?: { readonly session: string; readonly runIds: readonly string[] };
   /** The commit is safe from a power cut before it returns. */
@@ -192,6 +179,8 @@ export interface Channel {
 export interface Backend {
   /** Its whole path, if it is a file. */
   readonly file?: string;
+  /** Its URL without a password, if it is on a server. */
+  readonly url?: string;
   readonly channel?: Channel;
   /** Gives the number of the last entry of each of its `runs`, or `false` if anything was not as it expects. */
   commit(commit: Commit): MaybePromise<number[] | false>;
@@ -215,7 +204,7 @@ export interface Backend {
    * that is referred to, and the results of steps between them, in no order. This takes a fixed number of queries.
    */
   transcripts(ref: HistoryRef): MaybePromise<Map<string, EntryBody[]>>;
-  sumUsage(filter: UsageFilter & Required<Pick<UsageFilter, "by">>): MaybePromise<UsageSum[]>;
+  sumUsage(query: LedgerQuery): MaybePromise<LedgerSum[]>;
   /** Oldest first, for the spans of `spanMs` that have runs. Rows that only carry a message are not counted. */
   activity(filter: RunFilter, spanMs: number): MaybePromise<Activity[]>;
   /** The runs that have one of these among their `origins`. */

@@ -37,9 +37,19 @@ export function hasUnpricedTokens({ isCostPartial, costUsd, totalTokens }: RunUs
   return isCostPartial === true || (costUsd === undefined && totalTokens > 0);
 }
 
-export function checkLimits(limits: BudgetLimits): void {
-  checkKeys("A budget", limits, LIMITS);
-  for (const [name, value] of Object.entries(limits)) checkLimit(`budget.${name}`, value, 0);
+export function checkLimits(limits: BudgetLimits, what = "budget"): void {
+  checkKeys(`A ${what}`, limits, LIMITS);
+  for (const [name, value] of Object.entries(limits)) checkLimit(`${what}.${name}`, value, 0);
+}
+
+/** The limit that forbids another model call. */
+export function limitReached(limits: BudgetLimits, usage: RunUsage): StopReason | undefined {
+  const { maxModelCalls = Infinity, maxCostUsd = Infinity } = limits;
+  const { maxTokens = Infinity, maxUncachedTokens = Infinity } = limits;
+  const { modelCalls, totalTokens, cachedTokens, costUsd = 0 } = usage;
+  if (modelCalls >= maxModelCalls) return "max_model_calls";
+  if (totalTokens >= maxTokens || totalTokens - cachedTokens >= maxUncachedTokens) return "max_tokens";
+  return costUsd >= maxCostUsd ? "max_cost" : undefined;
 }
 
 /** JSON has no Infinity, so where a limit has to travel as JSON, this stands for none. */
@@ -108,16 +118,6 @@ export class Budget {
   /** @internal */
   charge(usage: RunUsage): void {
     this.#usage = addUsage(this.#usage, usage);
-  }
-
-  /** @internal The limit that forbids another model call. */
-  reached(): StopReason | undefined {
-    const { maxModelCalls = Infinity, maxCostUsd = Infinity } = this.limits;
-    const { maxTokens = Infinity, maxUncachedTokens = Infinity } = this.limits;
-    const { modelCalls, totalTokens, cachedTokens, costUsd = 0 } = this.#usage;
-    if (modelCalls >= maxModelCalls) return "max_model_calls";
-    if (totalTokens >= maxTokens || totalTokens - cachedTokens >= maxUncachedTokens) return "max_tokens";
-    return costUsd >= maxCostUsd ? "max_cost" : undefined;
   }
 }
 

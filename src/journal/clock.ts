@@ -17,3 +17,8 @@ export const REAL_CLOCK: Clock = {
     while (Date.now() < time) await sleep(time - Date.now(), signal);
   },
 };
+
+/** An entry has the real time of its writing. Under a test's clock, it needs this one too. */
+export function testTime(clock: Clock): number | undefined {
+  return clock === REAL_CLOCK ? undefined : clock.now();
+}

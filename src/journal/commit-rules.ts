@@ -17,14 +17,16 @@ interface Reader {
   session(name: string): SessionHead | undefined;
   dependents(runIds: readonly string[]): Dependents;
   /** How many of an owner's runs are queued or running. */
-  countActive(owner: string): number;
+  countActive(whose: NonNullable<Commit["room"]>): number;
+  setting(name: string): string | undefined;
 }
 
 export function canCommit(store: Reader, commit: Commit): boolean {
-  const { runs = [], sessions = [], deletions = [], room, mailbox } = commit;
+  const { runs = [], sessions = [], deletions = [], room, mailbox, setting } = commit;
   if (!runs.every((write) => isAsExpected(store.run(write.runId), write))) return false;
   if (!sessions.every(({ name, from }) => sameJson(store.session(name), from))) return false;
-  if (room && store.countActive(room.owner) >= room.max) return false;
+  if (room && store.countActive(room) >= room.max) return false;
+  if (setting && store.setting(setting.name) !== setting.from) return false;
   const queued = mailbox ? store.runs({ session: mailbox.session, status: "queued" }) : [];
   if (queued.some(({ id }) => !mailbox?.runIds.includes(id))) return false;
 
@@ -41,8 +43,8 @@ export function canCommit(store: Reader, commit: Commit): boolean {
 
 export function isAsExpected(row: RunRow | undefined, { from }: RunWrite): boolean {
   if (from === "new" || !row) return from === "new" && !row;
-  const { epoch = row.epoch, status = row.status, lastSeq = row.lastSeq } = from ?? {};
-  return epoch === row.epoch && status === row.status && lastSeq === row.lastSeq;
+  const { epoch = row.epoch, status = row.status, lastSeq = row.lastSeq, notifyAt = row.notifyAt } = from ?? {};
+  return epoch === row.epoch && status === row.status && lastSeq === row.lastSeq && notifyAt === row.notifyAt;
 }
 
 function canDelete(store: Reader, { runs = [], sessions = [], deletions = [], releases = [] }: Commit): boolean {
@@ -69,8 +71,19 @@ export function changedRow<Row extends Omit<RunRow, "id" | "kind" | "name" | "la
   change: RowChange,
 ): Row {
   const { status = row.status, epoch = row.epoch, driver = row.driver, isCancelling = row.isCancelling } = change;
+  const { notifyAt = row.notifyAt, feedback = row.feedback } = change;
   const updatedAt = change.status === undefined ? row.updatedAt : Date.now();
-  return { ...row, status, epoch, driver: driver ?? undefined, isCancelling, wakeAt: wakeTime(row, change), updatedAt };
+  return {
+    ...row,
+    status,
+    epoch,
+    driver: driver ?? undefined,
+    isCancelling,
+    wakeAt: wakeTime(row, change),
+    notifyAt: notifyAt ?? undefined,
+    feedback,
+    updatedAt,
+  };
 }
 
 function wakeTime({ wakeAt: stored }: Pick<RunRow, "wakeAt">, { wakeAt }: RowChange): number | undefined {

@@ -1,9 +1,11 @@
 import { ConfigError } from "../core/errors.ts";
+import { checkName } from "../core/options.ts";
 import { isRecord, type JsonObject, sameJson, whyNotJson } from "../util/json.ts";
 import { type Decision, needsPerson, type Wait } from "../core/outcome.ts";
 import { redactJson, type Redactor, redactorsFor, redactText } from "../core/redaction.ts";
-import type { Clock } from "./clock.ts";
+import { type Clock, testTime } from "./clock.ts";
 import { deliver, type Hold } from "./journal.ts";
+import { isOwnApproval } from "./keys.ts";
 import type { Past } from "./past.ts";
 
 /** Refuses a decision that does not answer the wait, so that "no" can never be taken for a yes. */
@@ -26,9 +28,19 @@ export function checkDecision(wait: Wait, decision: unknown): Decision {
   const verdict = typeof reason === "string" ? { approved, reason } : { approved };
   if (!approved || edited === undefined) return verdict;
   if (wait.kind !== "approval") throw refuse("no arguments, as it repeats a step");
+  if (isOwnApproval(wait)) throw refuse("a yes or a no without arguments, as its code goes on with what it has shown");
   if (!isRecord(edited) || whyNotJson(edited)) throw refuse("arguments that are a JSON object");
   // `whyNotJson` has passed it.
   return { ...verdict, arguments: edited as JsonObject };
+}
+
+/** Who has given a decision, if it says so itself. */
+export function giverOf(decision: unknown): string | undefined {
+  const by = isRecord(decision) ? decision.by : undefined;
+  if (by === undefined) return undefined;
+  checkName("by", by);
+  // It has been checked.
+  return by as string;
 }
 
 /** A tool never gets other arguments than a person gave it, so an edit with private text is refused. */
@@ -50,11 +62,17 @@ export function isExpired({ deadline = Infinity }: Wait, clock: Clock): boolean 
   return clock.now() >= deadline;
 }
 
+export interface GivenAnswer {
+  readonly waitId: string;
+  readonly decision: Decision;
+  readonly by?: string;
+}
+
 /** Delivers a decision without driving the run. Returns whether it is the one that stands. */
 export async function decide(
   hold: Hold & { readonly clock: Clock },
   { waits, redacts }: Past,
-  [waitId, decision]: readonly [string, Decision],
+  { waitId, decision, by = giverOf(decision) }: GivenAnswer,
   ownRedactors: readonly Redactor[] = [],
 ): Promise<boolean> {
   const wait = waits.get(waitId)?.wait;
@@ -63,7 +81,8 @@ export async function decide(
     throw new ConfigError("wait_not_found", `Run ${hold.runId} has no wait "${waitId}". ${known}`);
   }
   const checked = redactDecision([...redactorsFor(redacts), ...ownRedactors], checkDecision(wait, decision));
-  const standing = await deliver(hold, { key: waitId, decision: isExpired(wait, hold.clock) ? undefined : checked });
+  const answer = isExpired(wait, hold.clock) ? {} : { decision: checked, by };
+  const standing = await deliver(hold, { key: waitId, ...answer, sentAt: testTime(hold.clock) });
   const verdict = (each: Decision | undefined): unknown =>
     typeof each === "object" ? [each.approved, each.arguments ?? null] : each;
   return sameJson(verdict(standing.decision), verdict(checked));

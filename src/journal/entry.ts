@@ -5,11 +5,14 @@ import type { ModelSettings } from "../core/settings.ts";
 import type { RedactionRule } from "../core/redaction.ts";
 import type { BudgetLimits } from "./budget.ts";
 import type { Maskable } from "./masking.ts";
+import type { Quota } from "./quota.ts";
 import type { StoredError } from "./stored-error.ts";
 
 // Everything in this file is stored. A change needs a new format version and a migration: see docs/store-format.md.
 
 export type StepKind = "step" | "model" | "tool" | "node";
+
+export type Rating = "good" | "bad";
 
 /** The first `length` messages (or all) of the transcript in entry `seq` of a run. */
 export interface HistoryRef {
@@ -90,7 +93,9 @@ export interface Header extends Maskable {
   readonly usesOwnHistory?: boolean;
   /** Whose data the run is. */
   readonly owner?: string;
+  readonly tenant?: string;
   readonly budget?: BudgetLimits;
+  readonly quotas?: readonly Quota[];
   /** Those that the run was given, over its agent's. */
   readonly settings?: ModelSettings;
   /** The agent that begins, where an earlier handoff has left another in charge. */
@@ -175,6 +180,8 @@ export interface StepStart extends Maskable {
 /** `retries` has the errors after which a model call started over. */
 export type StepEnd = Maskable & {
   readonly spend?: RunUsage;
+  /** When that was spent, where its run goes by a test's clock. */
+  readonly spentAt?: number;
   readonly retries?: readonly string[];
 } /** `route` is the label that a node's edge gave. */ & (
     | {
@@ -186,16 +193,21 @@ export type StepEnd = Maskable & {
         readonly isRedacted?: true;
       }
     | { readonly type: "failed"; readonly error: StoredError }
-    /** A pause inside it, or else what it was `haltedBy`. Its body is entered again on resume. */
-    | { readonly type: "suspended"; readonly haltedBy?: InnerEnding }
+    /** A pause inside it, what it was `haltedBy`, or a failure after which it `willRetry`. Its body is entered again. */
+    | { readonly type: "suspended"; readonly haltedBy?: InnerEnding; readonly willRetry?: true }
     /** Cancelled, so nobody knows whether it took effect. */
     | { readonly type: "interrupted" }
   );
 
 export type EntryBody =
   | ({ readonly type: "opened" } & Header)
-  /** With `budget`, the run has other limits from here on. `afterDeath` says that its last process never let go of it. */
-  | { readonly type: "resumed"; readonly budget?: BudgetLimits; readonly afterDeath?: true }
+  /** With `budget` or `quotas`, the run has other limits from here on. `afterDeath` says that its last process never let go of it. */
+  | {
+      readonly type: "resumed";
+      readonly budget?: BudgetLimits;
+      readonly quotas?: readonly Quota[];
+      readonly afterDeath?: true;
+    }
   /** The run is in the mailbox again: a person has `asked` for it to be resumed, or else it waits for its session. */
   | { readonly type: "queued"; readonly asked?: true; readonly budget?: BudgetLimits }
   /**
@@ -218,6 +230,10 @@ export type EntryBody =
     }
   /** The session has dropped the run's message, so the run can never go on. */
   | { readonly type: "dropped" }
+  /** The application has been told of this wait. */
+  | { readonly type: "notified"; readonly waitId: string }
+  /** What somebody thinks of the run's reply. */
+  | { readonly type: "feedback"; readonly rating: Rating; readonly comment?: string; readonly by?: string }
   /** The answer of the turn at `key` does not fit the schema, and the model is given this `feedback`. */
   | { readonly type: "refused"; readonly key: string; readonly feedback: Message }
   /**
@@ -269,11 +285,13 @@ export type EntryBody =
       readonly type: "answered";
       readonly key: string;
       readonly decision?: Decision;
+      /** Who has given the decision. */
+      readonly by?: string;
       readonly signalKey?: string;
       readonly withdraws?: string;
       readonly held?: readonly string[];
       readonly channel?: string;
-      /** When a signal was sent, where its run goes by a test's clock. */
+      /** When it was given, where its run goes by a test's clock. */
       readonly sentAt?: number;
       readonly value?: Json;
     };

@@ -1,14 +1,15 @@
 import { errorMessage, StoreError } from "../core/errors.ts";
 import type { Json } from "../util/json.ts";
-import type { Decision } from "../core/outcome.ts";
+import { needsPerson } from "../core/outcome.ts";
 import { type Backend, type Commit, joinCommits, type Lease, type RunRow, type RunWrite } from "./backend.ts";
-import type { BudgetLimits } from "./budget.ts";
 import { watchForCancel } from "./cancel-watch.ts";
 import { LEASE_MS, newDriver, releaseDriver } from "./driver.ts";
 import type { EntryBody, EntryOf, Header } from "./entry.ts";
 import { firstEpoch } from "./epoch.ts";
 import type { Masking } from "./masking.ts";
-import { addDailySpend, Past } from "./past.ts";
+import { Past } from "./past.ts";
+import { isSpent } from "./quota.ts";
+import { whose } from "./whose.ts";
 
 /** A write is a sign of life too, for code that keeps the heartbeat's timer from firing. It is recorded this often. */
 const WRITE_BEAT_MS = 1000;
@@ -20,6 +21,12 @@ export interface Hold {
   readonly masking: Masking;
 }
 
+/** How a wait is to end. With neither a decision nor a signal, its time has run out. */
+export type Answer = Pick<
+  EntryOf<"answered">,
+  "key" | "decision" | "by" | "sentAt" | "signalKey" | "withdraws" | "held"
+>;
+
 /** One process's hold on one stored run: what happened before, and the right to append. */
 export class Journal {
   readonly past: Past;
@@ -28,6 +35,8 @@ export class Journal {
   broken: Error | undefined;
   /** Whether this process has added anything. */
   hasWritten = false;
+  /** The answers to waits that have been stored since this process took the run, as far as `catchUp` has read. */
+  readonly lateAnswers = new Map<string, EntryOf<"answered">>();
   /** In a fork that asks first, the steps that a person has approved. That covers the steps directly inside them. */
   approvedSteps: Set<string> | undefined;
   /** What the model is told in place of making a call again, by the call's signature. It holds at any depth. */
@@ -40,6 +49,8 @@ export class Journal {
   readonly #lease: Lease;
   readonly #driver: string | undefined;
   readonly #heartbeat: ReturnType<typeof setInterval> | undefined;
+  readonly #openWaits = new Set<string>();
+  readonly #heldSince = Date.now();
   #beatAt = Date.now();
   /** The last entry that has been looked at for what others have written. */
   #readUpTo: number;
@@ -51,6 +62,7 @@ export class Journal {
     this.masking.readsFormat1 = past.header.format === undefined;
     this.past = past;
     this.#readUpTo = past.lastSeq;
+    for (const id of past.waits.keys()) if (!past.answers.has(id)) this.#openWaits.add(id);
     this.#lease = { runId: hold.runId, epoch: claim?.epoch ?? -1 };
     this.#driver = claim?.driver;
     if (!claim) return;
@@ -84,13 +96,17 @@ export class Journal {
   }
 
   /** Takes over a run, which fences off its last driver. Gives nothing if the run is no longer as `row` says. */
-  static async claim(hold: Hold, row: RunRow, budget?: BudgetLimits): Promise<Journal | undefined> {
+  static async claim(
+    hold: Hold,
+    row: RunRow,
+    limits: Pick<EntryOf<"resumed">, "budget" | "quotas"> = {},
+  ): Promise<Journal | undefined> {
     const { backend, runId, masking } = hold;
     const epoch = row.epoch + 1;
     const afterDeath = (row.status === "running" && row.driver !== undefined) || undefined;
     return driving(async (driver) => {
       const set = { status: "running", epoch, driver, wakeAt: null } as const;
-      const write: RunWrite = { runId, from: asItIs(row), append: [{ type: "resumed", budget, afterDeath }], set };
+      const write: RunWrite = { runId, from: asItIs(row), append: [{ type: "resumed", ...limits, afterDeath }], set };
       if (!(await backend.commit({ runs: [write] }))) return undefined;
       return new Journal(hold, await readPast(backend, runId, masking), { epoch, driver });
     });
@@ -108,8 +124,10 @@ export class Journal {
   /** A step's start is not appended once the run has been cancelled. The run is then aborted, and this gives `false`. */
   async append(entry: EntryBody, sync = false): Promise<boolean> {
     if (this.broken) throw this.broken;
-    if ("spend" in entry && entry.spend) addDailySpend(this.past.dailySpend, entry.spend, Date.now());
     if (Date.now() - this.#beatAt > WRITE_BEAT_MS) void this.#beat();
+    if (entry.type === "waiting") this.#openWaits.add(entry.key);
+    const more = this.#changesWith(entry);
+    if (more) return (await this.commit({ append: [entry], ...more })) !== undefined;
     try {
       if (await this.#backend.append(this.#lease, this.masking.mask(entry), { sync })) {
         // A resume that gets no further than before says again how its nested runs ended.
@@ -148,19 +166,20 @@ export class Journal {
       for (const entry of await this.#backend.entries(this.#lease.runId, this.#readUpTo)) {
         if (entry.seq <= this.#readUpTo) continue;
         this.#readUpTo = entry.seq;
-        // The answers to waits reach the code that waits through `answer`.
-        if (entry.type !== "answered" || entry.channel !== undefined) this.past.addFromOutside(entry);
+        if (entry.type === "answered" && entry.channel === undefined) this.lateAnswers.set(entry.key, entry);
+        else this.past.addFromOutside(entry);
       }
     } catch (error) {
       throw this.#break(error);
     }
   }
 
-  /** Returns the answer that stands, which is another's if that came first. No decision means that the wait expired. */
-  async answer(key: string, decision: Decision | undefined, signalKey?: string): Promise<EntryOf<"answered">> {
+  /** Returns the answer that stands, which is another's if that came first. */
+  async answer(answer: Answer): Promise<EntryOf<"answered">> {
     try {
       const hold = { backend: this.#backend, runId: this.#lease.runId, masking: this.masking };
-      return await deliver(hold, { key, decision, signalKey });
+      this.#openWaits.delete(answer.key);
+      return await deliver(hold, answer);
     } catch (error) {
       throw this.#break(error);
     }
@@ -171,22 +190,45 @@ export class Journal {
     await this.#backend.answer(this.#lease.runId, { type: "answered", ...signal });
   }
 
-  /** Reserves the first signal on the channel that no wait has received, unless it came after the deadline. */
-  async takeSignal(channel: string, deadline = Infinity): Promise<EntryOf<"answered"> | undefined> {
-    const { past } = this;
-    await this.catchUp();
-    for (const signal of past.openSignals.values()) {
-      if (signal.channel !== channel || (signal.sentAt ?? signal.at) > deadline) continue;
-      past.openSignals.delete(signal.key);
-      return signal;
+  /** The first signal on the channel that no wait has received, unless it came after the deadline. */
+  firstSignal(channel: string, deadline = Infinity): EntryOf<"answered"> | undefined {
+    for (const signal of this.past.openSignals.values()) {
+      if (signal.channel === channel && (signal.sentAt ?? signal.at) <= deadline) return signal;
     }
     return undefined;
+  }
+
+  /** The ids of the waits inside a step that this process has not seen end. */
+  waitsUnder(key: string): string[] {
+    return [...this.#openWaits].filter((id) => id.startsWith(`${key}/`));
+  }
+
+  /** Whether one of the run's quotas forbids another model call. */
+  async isOverQuota(now: number): Promise<boolean> {
+    const { quotas, header } = this.past;
+    try {
+      for (const quota of quotas) if (await isSpent(this.#backend, quota, { ...whose(header), now })) return true;
+      return false;
+    } catch (error) {
+      throw this.#break(error);
+    }
   }
 
   close(): void {
     clearInterval(this.#heartbeat);
     this.#unwatch?.();
     if (this.#driver !== undefined) releaseDriver(this.#driver);
+  }
+
+  /** What has to be stored in one transaction with this entry. */
+  #changesWith(entry: EntryBody): Pick<RunWrite, "set" | "spend"> | undefined {
+    if (entry.type === "waiting" && needsPerson(entry.wait)) return { set: { notifyAt: 0 } };
+    if (!("spend" in entry) || !entry.spend) return undefined;
+    const { past } = this;
+    const elapsedMs = (past.elapsedMs.get("") ?? 0) + Date.now() - this.#heldSince;
+    past.addSpend(entry.spend, { at: entry.spentAt ?? Date.now(), elapsedMs });
+    // Quotas have to see each call at once. Any other run books its calls when it ends or pauses, which costs less.
+    return past.quotas.length > 0 || past.header.tenant !== undefined ? { spend: past.booking } : undefined;
   }
 
   async #beat(): Promise<void> {
@@ -243,10 +285,7 @@ export function otherOwner(what: string): StoreError {
   return new StoreError("owner_mismatch", `${what} belongs to another owner. Use another name for this one.`);
 }
 
-export async function deliver(
-  { backend, runId, masking }: Hold,
-  answer: Pick<EntryOf<"answered">, "key" | "decision" | "signalKey" | "withdraws" | "held">,
-): Promise<EntryOf<"answered">> {
+export async function deliver({ backend, runId, masking }: Hold, answer: Answer): Promise<EntryOf<"answered">> {
   const standing = await backend.answer(runId, masking.mask({ type: "answered", ...answer } as const));
   if (standing?.type !== "answered") throw runNotFound(runId);
   return masking.reveal(standing);

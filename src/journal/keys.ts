@@ -64,6 +64,16 @@ export function stepOfWait(waitId: string): string {
   return waitId.replace(/:(rerun-\d+|approval)$/, "").replace(/approval-(\d+)$/, "tool-$1");
 }
 
+/** The key of a `context.approve`, which must not look like that of a call's approval. */
+export function ownApprovalName(key: string): string {
+  return key.replace(/(approval)-(\d+)$/, "$1%2D$2");
+}
+
+/** Whether the code itself has asked for this approval, so that no call or step waits for it. */
+export function isOwnApproval({ kind, id }: { readonly kind: string; readonly id: string }): boolean {
+  return kind === "approval" && stepOfWait(id) === id;
+}
+
 /** The model's call that a step belongs to. A try that hooks have made is a step inside that call. */
 export function callOfStep(key: string): string {
   return key.replace(/(tool-\d+)\/tool-\d+$/, "$1");

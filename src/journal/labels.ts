@@ -2,6 +2,7 @@
 import { record } from "../util/wire-values.ts";
 import type { RunLabels, RunRow } from "./backend.ts";
 import type { Header } from "./entry.ts";
+import { ownerKey } from "./whose.ts";
 
 /** The kind of a message that no program has begun. */
 export const QUEUED = "queued";
@@ -13,8 +14,8 @@ export const APPENDED = "appended";
 const EXCERPT_CHARS = 200;
 
 export function labelsOf(header: Header): RunLabels {
-  const { kind, name, session, owner, whenBusy } = header;
-  return { kind, name, session, owner, whenBusy, route: routeOf(header), excerpt: excerptOf(header) };
+  const { kind, name, session, owner, tenant, whenBusy } = header;
+  return { kind, name, session, owner, tenant, whenBusy, route: routeOf(header), excerpt: excerptOf(header) };
 }
 
 /** The routes of the runs that a server has by a key of its `agents`, a worker by one of its `programs`, and any other by name. */
@@ -28,6 +29,11 @@ export const ROUTES = {
 
 export function isSubmitted({ route }: Pick<RunRow, "route">): boolean {
   return route?.startsWith(ROUTES.submitted("")) === true;
+}
+
+/** Nobody is there to see a run fail that a schedule has begun. */
+export function isScheduled({ options }: Pick<Header, "options">): boolean {
+  return record(options).schedule !== undefined;
 }
 
 /** Nobody takes up the runs of the command or of an eval unasked, so those have no route. */
@@ -50,15 +56,25 @@ export function routeOf({
 export const ORIGINS = {
   run: (id: string): string => `run:${id}`,
   session: (name: string): string => `session:${name}`,
+  /** An owner of this name, in any tenant. */
   owner: (name: string): string => `owner:${name}`,
+  tenant: (name: string): string => `tenant:${name}`,
+  member: (owner: string, tenant: string): string => `member:${ownerKey({ owner, tenant })}`,
 };
 
 /** The origins of a copy of this run. Its session and its owner are among them, as the run itself may be pruned first. */
-export function originsOfCopy({ id, session, owner }: Pick<RunRow, "id" | "session" | "owner">): string[] {
+export function originsOfCopy({
+  id,
+  session,
+  owner,
+  tenant,
+}: Pick<RunRow, "id" | "session" | "owner" | "tenant">): string[] {
   return [
     ORIGINS.run(id),
     ...(session === undefined ? [] : [ORIGINS.session(session)]),
     ...(owner === undefined ? [] : [ORIGINS.owner(owner)]),
+    ...(tenant === undefined ? [] : [ORIGINS.tenant(tenant)]),
+    ...(owner === undefined || tenant === undefined ? [] : [ORIGINS.member(owner, tenant)]),
   ];
 }
 

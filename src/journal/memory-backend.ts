@@ -3,7 +3,6 @@ import {
   type Backend,
   baseOf,
   type Commit,
-  type DailySpend,
   type Dependents,
   type Lease,
   type Notice,
@@ -15,12 +14,14 @@ import {
   type SessionHead,
   type Stretch,
   transcriptOf,
-  type UsageSum,
 } from "./backend.ts";
 import { addUsage, hasUnpricedTokens, NO_USAGE } from "./budget.ts";
 import { canCommit, changedRow } from "./commit-rules.ts";
 import type { Entry, EntryBody, HistoryRef } from "./entry.ts";
 import { APPENDED, isUnfinished, JOINED, labelsOf } from "./labels.ts";
+import type { DailySpend, LedgerQuery, LedgerSum } from "./ledger.ts";
+import { fits, MemoryLedger } from "./memory-ledger.ts";
+import type { Whose } from "./whose.ts";
 
 interface HeldRun {
   readonly number: number;
@@ -42,11 +43,12 @@ export class MemoryBackend implements Backend {
   /** Oldest first. Each message asks for the unfinished runs of its session, and must not pay for the others. */
   readonly #unfinished = new Set<HeldRun>();
   readonly #notices = new Map<string, Notice>();
+  readonly #ledger = new MemoryLedger();
   #made = 0;
 
   commit(commit: Commit): number[] | false {
     if (!canCommit(this, commit)) return false;
-    const { runs = [], sessions = [], deletions = [], releases = [], notices = [] } = commit;
+    const { runs = [], sessions = [], deletions = [], releases = [], notices = [], setting, forget } = commit;
     const lastSeqs = runs.map((write) => this.#write(write));
     for (const { name, to } of sessions) {
       if (to) this.#sessions.set(name, to);
@@ -59,6 +61,8 @@ export class MemoryBackend implements Backend {
       this.#runs.delete(runId);
     }
     for (const notice of notices) this.#notices.set(notice.runId, notice);
+    if (setting) this.putSetting(setting.name, setting.to);
+    if (forget) this.#ledger.forget(forget);
     return lastSeqs;
   }
 
@@ -100,6 +104,7 @@ export class MemoryBackend implements Backend {
 
   runs(filter: RunFilter): RunRow[] {
     const { status, session, owner, program, from = 0, to = Infinity, search, dueBy, routes, after, limit } = filter;
+    const { tenant, feedback, notifyBy } = filter;
     const rows = Array.from(
       filter.isUnfinished ? this.#unfinishedInOrder() : this.#runs.values(),
       ({ row }) => row,
@@ -107,6 +112,8 @@ export class MemoryBackend implements Backend {
     return rows
       .slice(rows.findIndex(({ id }) => id === after) + 1)
       .filter((row) => fits(row.status, status) && fits(row.session, session) && fits(row.owner, owner))
+      .filter((row) => fits(row.tenant, tenant) && fits(row.feedback, feedback))
+      .filter(({ notifyAt = Infinity }) => notifyBy === undefined || notifyAt <= notifyBy)
       .filter(({ name, createdAt }) => fits(name, program) && createdAt >= from && createdAt < to)
       .filter((row) => !search || searchedText(row).includes(search.toLowerCase()))
       .filter(({ route = "" }) => !routes || routes.includes(route))
@@ -129,20 +136,8 @@ export class MemoryBackend implements Backend {
     return new Map([[placeKey(ref), needed]]);
   }
 
-  sumUsage({ by, owner, program, from = "", to = "9" }: Parameters<Backend["sumUsage"]>[0]): UsageSum[] {
-    const sums = new Map<string, UsageSum>();
-    for (const { row, spend = [] } of this.#runs.values()) {
-      for (const [day, usage] of spend) {
-        if (!fits(row.owner, owner) || !fits(row.name, program) || day < from || day > to) continue;
-        const all = { owner: row.owner, program: row.name, day };
-        const group = Object.fromEntries(
-          by.flatMap((field) => (all[field] === undefined ? [] : [[field, all[field]]])),
-        );
-        const key = JSON.stringify(group);
-        sums.set(key, { ...group, ...addUsage(sums.get(key) ?? NO_USAGE, usage) });
-      }
-    }
-    return [...sums.values()];
+  sumUsage(query: LedgerQuery): LedgerSum[] {
+    return this.#ledger.sum(query);
   }
 
   activity(filter: RunFilter, spanMs: number): Activity[] {
@@ -201,9 +196,9 @@ export class MemoryBackend implements Backend {
 
   probe(): void {}
 
-  countActive(owner: string): number {
+  countActive({ owner, tenant }: Whose): number {
     return this.runs({ owner, isUnfinished: true }).filter(
-      (row) => row.status !== "paused" && row.whenBusy !== "append",
+      (row) => row.tenant === tenant && row.status !== "paused" && row.whenBusy !== "append",
     ).length;
   }
 
@@ -211,9 +206,10 @@ export class MemoryBackend implements Backend {
     return this.#sessions.get(name);
   }
 
-  sessions({ owner, after = "", limit }: SessionFilter): string[] {
+  sessions({ owner, tenant, after = "", limit }: SessionFilter): string[] {
     const found = [...this.#sessions].filter(
-      ([name, { runId }]) => name > after && fits(this.run(runId)?.owner, owner),
+      ([name, { runId }]) =>
+        name > after && fits(this.run(runId)?.owner, owner) && fits(this.run(runId)?.tenant, tenant),
     );
     return found
       .map(([name]) => name)
@@ -241,7 +237,10 @@ export class MemoryBackend implements Backend {
     }
     for (const entry of append) noteStretch(run, entry, push(run, entry));
     run.row = { ...changedRow(run.row, set), ...(header && labelsOf(header)), lastSeq: run.lines.length };
-    run.spend = spend ?? run.spend;
+    if (spend) {
+      this.#ledger.book(spend, run.spend ?? new Map());
+      run.spend = new Map(spend.days);
+    }
     run.origins ??= header?.origins;
     if (isUnfinished(run.row)) this.#unfinished.add(run);
     else this.#unfinished.delete(run);
@@ -277,10 +276,6 @@ function noteStretch({ row: { id: runId }, stretches }: HeldRun, entry: EntryBod
 
 function searchedText({ id, name, session, owner, excerpt }: RunRow): string {
   return [id, name, session, owner, excerpt].join(" ").toLowerCase();
-}
-
-function fits(value: string | undefined, wanted: string | undefined): boolean {
-  return wanted === undefined || value === wanted;
 }
 
 function push(run: HeldRun, entry: EntryBody): number {

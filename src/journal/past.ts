@@ -5,7 +5,9 @@ import type { RedactionRule } from "../core/redaction.ts";
 import { sameJson } from "../util/json.ts";
 import { addUsage, type BudgetLimits, type Earlier, NO_USAGE } from "./budget.ts";
 import type { Entry, EntryOf, KeptCall, StepEnd, StepStart, Transcript } from "./entry.ts";
+import { addSpent, type Booking, dayOf, NOTHING_SPENT, type Spent } from "./ledger.ts";
 import { callsTalkedPast } from "./older-formats.ts";
+import type { Quota } from "./quota.ts";
 import { isUnstorableResult } from "./stored-error.ts";
 
 export interface PastStep {
@@ -17,6 +19,8 @@ export interface PastStep {
   /** The sequence number of `end`. */
   endedAt?: number;
   attempts: number;
+  /** How many of its tries have failed and were to be retried, since it last ended for good. */
+  failedTries: number;
   /** The sequence number of its last start. */
   readonly startedAt: number;
 }
@@ -36,6 +40,7 @@ export class Past {
   lastSeq = 0;
   /** The limits that the run was last given. */
   limits: BudgetLimits | undefined;
+  quotas: readonly Quota[] = [];
   readonly steps = new Map<string, PastStep>();
   readonly nested = new Map<string, EntryOf<"nested">>();
   readonly nestedEnds = new Map<string, EntryOf<"nested_ended">>();
@@ -49,8 +54,10 @@ export class Past {
   /** Spend and running time by scope path; "" is the whole run. */
   readonly usage = new Map<string, RunUsage>();
   readonly elapsedMs = new Map<string, number>();
-  /** The run's driver goes on adding to this. */
-  readonly dailySpend = new Map<string, RunUsage>();
+  /** The waits that the application has been told of. */
+  readonly notified = new Set<string>();
+  /** Oldest first. */
+  readonly feedback: EntryOf<"feedback">[] = [];
   /** The feedback on each answer that did not fit its schema, by the key of its turn. */
   readonly refusals = new Map<string, Message>();
   /** The keys of the calls that the conversation has gone on without. */
@@ -77,6 +84,9 @@ export class Past {
   deaths = 0;
   /** When the outage began that it last slept through, unless it has finished a step since. */
   outageSince: number | undefined;
+  readonly #dailySpend = new Map<string, Spent>();
+  /** How much of the run's time is in `#dailySpend`. */
+  #bookedMs = 0;
   #namesByScope: Map<string, Set<string>> | undefined;
   readonly #timesToReach = new Map<string, number>();
   /** When each scope was last entered. */
@@ -97,6 +107,21 @@ export class Past {
       usage: this.usage.get(path) ?? NO_USAGE,
       elapsedMs: this.elapsedMs.get(path) ?? 0,
     };
+  }
+
+  /** All that the run has spent. A fork is the staff's experiment, so its owner does not pay for it. */
+  get booking(): Booking | undefined {
+    const { owner, tenant, name, forkedFrom } = this.header;
+    const account = { owner: forkedFrom ? undefined : owner, tenant };
+    return this.#dailySpend.size > 0 ? { account, program: name, days: new Map(this.#dailySpend) } : undefined;
+  }
+
+  /** The run's driver goes on adding what it spends. `elapsedMs` is all the time that the run has worked by then. */
+  addSpend(usage: RunUsage, { at, elapsedMs }: { at: number; elapsedMs: number }): void {
+    const day = dayOf(at);
+    const spent = { ...usage, timeMs: elapsedMs - this.#bookedMs };
+    this.#dailySpend.set(day, addSpent(this.#dailySpend.get(day) ?? NOTHING_SPENT, spent));
+    this.#bookedMs = elapsedMs;
   }
 
   /** The names directly under `path` that steps were begun at or in. */
@@ -157,6 +182,8 @@ export class Past {
   #add(entry: Entry): void {
     this.lastSeq = entry.seq;
     if (entry.type === "answered" || entry.type === "stepped_aside") return this.addFromOutside(entry);
+    if (entry.type === "notified") return void this.notified.add(entry.waitId);
+    if (entry.type === "feedback") return void this.feedback.push(entry);
     if (entry.type === "resumed" || entry.type === "queued" || entry.type === "dropped") this.#seenAt.clear();
     const scopes = "key" in entry ? enclosing(entry.key) : [""];
     if (entry.type === "nested") scopes.push(entry.key);
@@ -169,6 +196,7 @@ export class Past {
       case "queued":
         if (entry.type === "opened") this.#addRules(entry.redacts);
         this.limits = entry.budget ?? this.limits;
+        if (entry.type !== "queued") this.quotas = entry.quotas ?? this.quotas;
         this.isCancelled = false;
         this.isAsked = entry.type === "queued" && entry.asked === true;
         if (entry.type === "resumed" && entry.afterDeath) this.deaths++;
@@ -194,8 +222,13 @@ export class Past {
       case "waiting":
         return void this.waits.set(entry.key, entry);
       case "started": {
-        const attempts = (this.steps.get(entry.key)?.attempts ?? 0) + 1;
-        return void this.steps.set(entry.key, { start: entry, attempts, startedAt: entry.seq });
+        const { attempts = 0, failedTries = 0 } = this.steps.get(entry.key) ?? {};
+        return void this.steps.set(entry.key, {
+          start: entry,
+          attempts: attempts + 1,
+          failedTries,
+          startedAt: entry.seq,
+        });
       }
       case "ended":
         return this.#end(entry);
@@ -245,12 +278,14 @@ export class Past {
   #endStep(entry: StepEnd & { key: string; seq: number; at: number }, scopes: readonly string[]): void {
     const step = this.steps.get(entry.key);
     if (step) Object.assign(step, { end: entry, endedAt: entry.seq });
+    if (step && entry.type === "suspended" && entry.willRetry) step.failedTries++;
+    if (step && entry.type === "failed") step.failedTries = 0;
     if (entry.type === "finished") {
       this.deaths = 0;
       this.outageSince = undefined;
     }
     if (!entry.spend) return;
-    addDailySpend(this.dailySpend, entry.spend, entry.at);
+    this.addSpend(entry.spend, { at: entry.spentAt ?? entry.at, elapsedMs: this.elapsedMs.get("") ?? 0 });
     for (const path of scopes) this.usage.set(path, addUsage(this.usage.get(path) ?? NO_USAGE, entry.spend));
   }
 
@@ -280,11 +315,6 @@ export function checkedHeader(runId: string, entries: readonly Entry[]): EntryOf
     throw new StoreError("store_corrupt", `Run ${runId} has entries missing. Restore the store from a backup.`);
   }
   return header;
-}
-
-export function addDailySpend(days: Map<string, RunUsage>, spend: RunUsage, at: number): void {
-  const day = new Date(at).toISOString().slice(0, 10);
-  days.set(day, addUsage(days.get(day) ?? NO_USAGE, spend));
 }
 
 function scopeOfKey(key: string): string {

@@ -5,7 +5,7 @@ import type { Message } from "../core/message.ts";
 import { checkKeys, checkLimit, checkName } from "../core/options.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
 import type { Backend } from "./backend.ts";
-import type { CallFacts, Entry, InnerEnding, KeptCall, StepKind } from "./entry.ts";
+import type { CallFacts, Entry, InnerEnding, KeptCall, Rating, StepKind } from "./entry.ts";
 import { runNotFound } from "./journal.ts";
 import { QUEUED } from "./labels.ts";
 import { metadataOf } from "./metadata.ts";
@@ -35,6 +35,7 @@ export type RunRecordBody =
       readonly input: Json;
       readonly session?: string;
       readonly owner?: string;
+      readonly tenant?: string;
       /** A graph's nodes and edges. */
       readonly shape?: Json;
       /** The folder that the run was started in. */
@@ -131,11 +132,17 @@ export type RunRecordBody =
       readonly reason?: StopReason;
     }
   | { readonly type: "wait"; readonly wait: Wait }
-  /** With no decision and no signal, its time ran out. */
+  /** The handler's `notify` has been told of the wait with this id. */
+  | { readonly type: "notified"; readonly id: string }
+  /** What somebody thinks of the run's reply. */
+  | { readonly type: "feedback"; readonly rating: Rating; readonly comment?: string; readonly by?: string }
+  /** With no decision and no signal, its time ran out, or another branch has won its race. */
   | {
       readonly type: "wait_end";
       readonly id: string;
       readonly decision?: Decision;
+      /** Who has given the decision. */
+      readonly by?: string;
       readonly hasSignal?: true;
       /** The `id` of the signal that it received. */
       readonly signalId?: string;
@@ -202,7 +209,7 @@ export function toRecord(runId: string, entry: Entry): RunRecord {
 function bodyOf(entry: Entry): RunRecordBody {
   switch (entry.type) {
     case "opened": {
-      const { kind, name, input, session, owner, shape, cwd, agent, joined, forkedFrom, kept, noteOn } = entry;
+      const { kind, name, input, session, owner, tenant, shape, cwd, agent, joined, forkedFrom, kept, noteOn } = entry;
       const hasHistory = entry.history ? true : undefined;
       return {
         type: "run_start",
@@ -211,6 +218,7 @@ function bodyOf(entry: Entry): RunRecordBody {
         input,
         session,
         owner,
+        tenant,
         shape,
         cwd,
         metadata: metadataOf(entry),
@@ -234,6 +242,10 @@ function bodyOf(entry: Entry): RunRecordBody {
     }
     case "dropped":
       return { type: "run_dropped" };
+    case "notified":
+      return { type: "notified", id: entry.waitId };
+    case "feedback":
+      return { type: "feedback", rating: entry.rating, comment: entry.comment, by: entry.by };
     case "refused":
       return { type: "answer_refused", key: entry.key };
     case "ended": {
@@ -274,6 +286,7 @@ function bodyOf(entry: Entry): RunRecordBody {
           type: "wait_end",
           id: entry.key,
           decision: entry.decision,
+          by: entry.by,
           withdraws: entry.withdraws,
           held: entry.held,
           ...(entry.signalKey !== undefined && { hasSignal: true, signalId: entry.signalKey }),

@@ -5,13 +5,16 @@ import type { Reply } from "../core/message.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
 import type { ChatProvider } from "../core/provider.ts";
 import type { Redactor } from "../core/redaction.ts";
-import { addUsage, type Meter } from "./budget.ts";
+import { addUsage, type BudgetLimits, type Meter } from "./budget.ts";
 import type { Clock } from "./clock.ts";
 import type { CallFacts, StepKind, StepStart } from "./entry.ts";
 import type { Failures } from "./failures.ts";
 import { Frame, type Halt } from "./frame.ts";
 import type { Journal } from "./journal.ts";
+import type { Referee } from "./referee.ts";
 import { ReplayOrder } from "./replay-order.ts";
+import type { TimeLimit } from "./time-limit.ts";
+import type { Whose } from "./whose.ts";
 
 /** A step, or a wait, which has no body. */
 export type Intercepted = Omit<StepStart, "kind"> & { readonly kind: StepKind | "wait" };
@@ -47,7 +50,7 @@ export interface ReplayWatcher {
 }
 
 /** What all the scopes of one outermost run share. */
-export interface RunState {
+export interface RunState extends Whose {
   readonly id: string;
   readonly session: string | undefined;
   readonly clock: Clock;
@@ -57,6 +60,10 @@ export interface RunState {
   readonly intercept: Interceptor | undefined;
   /** The model that stands in for every agent's own. */
   readonly provider: ChatProvider | undefined;
+  /** Set if the host will soon take the process away. */
+  readonly timeLimit?: TimeLimit;
+  /** Those of the races that are under way, by the key of each of their branches. */
+  referees?: Map<string, Referee>;
 }
 
 /** What a scope hands down, until a nested run or a timeout replaces it. */
@@ -100,6 +107,8 @@ export class Scope {
   isRecorded = false;
   /** Set if the step at this path is code of the user's that can change the world. */
   act: Act | undefined;
+  /** The step at this path may be tried again, so any step that it took itself would be done twice. */
+  isRetried = false;
   /** In the scope of a hook, the keys of all the extensions that are in use. */
   extensionKeys: readonly string[] | undefined;
   /** Set by an interceptor on a model step, to answer in the provider's place. */
@@ -136,6 +145,10 @@ export class Scope {
 
   /** Reserves a name in this scope, and returns its key in the run. */
   claim(name: string): string {
+    if (this.#home.isRetried) {
+      const next = "Take `retry` from it, and give that to the steps inside.";
+      throw new ConfigError("invalid_step", `Step "${this.path}" is retried, so it cannot take steps or wait. ${next}`);
+    }
     const names = (this.#home.#names ??= new Set());
     if (names.has(name)) {
       throw new ConfigError("duplicate_step", `Step "${this.keyOf(name)}" was used twice. Give each step its own key.`);
@@ -191,12 +204,18 @@ export class Scope {
     if (isHidden && (body.type === "text" || body.type === "reasoning")) return;
     const shown =
       isHidden && body.type === "turn_end" && body.reply ? { ...body, reply: { ...body.reply, content: [] } } : body;
-    sink?.({ ...shown, runId: run.id, path: this.path, source, depth });
+    sink?.({ ...shown, runId: run.id, owner: run.owner, tenant: run.tenant, path: this.path, source, depth });
   }
 
   spend(usage: RunUsage): void {
     this.spent = this.spent ? addUsage(this.spent, usage) : usage;
     this.env.meter.charge(usage);
+  }
+
+  /** Whether a budget or a quota of the run has this limit. */
+  hasLimit(limit: keyof BudgetLimits): boolean {
+    const { meter, run } = this.env;
+    return meter.limits(limit) || run.journal?.past.quotas.some((quota) => quota[limit] !== undefined) === true;
   }
 
   /** Halts this body. Throw what it returns. */

@@ -10,9 +10,10 @@ import { isExpired } from "./decision.ts";
 import { readHeader, runNotFound } from "./journal.ts";
 import { JOINED } from "./labels.ts";
 import { keyMissing, Masking } from "./masking.ts";
+import { turnInRace } from "./referee.ts";
 import type { Scope } from "./scope.ts";
 import { openWait } from "./wait.ts";
-import { type Clock, REAL_CLOCK } from "./clock.ts";
+import { type Clock, testTime } from "./clock.ts";
 
 const MAX_VALUE_CHARS = 1_000_000;
 const LAST_ENTRIES = 50;
@@ -45,7 +46,7 @@ export async function send(
     throw neverReceived(before);
   }
   const redacted = redactJson(redactorsFor(await rulesAt(backend, before)), value);
-  const sentAt = clock === REAL_CLOCK ? undefined : clock.now();
+  const sentAt = testTime(clock);
   const entry = new Masking().mask({ type: "answered", key, channel, value: redacted, sentAt } as const);
   if (!(await backend.answer(runId, entry))) throw runNotFound(runId);
   // A message with a signal gets a run of its own, but this one may have joined another just before.
@@ -86,11 +87,16 @@ export async function receive(
   const { signalKey } = await openWait(scope, { id, key, request, timeoutMs }, async (wait, recorded) => {
     // A recording holds JSON.
     if (recorded !== undefined) await journal.sendToItself({ key: `signal:${id}`, channel, value: recorded as Json });
+    await turnInRace(scope, wait);
     // This is read first, so that no signal that came in time is missed.
     const isLate = isExpired(wait, clock);
-    const signal = await journal.takeSignal(channel, wait.deadline);
+    await journal.catchUp();
+    // A branch that has lost its race meanwhile leaves the signal for a later wait.
+    if (scope.signal.aborted) scope.checkLive(id);
+    const signal = journal.firstSignal(channel, wait.deadline);
     if (!signal && !isLate) throw scope.raise({ status: "paused", waits: [wait] });
-    return journal.answer(id, undefined, signal?.key);
+    if (signal) journal.past.openSignals.delete(signal.key);
+    return journal.answer({ key: id, signalKey: signal?.key });
   });
   const signal = signalKey === undefined ? undefined : journal.masking.reveal(journal.past.answers.get(signalKey));
   const error = signal && keyMissing(signal, `The signal for "${id}"`);

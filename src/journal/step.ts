@@ -1,16 +1,19 @@
 import { AgentLiteError, ConfigError } from "../core/errors.ts";
 import { type Json, sameJson, whyNotJson } from "../util/json.ts";
 import { excerpt } from "../util/text.ts";
-import type { ErrorClass } from "../core/context.ts";
+import type { ErrorClass, Retry } from "../core/context.ts";
 import { redactJson } from "../core/redaction.ts";
-import { NO_USAGE } from "./budget.ts";
+import { limitReached, NO_USAGE } from "./budget.ts";
+import { testTime } from "./clock.ts";
 import { isApproval } from "./decision.ts";
 import type { StepEnd, StepStart } from "./entry.ts";
 import { innerEnding } from "./inner-ending.ts";
 import { keyMissing } from "./masking.ts";
 import type { PastStep } from "./past.ts";
+import { Tries } from "./retry.ts";
 import { Scope, type StepOptions } from "./scope.ts";
 import { asReplayed, reviveError, storeError, unstorableResult } from "./stored-error.ts";
+import { released } from "./time-limit.ts";
 import { wait } from "./wait.ts";
 
 const ONE_CALL = { ...NO_USAGE, modelCalls: 1 };
@@ -22,8 +25,11 @@ export interface Step<T> extends StepOptions {
   readonly isUsers?: boolean;
   /** Its body is code of the user's that can change the world. */
   readonly mayAct?: boolean;
+  /** It is an item of a map or a branch of a race, whose effects are steps inside it. */
+  readonly isPart?: boolean;
   readonly alwaysNeedsApproval?: boolean;
   readonly errors?: readonly ErrorClass[];
+  readonly retry?: Retry;
   /** The result to record for a step that may have taken effect and is not repeated. Without it, the step throws. */
   readonly uncertain?: (scope: Scope) => T;
 }
@@ -34,7 +40,7 @@ export interface Step<T> extends StepOptions {
  */
 export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) => T | PromiseLike<T>): Promise<T> {
   const key = scope.claim(spec.key);
-  const { journal, failures, intercept } = scope.env.run;
+  const { journal, failures, intercept, timeLimit } = scope.env.run;
   const start: StepStart = {
     kind: spec.kind ?? "step",
     name: spec.name,
@@ -68,35 +74,54 @@ export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) 
 
   scope.frame.enter();
   try {
-    const inner = new Scope(scope.env, { path: key });
-    if (spec.mayAct) inner.act = { onCrash: spec.onCrash, alwaysNeedsApproval: spec.alwaysNeedsApproval };
     const isUncertain = past && past.end?.type !== "suspended" && !past.start.refused;
     if (isUncertain && !(await mayRepeat(scope, spec, past))) {
       intercept?.watcher?.replaying(key, scope);
       if (!spec.uncertain) throw failed(scope, key, interruptedError(key));
+      const inner = scopeInside(scope, key, spec);
       return await finish(scope, inner, spec, { value: spec.uncertain(inner) });
     }
-    scope.checkLive(key);
-    if (start.kind === "model" && !start.hooked) admitModelCall(scope, inner);
-    failures.movedOn(scope.path);
-    if (journal && !(await journal.append({ type: "started", key, ...start }, spec.onCrash !== "rerun"))) {
-      scope.frame.interrupted = true;
-      throw journal.controller.signal.reason;
+    const tries = spec.retry && new Tries(spec.retry, past);
+    const callsModel = start.kind === "model" && !start.hooked;
+    for (;;) {
+      if (tries) await tries.beforeTry(scope, spec.key);
+      if (callsModel && journal?.past.quotas.length) await checkQuotas(scope, key);
+      scope.checkLive(key);
+      if (timeLimit?.forbids(key)) throw scope.raise({ status: "failed", error: released() });
+      const inner = scopeInside(scope, key, spec);
+      if (callsModel) admitModelCall(scope, inner);
+      failures.movedOn(scope.path);
+      if (journal && !(await journal.append({ type: "started", key, ...start }, spec.onCrash !== "rerun"))) {
+        scope.frame.interrupted = true;
+        throw journal.controller.signal.reason;
+      }
+      timeLimit?.begin(key, { canRepeat: spec.onCrash === "rerun" });
+      let result: Result<T>;
+      try {
+        // An interceptor stands in for the body, and returns what it would.
+        const value = await (intercept ? (intercept(start, inner, () => body(inner)) as T) : body(inner));
+        result = { value: checkJson(key, value) };
+      } catch (error) {
+        result = { error };
+      }
+      // What such a body returns once it is cancelled is most likely its `catch` block's, and it is safe to run again.
+      if ((start.kind === "node" || spec.isPart) && scope.signal.aborted) inner.frame.interrupted = true;
+      const failure = "error" in result && !scope.signal.aborted && !inner.frame.halt ? result : undefined;
+      if (!failure || !tries?.failed(failure.error)) return await finish(scope, inner, spec, result);
+      const haltedBy = { status: "failed", error: storeError(failure.error, spec.errors) } as const;
+      await journal?.append({ type: "suspended", key, haltedBy, willRetry: true });
+      timeLimit?.end(key);
     }
-    let result: Result<T>;
-    try {
-      // An interceptor stands in for the body, and returns what it would.
-      const value = await (intercept ? (intercept(start, inner, () => body(inner)) as T) : body(inner));
-      result = { value: checkJson(key, value) };
-    } catch (error) {
-      result = { error };
-    }
-    // What a node returns once it is cancelled is most likely its `catch` block's, and it is safe to run again.
-    if (start.kind === "node" && scope.signal.aborted) inner.frame.interrupted = true;
-    return await finish(scope, inner, spec, result);
   } finally {
     scope.frame.leave();
   }
+}
+
+function scopeInside(scope: Scope, key: string, spec: Step<unknown>): Scope {
+  const inner = new Scope(scope.env, { path: key });
+  if (spec.mayAct) inner.act = { onCrash: spec.onCrash, alwaysNeedsApproval: spec.alwaysNeedsApproval };
+  if (spec.retry) inner.isRetried = true;
+  return inner;
 }
 
 export type Result<T> = { readonly value: T } | { readonly error: unknown };
@@ -104,15 +129,22 @@ export type Result<T> = { readonly value: T } | { readonly error: unknown };
 /** Records how the step ended, once the steps inside it have, and passes that on to the body around it. */
 async function finish<T>(scope: Scope, inner: Scope, spec: Step<T>, result: Result<T>): Promise<T> {
   const { path: key, frame } = inner;
-  const { journal } = scope.env.run;
+  const { journal, clock, timeLimit } = scope.env.run;
   const idle = frame.close();
   if (idle) await idle;
   const record = (end: StepEnd): Promise<boolean> | undefined =>
-    journal?.append({ key, ...end, spend: inner.spent, retries: inner.retries });
+    journal?.append({
+      key,
+      ...end,
+      spend: inner.spent,
+      spentAt: inner.spent && testTime(clock),
+      retries: inner.retries,
+    });
   if (frame.halt) {
     await record({ type: "suspended", haltedBy: frame.halt.status === "paused" ? undefined : innerEnding(frame.halt) });
     throw scope.raise(frame.halt);
   }
+  timeLimit?.end(key);
   if (scope.signal.aborted && (frame.interrupted || "error" in result)) {
     await record({ type: "interrupted" });
     scope.frame.interrupted = true;
@@ -200,8 +232,16 @@ function interruptedError(key: string): AgentLiteError {
 /** The call is counted before it is made, so that parallel calls cannot pass the limit together. */
 function admitModelCall(scope: Scope, inner: Scope): void {
   for (const meter of scope.env.meter.chain) {
-    const reason = meter.budget?.reached();
+    const reason = meter.budget && limitReached(meter.budget.limits, meter.budget.usage);
     if (reason) throw scope.raise({ status: "stopped", reason, meter });
   }
   inner.spend(ONE_CALL);
+}
+
+/** A quota is the outermost run's, so that is the run which it stops. */
+async function checkQuotas(scope: Scope, key: string): Promise<void> {
+  const { run, meter } = scope.env;
+  scope.checkLive(key);
+  const isSpent = await run.journal?.isOverQuota(run.clock.now());
+  if (isSpent) throw scope.raise({ status: "stopped", reason: "quota", meter: meter.chain[0] ?? meter });
 }

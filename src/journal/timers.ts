@@ -1,3 +1,4 @@
+import { turnInRace } from "./referee.ts";
 import type { Scope } from "./scope.ts";
 import { openWait } from "./wait.ts";
 
@@ -8,14 +9,23 @@ export async function sleepFor(scope: Scope, key: string, ms: number): Promise<v
   const request = { kind: "timer", name: key, arguments: null } as const;
   await openWait(scope, { id, key, request, timeoutMs: ms }, async (timer) => {
     const { deadline = 0 } = timer;
-    if (deadline - clock.now() >= clock.pausesFromMs) throw scope.raise({ status: "paused", waits: [timer] });
-    if (journal) journal.hasSlept = true;
-    try {
-      await clock.sleepUntil(deadline, scope.signal);
-    } catch (error) {
-      scope.frame.interrupted = true;
-      throw error;
-    }
-    return journal ? journal.answer(id, undefined) : {};
+    if (waitsInPlace(scope, deadline - clock.now())) await sleepInPlace(scope, deadline);
+    await turnInRace(scope, timer);
+    if (clock.now() < deadline) throw scope.raise({ status: "paused", waits: [timer] });
+    return journal ? journal.answer({ key: id }) : {};
   });
+}
+
+function waitsInPlace({ env: { run } }: Scope, leftMs: number): boolean {
+  return leftMs < run.clock.pausesFromMs && Date.now() + leftMs < (run.timeLimit?.at ?? Infinity);
+}
+
+async function sleepInPlace({ env: { run }, frame, signal }: Scope, deadline: number): Promise<void> {
+  if (run.journal) run.journal.hasSlept = true;
+  try {
+    await run.clock.sleepUntil(deadline, signal);
+  } catch (error) {
+    frame.interrupted = true;
+    throw error;
+  }
 }

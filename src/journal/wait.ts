@@ -4,9 +4,10 @@ import { type Json, sameJson } from "../util/json.ts";
 import type { Decision, Wait, WaitRequest } from "../core/outcome.ts";
 import { excerpt } from "../util/text.ts";
 import { rulesOf } from "../core/redaction.ts";
-import { REAL_CLOCK } from "./clock.ts";
-import { checkDecision, isExpired, redactDecision } from "./decision.ts";
-import type { EntryOf } from "./entry.ts";
+import { REAL_CLOCK, testTime } from "./clock.ts";
+import { checkDecision, giverOf, isExpired, redactDecision } from "./decision.ts";
+import type { Answer } from "./journal.ts";
+import { turnInRace } from "./referee.ts";
 import type { Scope } from "./scope.ts";
 import { keyMissing } from "./masking.ts";
 
@@ -18,26 +19,36 @@ export interface WaitSpec {
   readonly written?: Json;
 }
 
-type WaitEnd = Pick<EntryOf<"answered">, "decision" | "signalKey" | "withdraws" | "held">;
+type WaitEnd = Omit<Answer, "key"> & { readonly at?: number };
 
 /** Gives a person's decision, or `undefined` once the deadline has passed. Until then it pauses the scope. */
 export async function wait(scope: Scope, spec: WaitSpec): Promise<Decision | undefined> {
+  return (await waitForPerson(scope, spec)).decision;
+}
+
+/** As `wait`, with who has answered and when. */
+export async function waitForPerson(scope: Scope, spec: WaitSpec): Promise<WaitEnd> {
   const id = scope.claim(spec.key);
   const { journal, onWait, clock } = scope.env.run;
-  const end = await openWait(scope, { ...spec, id }, async (open) => {
+  return openWait(scope, { ...spec, id }, async (open) => {
     const given = isExpired(open, clock) ? undefined : await untilDeadline(onWait?.(open), open, scope);
+    if (given === undefined) await turnInRace(scope, open);
     const isLate = isExpired(open, clock);
-    if (given === undefined && !isLate) throw scope.raise({ status: "paused", waits: [open] });
-    const decision = isLate ? undefined : checkedOrFail(scope, open, given);
-    return journal ? journal.answer(id, decision) : { decision };
+    // If the race has found an answer in the store, that one stands.
+    const hasEnded = given !== undefined || isLate || journal?.lateAnswers.has(id);
+    if (!hasEnded) throw scope.raise({ status: "paused", waits: [open] });
+    const answer = {
+      ...(given !== undefined && !isLate && checkedOrFail(scope, open, given)),
+      sentAt: testTime(clock),
+    };
+    return journal ? journal.answer({ key: id, ...answer }) : { ...answer, at: Date.now() };
   });
-  return end.decision;
 }
 
 /** A wrong answer is the program's mistake. A tool around the wait would turn a plain throw into a result for the model. */
-function checkedOrFail(scope: Scope, open: Wait, given: unknown): Decision {
+function checkedOrFail(scope: Scope, open: Wait, given: unknown): WaitEnd {
   try {
-    return redactDecision(scope.env.redactors, checkDecision(open, given));
+    return { decision: redactDecision(scope.env.redactors, checkDecision(open, given)), by: giverOf(given) };
   } catch (error) {
     // They throw nothing else.
     throw scope.raise({ status: "failed", error: error as ConfigError });
@@ -65,6 +76,9 @@ export async function openWait(
   const answered = journal?.masking.reveal(journal.past.answers.get(id));
   const error = answered && keyMissing(answered, `The answer to "${id}"`);
   if (error) throw scope.raise({ status: "failed", error });
+  // A decision may have come while the run was away, after what another branch of its race waits for.
+  const turn = earlier && answered?.decision !== undefined ? turnInRace(scope, earlier) : undefined;
+  if (turn) await turn;
   if (answered) return unlessWithdrawn(scope, answered);
 
   scope.checkLive(id);

@@ -84,7 +84,11 @@ class Tracing {
         const [operation, field] =
           event.kind === "graph" ? ["invoke_workflow", "gen_ai.workflow.name"] : ["invoke_agent", "gen_ai.agent.name"];
         const span = this.#start(trace, path, { operation, name: event.source, attributes: { [field]: event.source } });
-        span.setAttributes({ "agentlite.run.id": runId, "gen_ai.conversation.id": event.session });
+        span.setAttributes({
+          "agentlite.run.id": runId,
+          "agentlite.tenant": event.tenant,
+          "gen_ai.conversation.id": event.session,
+        });
         if (this.#hasContent && event.kind !== "graph")
           span.setAttribute("gen_ai.input.messages", inputMessages(event.input));
         return;

@@ -1,13 +1,13 @@
 /** The attempts at runs that this process has under way, for either runner. No request owns one. */
+import { released } from "../journal/time-limit.ts";
 import { onAbort } from "../util/abort.ts";
 import { errorCode, errorMessage } from "../core/errors.ts";
 import type { RunEvent } from "../core/event.ts";
 import type { RunRow } from "../journal/backend.ts";
 import { asItIs } from "../journal/journal.ts";
-import { QUEUED } from "../journal/labels.ts";
+import { isScheduled, QUEUED } from "../journal/labels.ts";
 import { storeError } from "../journal/stored-error.ts";
 import type { RunOptions } from "../runs/program.ts";
-import { released } from "../runs/release.ts";
 import type { Store } from "../runs/store.ts";
 import { failToOpen } from "../sessions/endings.ts";
 import { StoredRun } from "../sessions/stored-run.ts";
@@ -81,13 +81,17 @@ export class Attempts {
     const timer = setTimeout(() => {
       for (const { controller } of this.#underWay.values()) controller.abort(released());
     }, timeoutMs);
-    while (this.#underWay.size > 0) await Promise.all(Array.from(this.#underWay.values(), ({ ended }) => ended));
+    await this.untilIdle();
     clearTimeout(timer);
+  }
+
+  async untilIdle(): Promise<void> {
+    while (this.#underWay.size > 0) await Promise.all(Array.from(this.#underWay.values(), ({ ended }) => ended));
   }
 
   async #drive(spec: AttemptSpec, signal: AbortSignal, onBegun: () => void): Promise<unknown> {
     const { row, key: agent } = spec;
-    const { id: runId, owner } = row;
+    const { id: runId, owner, tenant } = row;
     const startedAt = Date.now();
     let end: Extract<RunEvent, { type: "run_end" }> | undefined;
     let endProbation = (): void => {};
@@ -125,6 +129,7 @@ export class Attempts {
         runId,
         agent,
         owner,
+        tenant,
         status,
         code: isReleased ? undefined : (code ?? end?.code),
         error,
@@ -151,7 +156,8 @@ export class Attempts {
   /** Whether it is a new message, or a run that a person has asked to resume. */
   async #isAwaited(row: RunRow): Promise<boolean> {
     if (row.status !== "queued") return false;
-    return row.kind === QUEUED || (await StoredRun.read(this.#store.backend, row))?.past.isAsked === true;
+    const { past } = (await StoredRun.read(this.#store.backend, row)) ?? {};
+    return past !== undefined && (past.isAsked || (row.kind === QUEUED && !isScheduled(past.header)));
   }
 
   /** Waits until a run whose process has died may be tried, and gives the function that lets the next one in. */

@@ -2,6 +2,7 @@
 import { errorCode } from "../core/errors.ts";
 import type { RunUsage } from "../core/outcome.ts";
 import type { ChatProvider } from "../core/provider.ts";
+import type { Whose } from "../journal/whose.ts";
 import { isRecord, type JsonObject } from "../util/json.ts";
 import type { RunDetails } from "../runs/store.ts";
 import type { Posted, PostOptions } from "../sessions/mailbox.ts";
@@ -20,7 +21,9 @@ export interface LogLine {
   readonly event: "run" | "error";
   readonly runId?: string;
   readonly agent?: string;
+  readonly schedule?: string;
   readonly owner?: string;
+  readonly tenant?: string;
   readonly status?: string;
   /** The reason for a stop, or the code of an error. */
   readonly code?: string;
@@ -38,8 +41,27 @@ export interface Submission extends Pick<PostOptions, "room" | "alongWith"> {
   readonly deps?: unknown;
 }
 
+/** The time that a host gives to one `tick`. */
+export interface TickTime {
+  /** No step begins from this time on, so that those under way can end. */
+  readonly lastStepAt: number;
+  /** Aborts when the time is up. */
+  readonly signal: AbortSignal;
+}
+
 /** The store has all that a runner needs, so whatever one of these calls leaves undone is done by some runner later. */
 export interface Runner {
+  /** Those of the runs that are its own. */
+  readonly routes: readonly string[];
+  /** What it notes with a run of this program that no request has begun, so that it finds the run. */
+  optionsFor(key: string): JsonObject;
+  /** Looks for due runs by itself, until `stopLooking` or `close`. */
+  startLooking(): void;
+  stopLooking(): Promise<void>;
+  /** Drives what is due, until nothing is or the time is up. */
+  tick(time: TickTime): Promise<void>;
+  /** Is told that a request is waiting for this run's next news. */
+  attend(runId: string): Promise<void> | undefined;
   /** Stores a message in the mailbox, and has it begun if it is its turn. */
   submit(submission: Submission): Promise<"stored" | "repeated" | "refused">;
   /** Says that a run may be able to go on, so that it need not wait for the next look at the store. */
@@ -49,7 +71,7 @@ export interface Runner {
   /** Whether it has the program of a stored run. */
   canRun(run: RunDetails): boolean;
   /** Is told of each caller, whose runs may be waiting for their deps. */
-  meet(caller: { readonly owner: string; readonly deps?: unknown }): void;
+  meet(caller: Whose & { readonly deps?: unknown }): void;
   close(timeoutMs: number): Promise<void>;
 }
 

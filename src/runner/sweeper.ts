@@ -31,7 +31,11 @@ export class Sweeper {
 
   constructor(setup: SweeperSetup) {
     this.#setup = setup;
-    if (setup.routes.length > 0) this.#schedule(0);
+  }
+
+  start(): this {
+    if (this.#setup.routes.length > 0) this.#schedule(0);
+    return this;
   }
 
   async stop(): Promise<void> {
@@ -47,7 +51,9 @@ export class Sweeper {
   async #sweep(): Promise<void> {
     const startedAt = performance.now();
     try {
-      const rows = await this.#find();
+      const withCrashed = Date.now() - this.#crashedAt >= CRASHED_EVERY_MS;
+      if (withCrashed) this.#crashedAt = Date.now();
+      const rows = await this.find({ withCrashed });
       if (!this.#isStopped) await this.#setup.onFound(rows);
       this.#schedule(Math.max(EVERY_MS, Math.min(REST_FACTOR * (performance.now() - startedAt), CRASHED_EVERY_MS)));
     } catch (error) {
@@ -56,15 +62,14 @@ export class Sweeper {
     }
   }
 
-  async #find(): Promise<RunRow[]> {
+  /** The runs that can go on, oldest first. */
+  async find({ withCrashed }: { withCrashed: boolean }): Promise<RunRow[]> {
     const { store, routes, skips } = this.#setup;
     const { backend } = store;
     const list = async (filter: { status: RunRow["status"]; dueBy?: number }): Promise<RunRow[]> =>
       (await backend.runs({ routes, ...filter })).filter((row) => !skips(row)).reverse();
-    const looksForCrashed = Date.now() - this.#crashedAt >= CRASHED_EVERY_MS;
-    if (looksForCrashed) this.#crashedAt = Date.now();
-    const crashed = looksForCrashed ? (await list({ status: "running" })).filter((row) => !isDriven(row)) : [];
-    if (looksForCrashed) await addLeftMessages(backend);
+    const crashed = withCrashed ? (await list({ status: "running" })).filter((row) => !isDriven(row)) : [];
+    if (withCrashed) await addLeftMessages(backend);
     const due = await list({ status: "paused", dueBy: store.clock.now() });
     return [...crashed, ...due, ...(await whoseTurnItIs(backend, await list({ status: "queued" })))];
   }

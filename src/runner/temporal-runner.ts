@@ -1,4 +1,5 @@
 /** Hands runs to Temporal's workers. The row is the outbox: what is not delivered here, a worker finds and delivers. */
+import { ROUTES } from "../journal/labels.ts";
 import type { JsonObject } from "../util/json.ts";
 import type { RunDetails, Store } from "../runs/store.ts";
 import { askToResume } from "../sessions/endings.ts";
@@ -15,20 +16,26 @@ export interface Workers {
 interface Setup {
   readonly store: Store;
   readonly workers: Workers;
+  readonly keys: readonly string[];
   readonly onError: (error: unknown) => void;
 }
 
 export class TemporalRunner implements Runner {
+  readonly routes: readonly string[];
   readonly #setup: Setup;
 
   constructor(setup: Setup) {
     this.#setup = setup;
+    this.routes = setup.keys.map(ROUTES.submitted);
+  }
+
+  optionsFor(key: string): JsonObject {
+    return { submitted: key, temporal: this.#setup.workers.place };
   }
 
   async submit({ runId, key, message, room, alongWith }: Submission): ReturnType<Runner["submit"]> {
-    const { store, workers } = this.#setup;
-    const options = { submitted: key, temporal: workers.place };
-    const result = await post(store.backend, runId, { ...message, options }, { room, alongWith });
+    const options = this.optionsFor(key);
+    const result = await post(this.#setup.store.backend, runId, { ...message, options }, { room, alongWith });
     if (result === "stored") await this.wake(runId);
     return result;
   }
@@ -46,6 +53,15 @@ export class TemporalRunner implements Runner {
     const { submitted, address } = ourMetadata(run) ?? {};
     return (submitted ?? address) !== undefined;
   }
+
+  // The workers look for due runs, and have their own deps.
+  startLooking(): void {}
+
+  async stopLooking(): Promise<void> {}
+
+  async tick(): Promise<void> {}
+
+  attend(): undefined {}
 
   meet(): void {}
 

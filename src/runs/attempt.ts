@@ -8,13 +8,13 @@ import type { Journal } from "../journal/journal.ts";
 import type { Past } from "../journal/past.ts";
 import type { RunState } from "../journal/scope.ts";
 import { storeError } from "../journal/stored-error.ts";
+import { isRelease, released, TimeLimit } from "../journal/time-limit.ts";
 import { noteOnUntoldCalls, rowAfter } from "../sessions/endings.ts";
 import { StoredRun } from "../sessions/stored-run.ts";
 import { flushAppended } from "../sessions/take-session.ts";
 import { OUTAGE, outageWaitId } from "../views/run-fold.ts";
 import { type Ended, enter } from "./enter.ts";
 import type { Program, StoredRunOptions } from "./program.ts";
-import { isReleased } from "./release.ts";
 
 /** A run is set aside once its process has died this often in a row with no step of it getting finished. */
 const MAX_DEATHS = 5;
@@ -47,6 +47,9 @@ export async function attempt<Answer>(
   const run: RunState = {
     id: runId,
     session: past.header.session,
+    owner: past.header.owner,
+    tenant: past.header.tenant,
+    timeLimit: options.lastStepAt === undefined ? undefined : new TimeLimit(options.lastStepAt),
     clock: store.clock,
     journal,
     failures,
@@ -58,10 +61,11 @@ export async function attempt<Answer>(
   const entered = isPoison ? { header: program.header, body: () => Promise.reject(tooManyCrashes(past)) } : program;
   const ended = await enter<Answer>(entered, options, { run, path: "", controller });
   if (journal.isReadOnly) return { outcome: ended.outcome, isQueued: false };
-  if (ended.outcome.status !== "done" && isReleased(controller.signal)) {
+  const isOutOfTime = ended.halt?.status === "failed" && isRelease(ended.halt.error);
+  if (isOutOfTime || (ended.outcome.status !== "done" && isRelease(controller.signal.reason))) {
     // With no driver, any process may take it up at once, and does not count this as a death.
-    await journal.commit({ set: { driver: null } });
-    throw controller.signal.reason;
+    await journal.commit({ set: { driver: null }, spend: past.booking });
+    throw released();
   }
 
   const { answer, waitsForSession, ...conversation } = (isPoison ? undefined : program.closing?.()) ?? {};
@@ -79,10 +83,16 @@ export async function attempt<Answer>(
   const kept = outcome.status === "done" && !past.keptInPassing ? undefined : past.keptForNext;
   if (kept && conversation.transcript) conversation.transcript = { ...conversation.transcript, kept };
   const entry: EntryBody = { type: "ended", ...ending, ...(isStalled ? { stalled: true } : conversation) };
+  // A failure or a stop has called off the notices of the waits that the run has now come back to.
+  const asksAgain = outcome.status === "paused" && past.ending !== undefined && past.ending.status !== "paused";
   const own = {
     append: isQueued ? [entry, { type: "queued" } as const] : [entry],
-    set: { ...rowAfter(ending), ...(isQueued && ({ status: "queued", driver: driver() ?? null } as const)) },
-    spend: past.dailySpend,
+    set: {
+      ...rowAfter(ending),
+      ...(asksAgain && { notifyAt: 0 }),
+      ...(isQueued && ({ status: "queued", driver: driver() ?? null } as const)),
+    },
+    spend: past.booking,
   };
   if (journal.hasSlept) await journal.catchUp();
   const notes = await notesAtEnd(store.backend, runId, { past, outcome, isStalled });

@@ -1,4 +1,5 @@
 /** Sees a stored run through the mailbox and its attempts, until it has an outcome for the caller. */
+import { isRelease } from "../journal/time-limit.ts";
 import { sleep } from "../util/abort.ts";
 import { errorCode, StoreError } from "../core/errors.ts";
 import type { Outcome, Wait } from "../core/outcome.ts";
@@ -15,7 +16,6 @@ import { attempt } from "./attempt.ts";
 import { openRun, type Waiter } from "./open-run.ts";
 import { storedOutcome } from "./outcome-of.ts";
 import type { Program, StoredRunOptions } from "./program.ts";
-import { isReleased } from "./release.ts";
 
 const FIRST_POLL_MS = 10;
 const LONGEST_POLL_MS = 500;
@@ -75,7 +75,7 @@ class StoredCall<Answer> implements Waiter {
     const { runId, signal } = this.#options;
     const cancelled = { status: "stopped", reason: "cancelled", runId, usage: NO_USAGE } as const;
     if (errorCode(error) === "run_not_found" && this.hasSeenRun) return cancelled;
-    if (signal?.aborted && error === signal.reason && !isReleased(signal)) {
+    if (signal?.aborted && error === signal.reason && !isRelease(error)) {
       if ((await this.#backend.run(runId))?.status === "queued") await cancelRun(this.#backend, runId);
       return cancelled;
     }

@@ -1,8 +1,9 @@
 /** Runs a program to its outcome: on a store, inside another run, or on its own. */
 import { ConfigError, RunPausedError, RunStoppedError } from "../core/errors.ts";
-import { isRecord, whyNotJson } from "../util/json.ts";
+import { digestOfJson } from "../journal/digest-of-json.ts";
+import { whose } from "../journal/whose.ts";
 import type { Outcome } from "../core/outcome.ts";
-import { digest, excerpt } from "../util/text.ts";
+import { excerpt } from "../util/text.ts";
 import { NO_USAGE } from "../journal/budget.ts";
 import { REAL_CLOCK } from "../journal/clock.ts";
 import { inTurn, scopeOf } from "../journal/context.ts";
@@ -36,7 +37,10 @@ export async function drive<Answer>(program: Program<Answer>, options: RunOption
     if (parent) return await driveNested(program, options, parent);
     const { store, onWait } = options;
     if (store) return await driveStored(program, { ...options, store, runId });
+    if (options.quota)
+      throw new ConfigError("no_store", "A quota is counted in a store, and this run has none. Pass { store }.");
     const run = {
+      ...whose(options),
       id: runId,
       session: undefined,
       clock: REAL_CLOCK,
@@ -88,6 +92,8 @@ async function enterNested<Answer>(
   if (options.provider && options.provider !== run.provider) {
     throw new ConfigError("invalid_option", "`provider` holds for a whole run. Give it to the outermost one.");
   }
+  if (options.quota)
+    throw new ConfigError("invalid_option", "`quota` holds for a whole run. Give it to the outermost one.");
   for (const secret of program.secrets ?? []) run.journal?.masking.keys.add(secret);
   const before = run.journal?.past.nested.get(path);
   const difference = run.journal && before && differenceFrom(before, program, run.journal);
@@ -98,7 +104,7 @@ async function enterNested<Answer>(
   parent.frame.enter();
   try {
     if (!before && run.journal) {
-      const inputDigest = inputDigestOf(program, run.journal);
+      const inputDigest = digestOfJson(program.unstoredInput, run.journal);
       await run.journal.append({
         type: "nested",
         key: path,
@@ -125,19 +131,11 @@ async function enterNested<Answer>(
 
 function differenceFrom(before: EntryOf<"nested">, program: Program<unknown>, journal: Journal): string | undefined {
   const { masking } = journal;
-  if (before.inputDigest !== undefined && before.inputDigest !== inputDigestOf(program, journal)) {
+  if (before.inputDigest !== undefined && before.inputDigest !== digestOfJson(program.unstoredInput, journal)) {
     return otherName(before.name, program) ?? `the ${before.kind} is now given another first state`;
   }
   // Either may have a key where the other has its mask.
   const { input } = masking.mask(before);
   if (hasSameInput(input, program, masking)) return otherName(before.name, program);
   return `the ${before.kind} was given ${excerpt(JSON.stringify(input))}, and now something else`;
-}
-
-/** It does not depend on the order of an object's fields. An input that is not JSON has none. */
-function inputDigestOf({ unstoredInput: input }: Program<unknown>, { masking }: Journal): string | undefined {
-  if (input === undefined || whyNotJson(input)) return undefined;
-  const inOrder = (_key: string, value: unknown): unknown =>
-    isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
-  return digest(JSON.stringify(masking.mask({ input }).input, inOrder));
 }

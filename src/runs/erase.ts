@@ -1,7 +1,8 @@
-/** Removes a person's, a session's or a run's data, and keeps whole what else was built on it. */
+/** Removes a tenant's, a person's, a session's or a run's data, and keeps whole what else was built on it. */
 import { ConfigError, errorCode, StoreError } from "../core/errors.ts";
 import type { Message } from "../core/message.ts";
 import { checkKeys, checkName } from "../core/options.ts";
+import { areOtherOwners, whose, type Whose } from "../journal/whose.ts";
 import { randomId } from "../util/text.ts";
 import {
   type Backend,
@@ -18,7 +19,12 @@ import { cancelRun, noticesFor } from "../sessions/endings.ts";
 import { hasBase, loadHistory, transcriptAt } from "../sessions/history.ts";
 import { stretchStart } from "../sessions/read-session.ts";
 
-export type EraseTarget = { readonly owner: string } | { readonly session: string } | { readonly runId: string };
+/** An `owner` without a `tenant` is whoever has that name, in any tenant or in none. */
+export type EraseTarget =
+  | { readonly owner: string; readonly tenant?: string }
+  | { readonly tenant: string }
+  | { readonly session: string }
+  | { readonly runId: string };
 
 export interface Erased {
   readonly runs: readonly string[];
@@ -49,11 +55,15 @@ export async function erase(backend: Backend, target: EraseTarget): Promise<Eras
         continue;
       }
       const commit = await planErasure(backend, doomed, { cutsOut: "runId" in target });
-      if (!(await backend.commit(commit))) continue;
+      // A message has begun since the reading, and would go on without its session.
+      const isOutdated = commit.sessions?.some(
+        ({ from }) => from && from.seq === undefined && !doomed.rows.has(from.runId),
+      );
+      if (isOutdated || !(await backend.commit({ ...commit, forget: peopleOf(target) }))) continue;
       const sessions = commit.sessions?.flatMap(({ name, to }) => (to ? [] : name)) ?? [];
       erased = { runs: [...erased.runs, ...doomed.rows.keys()], sessions: [...erased.sessions, ...sessions] };
       // A message may have been posted between the reading and the writing.
-      if (rows.length === 0 || (await findDoomed(backend, target)).rows.size === 0) return;
+      if ((await findDoomed(backend, target)).rows.size === 0) return;
     }
     throw new StoreError(
       "session_busy",
@@ -75,29 +85,47 @@ async function tryToCancel(backend: Backend, { id }: RunRow): Promise<void> {
 
 /** An `undefined` that was taken for "any" would erase everyone. */
 function checkTarget(target: EraseTarget): void {
-  checkKeys("erase", target, ["owner", "session", "runId"]);
+  checkKeys("erase", target, ["tenant", "owner", "session", "runId"]);
   const given = Object.entries(target ?? {});
-  if (given.length !== 1)
-    throw new ConfigError("invalid_option", "erase takes exactly one of owner, session and runId.");
-  checkName(...given[0]!);
+  if (
+    given.length !== 1 &&
+    given
+      .map(([field]) => field)
+      .sort()
+      .join() !== "owner,tenant"
+  ) {
+    throw new ConfigError(
+      "invalid_option",
+      "erase takes exactly one of tenant, owner, session and runId, or an owner with their tenant.",
+    );
+  }
+  for (const [field, name] of given) checkName(field, name);
+}
+
+function peopleOf(target: EraseTarget): Whose | undefined {
+  return "owner" in target || "tenant" in target ? target : undefined;
+}
+
+function originOf({ owner, tenant }: Whose): string {
+  if (owner === undefined) return ORIGINS.tenant(tenant ?? "");
+  return tenant === undefined ? ORIGINS.owner(owner) : ORIGINS.member(owner, tenant);
 }
 
 /** The target's own runs, and then all that has copied text from one of them, such as a fork or an eval's trial. */
 async function findDoomed(backend: Backend, target: EraseTarget): Promise<Doomed> {
-  const sessions = new Set(
-    "owner" in target ? await backend.sessions(target) : "session" in target ? [target.session] : [],
-  );
+  const people = peopleOf(target);
+  const sessions = new Set(people ? await backend.sessions(people) : "session" in target ? [target.session] : []);
   let found =
     "runId" in target
       ? [await backend.run(target.runId)].filter((row) => row !== undefined)
       : await backend.runs(target);
-  // A session may have had runs before it had an owner.
-  for (const session of "owner" in target ? sessions : []) {
-    found = found.concat((await backend.runs({ session })).filter(({ owner }) => owner === undefined));
+  // A session may have had runs before it had an owner or a tenant.
+  for (const session of people ? sessions : []) {
+    found = found.concat((await backend.runs({ session })).filter((row) => !areOtherOwners(row, people)));
   }
   const rows = new Map<string, RunRow>();
   let origins = [...sessions].map(ORIGINS.session);
-  if ("owner" in target) origins.push(ORIGINS.owner(target.owner));
+  if (people) origins.push(originOf(people));
   if ("runId" in target) origins.push(ORIGINS.run(target.runId));
   do {
     for (const row of found) rows.set(row.id, row);
@@ -154,7 +182,7 @@ function copyFor(session: string, items: Message[], original: RunRow | undefined
   return {
     runId: `copy_${randomId()}`,
     from: "new",
-    header: { format: 3, kind: "copy", name: "copy", input: null, session, owner: original?.owner },
+    header: { format: 3, kind: "copy", name: "copy", input: null, session, ...whose(original) },
     append: [{ type: "ended", status: "done", transcript: { continues: false, items } }],
     set: { status: "done" },
   };

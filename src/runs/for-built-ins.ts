@@ -74,7 +74,7 @@ export async function cleanUpCrashedRun(
     await journal.commit({
       append: [{ type: "ended", ...ending }],
       set: rowAfter(ending),
-      spend: journal.past.dailySpend,
+      spend: journal.past.booking,
     });
   } finally {
     journal.close();

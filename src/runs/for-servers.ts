@@ -16,12 +16,12 @@ import { foldRun, type ReadRun, type ReadSession, readSession } from "../session
 import { planRewind } from "../sessions/rewind.ts";
 import { stopReply } from "../sessions/stop-reply.ts";
 import { readSessionState, type SessionState } from "../sessions/turns.ts";
-import type { Decision } from "../core/outcome.ts";
 import type { Redactor } from "../core/redaction.ts";
 import { noteKeysInEnvironment } from "../core/secrets.ts";
 import type { Clock } from "../journal/clock.ts";
-import { decide } from "../journal/decision.ts";
+import { decide, type GivenAnswer } from "../journal/decision.ts";
 import { Masking } from "../journal/masking.ts";
+import { addFeedback, type Feedback } from "./feedback.ts";
 import type { Store } from "./store.ts";
 
 /** A call that waits in a session, as an approver of another is shown it. */
@@ -44,6 +44,11 @@ export class StoreInside {
   /** Its whole path, if it is a file. */
   get file(): string | undefined {
     return this.#backend.file;
+  }
+
+  /** The same for two stores that have the same runs. */
+  get identity(): unknown {
+    return this.#backend.file ?? this.#backend.url ?? this.#backend;
   }
 
   /** A run's status, without reading any of its entries. */
@@ -69,10 +74,14 @@ export class StoreInside {
   }
 
   /** As `store.decide`, with redactors beside those that the run has stored. */
-  async decide(runId: string, answer: readonly [string, Decision], redactors: readonly Redactor[]): Promise<boolean> {
+  async decide(runId: string, answer: GivenAnswer, redactors: readonly Redactor[]): Promise<boolean> {
     noteKeysInEnvironment();
     const hold = { backend: this.#backend, runId, masking: new Masking(), clock: this.#clock };
     return decide(hold, await readPast(this.#backend, runId), answer, redactors);
+  }
+
+  addFeedback(runId: string, feedback: Feedback): Promise<void> {
+    return addFeedback(this.#backend, runId, feedback);
   }
 
   stopReply(runId: string): Promise<boolean> {
@@ -128,7 +137,12 @@ export class StoreInside {
     for (const entry of entries) {
       const history = "history" in entry &&
         entry.history && { history: await loadHistory(this.#backend, entry.history) };
-      copied.push({ ...entry, ...history, ...("budget" in entry && { budget: undefined }) });
+      copied.push({
+        ...entry,
+        ...history,
+        ...("budget" in entry && { budget: undefined }),
+        ...("quotas" in entry && { quotas: undefined }),
+      });
     }
     const copy = new MemoryBackend();
     copy.load({ ...run, status: "paused", epoch: 1, lastSeq: entries.length }, copied);

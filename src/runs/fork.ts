@@ -72,6 +72,8 @@ export async function forkRun(backend: Backend, runId: string, options: ForkOpti
       ...header,
       ...(metadata && { metadata: undefined, ...storedMetadata(metadata) }),
       usesOwnHistory: false,
+      // Its owner does not pay for it.
+      quotas: past.quotas.filter(({ of }) => of === "tenant"),
       forkedFrom: { runId, at },
       origins: [...(header.origins ?? []), ...originsOfCopy({ id: runId, ...past.header })],
       whenBusy: undefined,

@@ -2,7 +2,7 @@
 // The test kit wraps a backend to make it crash, and the studio plots activity.
 export type { Activity, Backend, Commit, RunRow } from "../journal/backend.ts";
 // Readers add up spend as the engine does.
-export { addUsage, Meter, NO_LIMIT, NO_USAGE } from "../journal/budget.ts";
+export { addUsage, limitReached, Meter, NO_LIMIT, NO_USAGE } from "../journal/budget.ts";
 // The test kit has clocks of its own.
 export { type Clock, REAL_CLOCK } from "../journal/clock.ts";
 // A team's children outlive the call that spawned them, so they need a scope and not a context.
@@ -17,6 +17,9 @@ export { isDriven, LEASE_MS, newDriver, type Process, releaseDriver, SIMULATED_P
 export type { Entry, EntryBody, Header } from "../journal/entry.ts";
 // A response may have been lost if its run has been taken over.
 export { handoversOf } from "../journal/epoch.ts";
+// Every request is held to its caller.
+export { isSameOwner, ownerKey, whose, type Whose } from "../journal/whose.ts";
+export { checkedQuotas } from "../journal/quota.ts";
 // `testContext` builds a scope without a run.
 export { Failures } from "../journal/failures.ts";
 export { cleanUpCrashedRun, earlierStepResults, keepOutOfJournal, whenRunEnds } from "./for-built-ins.ts";
@@ -31,7 +34,7 @@ export { keyMissing, Masking } from "../journal/masking.ts";
 export { MemoryBackend } from "../journal/memory-backend.ts";
 export { enclosing, Past } from "../journal/past.ts";
 // A server that shuts down leaves its runs for the next.
-export { released } from "./release.ts";
+export { released } from "../journal/time-limit.ts";
 // `submit` checks its options before any worker sees them.
 export { checkRunOptions } from "./run-options.ts";
 // Pipelines and fixes are run as graphs are.
@@ -46,3 +49,9 @@ export { Store } from "./store.ts";
 // Errors are stored in recordings and in a team's moves as they are in a run.
 export { reviveError, storeError, toError } from "../journal/stored-error.ts";
 export { storedOutcome } from "./outcome-of.ts";
+// A schedule queues its runs in one transaction.
+export { newRunId } from "../journal/run-id.ts";
+export { postingWrite } from "../sessions/mailbox.ts";
+// A simulation counts spend by the same days as the ledger.
+export { dayOf } from "../journal/ledger.ts";
+export { RACE_WINNER } from "../journal/race.ts";

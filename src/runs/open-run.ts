@@ -1,5 +1,7 @@
 /** Decides what a call or a runner may do with a stored run now, and takes the run if that is to drive it. */
 import { StoreError } from "../core/errors.ts";
+import { checkedQuotas } from "../journal/quota.ts";
+import { areOtherOwners, whose } from "../journal/whose.ts";
 import { type Json, sameJson } from "../util/json.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { noteKeysInEnvironment, secretsOf } from "../core/secrets.ts";
@@ -11,14 +13,14 @@ import { decide } from "../journal/decision.ts";
 import { isDriven } from "../journal/driver.ts";
 import type { Header } from "../journal/entry.ts";
 import { type Hold, Journal, otherOwner, runNotFound } from "../journal/journal.ts";
-import { JOINED, QUEUED, routeOf } from "../journal/labels.ts";
+import { isScheduled, JOINED, QUEUED, routeOf } from "../journal/labels.ts";
 import { keyMissing, Masking } from "../journal/masking.ts";
 import { storedMetadata } from "../journal/metadata.ts";
 import { optionsOf } from "../journal/older-formats.ts";
 import { Past } from "../journal/past.ts";
 import { programChanged } from "../journal/scope.ts";
 import { askToResume, cancelRun, checkCanGoOn } from "../sessions/endings.ts";
-import { areOtherOwners, checkSameMessage, post, wasSent } from "../sessions/mailbox.ts";
+import { checkSameMessage, post, wasSent } from "../sessions/mailbox.ts";
 import { type Blocked, sessionBusy, takeSession } from "../sessions/take-session.ts";
 import { type Claimant, isLeftBehind } from "../sessions/turns.ts";
 import { type Redactor, rulesOf, withoutRules } from "../core/redaction.ts";
@@ -74,9 +76,9 @@ export async function openRun(program: Program<unknown>, options: StoredRunOptio
 async function openStored(request: Request, row: RunRow): Promise<Opening> {
   const { hold, program, options, waiter } = request;
   const { backend, runId, masking } = hold;
-  const { owner, decisions = {}, intent = "start" } = options;
+  const { decisions = {}, intent = "start" } = options;
   waiter.hasSeenRun = true;
-  if (areOtherOwners(owner, row.owner)) throw otherOwner(`Run ${runId}`);
+  if (areOtherOwners(options, row)) throw otherOwner(`Run ${runId}`);
   const entries = await backend.entries(runId);
   if (entries.length === 0) throw runNotFound(runId);
   const past = new Past(
@@ -106,7 +108,8 @@ async function openStored(request: Request, row: RunRow): Promise<Opening> {
     return outcome && outcome.status !== "done" ? { type: "ended", outcome } : AGAIN;
   }
   if (row.status !== "done") await checkCanGoOn(backend, row, past);
-  for (const each of Object.entries(decisions)) await decide(hold, past, each, newRedactors(past, program));
+  for (const [waitId, decision] of Object.entries(decisions))
+    await decide(hold, past, { waitId, decision }, newRedactors(past, program));
   if (row.status === "done") return { type: "open", journal: Journal.readOnly(hold, past), isUnattended: false };
   if (row.kind !== QUEUED) return claim(request, row, past);
   if (row.status === "queued") {
@@ -128,7 +131,8 @@ async function claim({ hold, options }: Request, row: RunRow, past: Past): Promi
     return { type: "wait", blocker: row };
   }
   const limits = mergeLimits(past.limits, options.budget);
-  const journal = await Journal.claim(hold, row, sameJson(limits, past.limits) ? undefined : limits);
+  const budget = sameJson(limits, past.limits) ? undefined : limits;
+  const journal = await Journal.claim(hold, row, { budget, quotas: checkedQuotas(options.quota, row) });
   return journal ? { type: "open", journal, isUnattended: intent === "take_up" && !past.isAsked } : AGAIN;
 }
 
@@ -151,16 +155,16 @@ async function begin(request: Request, given: Header, queued?: RunRow): Promise<
   const { hold, program, options } = request;
   const missing = queued && keyMissing(given, "The run's input");
   if (missing && given.kind === "graph") throw missing;
-  const { session, owner } = given;
+  const { session } = given;
   const handover =
     program.takesSession && session !== undefined
-      ? await takeSession(hold.backend, session, { ...claimantFor(request, given, queued), owner })
+      ? await takeSession(hold.backend, session, { ...claimantFor(request, given, queued), ...whose(given) })
       : undefined;
   if (handover && isBlocked(handover)) return { type: "wait", blocker: handover.blocker };
   const { commit: alongWith, ...place } = handover ?? {};
   const header = { ...given, ...place, format: 3, whenBusy: undefined, isUnredacted: undefined } as const;
   const journal = await Journal.begin(hold, header, { queued, alongWith });
-  if (journal) return { type: "open", journal, isUnattended: false };
+  if (journal) return { type: "open", journal, isUnattended: isScheduled(header) };
   if (handover || queued || (await hold.backend.run(options.runId))) return AGAIN;
   throw new StoreError("run_not_found", "The conversation that this run goes on from was deleted. Run it again.");
 }
@@ -182,7 +186,7 @@ function claimantFor({ options, waiter }: Request, header: Header, queued: RunRo
 }
 
 function headerFor({ program, options }: Request): Header {
-  const { owner, origins, deps, provider } = options;
+  const { owner, tenant, origins, deps, provider } = options;
   const needsCaller = deps !== undefined || provider !== undefined || undefined;
   const budget = mergeLimits(undefined, options.budget);
   const cwd = globalThis.process?.cwd?.();
@@ -190,7 +194,9 @@ function headerFor({ program, options }: Request): Header {
     ...program.header,
     redacts: rulesOf(program.redactors),
     owner,
+    tenant,
     budget,
+    quotas: checkedQuotas(options.quota),
     cwd,
     origins,
     needsCaller,

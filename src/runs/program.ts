@@ -1,4 +1,5 @@
 import type { RunEvent } from "../core/event.ts";
+import type { Quota } from "../journal/quota.ts";
 import type { Json, JsonObject } from "../util/json.ts";
 import type { Decision, Outcome, Wait } from "../core/outcome.ts";
 import type { Budget, BudgetLimits } from "../journal/budget.ts";
@@ -19,6 +20,10 @@ export interface RunOptions<Deps = unknown> {
   readonly runId?: string;
   /** Whose data this is, for `erase`, for listing and for sums of usage. A session keeps its owner. */
   readonly owner?: string;
+  /** The customer that the owner belongs to. The same owner's name in another tenant is another person. */
+  readonly tenant?: string;
+  /** Limits on what the owner or the tenant spends over all runs. It is kept with the run, and replaced if a resume gives one. */
+  readonly quota?: Quota | readonly Quota[];
   /** The conversation that the run belongs to. A graph's run is only listed and erased with it. */
   readonly session?: string;
   /** Your own object, for tools, checks and nested runs. It is never stored. */
@@ -42,6 +47,8 @@ export interface RunOptions<Deps = unknown> {
    * does. A runner's `take_up` goes on only with what is due, and does not wait.
    */
   readonly intent?: "start" | "resume" | "take_up";
+  /** @internal From this time on, the process lets go of the run before its next step. */
+  readonly lastStepAt?: number;
   /** @internal What a new run has copied text from. */
   readonly origins?: readonly string[];
 }

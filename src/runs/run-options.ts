@@ -1,4 +1,5 @@
 import { ConfigError } from "../core/errors.ts";
+import { checkedQuotas } from "../journal/quota.ts";
 import { isRecord, whyNotJson } from "../util/json.ts";
 import { checkKeys, checkName } from "../core/options.ts";
 import { Budget, checkLimits } from "../journal/budget.ts";
@@ -6,9 +7,12 @@ import type { Program, RunOptions } from "./program.ts";
 
 /** The command and the workers start agents and graphs alike, so a graph takes the options of an agent's run too. */
 const OPTIONS = `signal budget store runId owner deps decisions onWait onEvent session whenBusy history settings
-  metadata takeOver storeState provider intent origins`.split(/\s+/);
+  metadata takeOver storeState provider intent origins tenant quota lastStepAt`.split(/\s+/);
 /** A `Context` can stand in the place of the options. */
-const WITH_CONTEXT = [...OPTIONS, ...`idempotencyKey toolCallId step ask sleep receive emit`.split(" ")];
+const WITH_CONTEXT = [
+  ...OPTIONS,
+  ...`idempotencyKey toolCallId step ask approve map race sleep receive emit`.split(" "),
+];
 
 /** Everything is checked before anything is stored. A misspelt `session` would have users share one history. */
 export function checkRunOptions(options: RunOptions): void {
@@ -16,6 +20,9 @@ export function checkRunOptions(options: RunOptions): void {
   const { runId, owner, budget, signal, store, metadata, provider } = options;
   if (runId !== undefined) checkName("runId", runId);
   if (owner !== undefined) checkName("owner", owner);
+  if (options.tenant !== undefined) checkName("tenant", options.tenant);
+  // A resume has its owner and its tenant from the store.
+  checkedQuotas(options.quota, (options.intent ?? "start") === "start" ? options : undefined);
   if (budget && !(budget instanceof Budget)) checkLimits(budget);
   if (metadata !== undefined && (!isRecord(metadata) || whyNotJson(metadata)))
     throw invalid("metadata", "a JSON object");

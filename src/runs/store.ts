@@ -1,15 +1,17 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { ConfigError } from "../core/errors.ts";
+import { giverOf } from "../journal/decision.ts";
+import type { UsageFilter, UsageSum } from "../journal/ledger.ts";
 import type { Json, JsonObject } from "../util/json.ts";
 import { type Content, hasToolCalls, type Message } from "../core/message.ts";
 import { checkKeys, checkLimit, checkName } from "../core/options.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
 import { parseMessage } from "../core/parse-message.ts";
-import { type Backend, type RunRow, USAGE_GROUPS, type UsageFilter, type UsageSum } from "../journal/backend.ts";
+import type { Backend, RunRow } from "../journal/backend.ts";
 import { NO_USAGE } from "../journal/budget.ts";
 import { type Clock, REAL_CLOCK } from "../journal/clock.ts";
 import { isDriven } from "../journal/driver.ts";
-import type { RunStatus } from "../journal/entry.ts";
+import type { Rating, RunStatus } from "../journal/entry.ts";
 import { readHeader, readPast, runNotFound } from "../journal/journal.ts";
 import { MemoryBackend } from "../journal/memory-backend.ts";
 import { metadataOf } from "../journal/metadata.ts";
@@ -30,8 +32,11 @@ import { type ForkOptions, forkRun } from "./fork.ts";
 import { openWaitsOf } from "./outcome-of.ts";
 import { pruneRuns } from "./prune.ts";
 import { StoreInside } from "./for-servers.ts";
+import { checkRunOptions } from "./run-options.ts";
+import { sumUsage } from "./sum-usage.ts";
 
 export interface ListOptions {
+  readonly tenant?: string;
   readonly owner?: string;
   readonly limit?: number;
   /** For the next page: the last run's id, or the last session's name, of the page before. */
@@ -42,6 +47,8 @@ export interface ListRunsOptions extends ListOptions {
   readonly status?: RunSummary["status"];
   readonly session?: string;
   readonly program?: string;
+  /** Only runs whose reply was last given this rating. */
+  readonly feedback?: Rating;
   /** Only runs that began at or after `from`, and before `to`, in milliseconds since 1970. */
   readonly from?: number;
   readonly to?: number;
@@ -57,6 +64,9 @@ export interface RunSummary {
   readonly name: string;
   readonly session?: string;
   readonly owner?: string;
+  readonly tenant?: string;
+  /** The rating that its reply was last given. */
+  readonly feedback?: Rating;
   /** The first 200 characters of its input. */
   readonly excerpt?: string;
   /** It is a copy of another run, made by `forkRun`. */
@@ -110,7 +120,16 @@ export class Store {
 
   /** Newest first. */
   async listRuns(options: ListRunsOptions = {}): Promise<RunSummary[]> {
-    checkListOptions("listRuns", options, ["status", "session", "program", "from", "to", "search", "isDue"]);
+    checkListOptions("listRuns", options, [
+      "status",
+      "session",
+      "program",
+      "from",
+      "to",
+      "search",
+      "isDue",
+      "feedback",
+    ]);
     for (const name of ["from", "to"] as const) checkLimit(name, options[name], 0);
     const { isDue, status = isDue ? "paused" : undefined, limit = Infinity, ...fields } = options;
     // A crashed run is stored as a running one.
@@ -156,11 +175,17 @@ export class Store {
 
   /**
    * Answers one of a run's waits, from any process; resuming the run then acts on it. The first answer stands, so
-   * giving it twice is harmless. Returns `false` if another answer, or the deadline, came first.
+   * giving it twice is harmless. Returns `false` if another answer, or the deadline, came first. `by` goes on record.
    */
-  async decide(runId: string, waitId: string, decision: Decision): Promise<boolean> {
+  async decide(
+    runId: string,
+    waitId: string,
+    decision: Decision,
+    options: { readonly by?: string } = {},
+  ): Promise<boolean> {
     checkName("runId", runId);
-    return new StoreInside(this).decide(runId, [waitId, decision], []);
+    checkKeys("decide", options, ["by"]);
+    return new StoreInside(this).decide(runId, { waitId, decision, by: giverOf(options) }, []);
   }
 
   /**
@@ -218,10 +243,11 @@ export class Store {
   async appendMessage(
     session: string,
     message: { readonly role: "user" | "assistant"; readonly content: Content },
-    options: { readonly owner?: string } = {},
+    options: { readonly owner?: string; readonly tenant?: string } = {},
   ): Promise<void> {
-    checkKeys("appendMessage", options, ["owner"]);
-    for (const [name, text] of Object.entries({ session, owner: options.owner ?? "none" })) checkName(name, text);
+    checkKeys("appendMessage", options, ["owner", "tenant"]);
+    checkName("session", session);
+    checkRunOptions(options);
     const parsed = parseMessage(message);
     if ((parsed.role !== "user" && parsed.role !== "assistant") || hasToolCalls(parsed)) {
       throw new ConfigError(
@@ -251,7 +277,7 @@ export class Store {
   }
 
   /**
-   * Removes all the runs and sessions of an owner, or one session with its runs, or one run, whatever state they are in.
+   * Removes all the runs and sessions of a tenant or an owner, or one session with its runs, or one run, whatever state they are in.
    *
    * @example
    * const { runs, sessions } = await store.erase({ owner: "customer-17" });
@@ -260,20 +286,9 @@ export class Store {
     return erase(this.backend, target);
   }
 
-  /** What runs had used when they last ended or paused, in one query. */
+  /** What has been spent, from the ledger. That keeps the numbers of runs which have been pruned or deleted. */
   async sumUsage(filter: UsageFilter = {}): Promise<UsageSum[]> {
-    checkKeys("sumUsage", filter, ["by", "owner", "program", "from", "to"]);
-    const { by = USAGE_GROUPS, owner, from, to } = filter;
-    if (owner !== undefined) checkName("owner", owner);
-    if (!Array.isArray(by) || !by.every((field) => USAGE_GROUPS.includes(field))) {
-      throw new ConfigError("invalid_option", `by must be a list of some of ${USAGE_GROUPS.join(", ")}.`);
-    }
-    if (![from, to].every((day) => day === undefined || /^\d{4}-\d\d-\d\d$/.test(day))) {
-      throw new ConfigError("invalid_option", 'from and to must be days, such as "2026-12-31".');
-    }
-    const sums = await this.backend.sumUsage({ ...filter, by: [...new Set(by)] });
-    const order = ({ owner = "", program = "", day = "" }: UsageSum): string => `${owner}\0${program}\0${day}`;
-    return sums.sort((a, b) => (order(a) < order(b) ? -1 : 1));
+    return sumUsage(this.backend, filter);
   }
 
   /** In the order of their names. */
@@ -328,9 +343,9 @@ export class Store {
 }
 
 function checkListOptions(method: string, options: ListRunsOptions, more: readonly string[]): void {
-  checkKeys(method, options, ["owner", "limit", "after", ...more]);
+  checkKeys(method, options, ["tenant", "owner", "limit", "after", ...more]);
   checkLimit("limit", options.limit);
-  for (const name of ["owner", "session", "program", "search", "after"] as const)
+  for (const name of ["tenant", "owner", "session", "program", "search", "after"] as const)
     if (options[name] !== undefined) checkName(name, options[name]);
 }
 
@@ -340,7 +355,7 @@ export function createMemoryStore(): Store {
 }
 
 export function summarize(row: RunRow): RunSummary {
-  const { id, kind, name, session, owner, excerpt, createdAt, updatedAt } = row;
+  const { id, kind, name, session, owner, tenant, feedback, excerpt, createdAt, updatedAt } = row;
   const status = row.status === "running" && !isDriven(row) ? "crashed" : row.status;
   return {
     id,
@@ -348,6 +363,8 @@ export function summarize(row: RunRow): RunSummary {
     name,
     ...(session && { session }),
     ...(owner && { owner }),
+    ...(tenant && { tenant }),
+    ...(feedback && { feedback }),
     ...(excerpt && { excerpt }),
     ...(isForkId(id) && { isFork: true }),
     status,

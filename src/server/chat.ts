@@ -34,6 +34,11 @@ interface Replacing {
 /** By service and session, the last change under way. Changes to one chat take turns, so its messages keep their order. */
 const changing = new WeakMap<Service, Map<string, Promise<unknown>>>();
 
+/** How the sessions of a caller's chats with one agent begin. */
+export function sessionPrefix({ tenant, owner }: Caller, name: string): string {
+  return [...(tenant === undefined ? [] : [tenant]), owner, name, ""].map(encodeURIComponent).join("/");
+}
+
 export class Chat {
   readonly session: string;
   readonly #service: Service;
@@ -46,7 +51,7 @@ export class Chat {
     this.#service = service;
     this.#caller = caller;
     this.#name = name;
-    this.session = [caller.owner, name, checkedId("The chat's id", id)].map(encodeURIComponent).join("/");
+    this.session = sessionPrefix(caller, name) + encodeURIComponent(checkedId("The chat's id", id));
   }
 
   read(): Promise<Exchange[]> {
@@ -72,6 +77,7 @@ export class Chat {
   /** Takes the chat back to before one of its messages, and sends that again. Without `isEdit`, it asks for another reply. */
   replace(sent: Sent, { isEdit }: { isEdit: boolean }): Promise<ReplyStart> {
     return this.#inTurn(async () => {
+      await this.#service.checkMayStart(this.#caller, this.#name);
       for (
         const giveUpAt = Date.now() + REWIND_WITHIN_MS;
         ;

@@ -1,7 +1,7 @@
 /** Follows runs for their readers. A reader holds only its place, so a slow one costs nothing more. */
 import type { Store } from "../index.ts";
 import { onAbort } from "../util/index.ts";
-import { type LiveRuns, Watch } from "../runner/internal.ts";
+import { type LiveRuns, type Runner, Watch } from "../runner/internal.ts";
 import { QUEUED, StoreInside } from "../runs/internal.ts";
 import { type Disclosure, replyBegunBy, RunFold, steered, stopped, type Update } from "../views/internal.ts";
 import { shuttingDown } from "./http-error.ts";
@@ -23,13 +23,15 @@ export class Feed {
   readonly #store: Store;
   readonly #inside: StoreInside;
   readonly #live: LiveRuns;
+  readonly #runner: Runner;
   readonly #disclosure: Disclosure;
   readonly #closing = new AbortController();
 
-  constructor(store: Store, live: LiveRuns, disclosure: Disclosure) {
+  constructor({ store, live, runner }: { store: Store; live: LiveRuns; runner: Runner }, disclosure: Disclosure) {
     this.#store = store;
     this.#inside = new StoreInside(store);
     this.#live = live;
+    this.#runner = runner;
     this.#disclosure = disclosure;
   }
 
@@ -97,6 +99,8 @@ export class Feed {
     const unsubscribe = [this.#live.watch(runId, watch), onAbort(signal, wake), onAbort(this.#closing.signal, wake)];
     try {
       for (let yieldedAt = Date.now(); !signal.aborted; await watch.next()) {
+        const attending = this.#runner.attend(runId);
+        if (attending) await attending;
         const updates = await look(watch);
         if (!updates) return;
         if (updates.length > 0 || Date.now() - yieldedAt >= KEEP_ALIVE_MS) {

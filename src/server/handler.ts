@@ -1,10 +1,13 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { Hono } from "hono";
 import { ConfigError } from "../index.ts";
-import { checkKeys, checkLimit, checkName } from "../core/internal.ts";
+import { checkKeys, checkLimit, checkName, isBuilding, needsPerson } from "../core/internal.ts";
 import { addAgUiRoutes } from "./ag-ui/routes.ts";
 import type { App } from "./app.ts";
+import { Background } from "./background.ts";
 import { HttpError, shuttingDown, toResponse } from "./http-error.ts";
+import { addLinkRoutes } from "./links/routes.ts";
+import { checkLinkOptions, makeLink } from "./links/signed-link.ts";
 import { addMcpRoutes } from "./mcp/routes.ts";
 import { addOpenAiRoutes } from "./openai/routes.ts";
 import { type Caller, checkOptions, type HandlerOptions } from "./options.ts";
@@ -15,12 +18,14 @@ import { addChatRoutes } from "./use-chat/routes.ts";
 
 /** Docker kills a process 10 s after it has asked it to stop. */
 const DRAIN_MS = 8000;
+/** Many hosts end a function after a minute. */
+const TICK_MS = 50_000;
 
 const CHAT = "chat(/[^/]+(/stream|/stop)?)?";
-const RUN = "runs(/[^/]+(/(events|records|answer|signal|cancel|resume|fork))?)?";
+const RUN = "runs(/[^/]+(/(events|records|answer|signal|feedback|cancel|resume|fork))?)?";
 /** What follows the prefix that the handler is mounted under. */
 const ROUTE = new RegExp(
-  `/(agents/[^/]+/(${CHAT}|ag-ui|runs)|${RUN}|v1/(models(/[^/]+)?|chat/completions)|mcp|health|studio(/api/.+)?)$`,
+  `/(agents/[^/]+/(${CHAT}|ag-ui|runs)|${RUN}|v1/(models(/[^/]+)?|chat/completions)|links/[^/]+|mcp|health|studio(/api/.+)?)$`,
 );
 
 /** The routes of the served agents, for a web `Request` or for `node:http`. */
@@ -29,6 +34,13 @@ export interface Handler {
   readonly fetch: (request: Request) => Promise<Response>;
   /** For `http.createServer` and Express. Mount it before any middleware that reads the body. */
   readonly listener: (request: IncomingMessage, response: ServerResponse) => void;
+  /**
+   * Does what is due: schedules, runs and notices. It returns when nothing is left, or after `timeoutMs` (50 s). What is
+   * unfinished then stays due.
+   */
+  readonly tick: (options?: { readonly timeoutMs?: number }) => Promise<void>;
+  /** A signed link with which its holder can answer one open wait, who is then on record as `by`. It needs `links`. */
+  readonly linkTo: (wait: { readonly runId: string; readonly waitId: string; readonly by: string }) => Promise<string>;
   /**
    * Refuses new requests, and waits for the runs that are under way. Those that take longer than `timeoutMs` (8 s) are
    * left for the next start to resume. It does not close the store.
@@ -44,12 +56,18 @@ export interface Handler {
  * const handler = createHandler({ agents: { support }, store, authenticate: (request) => signedInUser(request) });
  * createServer(handler.listener).listen(3000);
  */
-export function createHandler<Who extends Caller>(given: HandlerOptions<Who>): Handler {
+export function createHandler<Who extends Caller, Agents extends HandlerOptions["agents"] = HandlerOptions["agents"]>(
+  given: HandlerOptions<Who, Agents>,
+): Handler {
   // `mayAnswer` is only ever given a caller that `authenticate` has made.
   const options = given as unknown as HandlerOptions;
   checkOptions(options);
+  // A build has none of the secrets that a server has.
+  if (options.links && !isBuilding()) checkLinkOptions(options.links);
   const service = new Service(options);
-  let closing: Promise<void> | undefined;
+  const background = new Background(service, options);
+  if (options.background !== false) background.start();
+  let closing: Promise<unknown> | undefined;
 
   const app: App = new Hono({ getPath: (request) => routeOf(request, options.basePath) });
   app.onError((error) => toResponse(service.explain(error)));
@@ -61,8 +79,9 @@ export function createHandler<Who extends Caller>(given: HandlerOptions<Who>): H
     await service.inside.probe();
     return Response.json({ status: "ok" });
   });
+  app.use((_context, next) => (closing ? Promise.reject(shuttingDown()) : next()));
+  if (options.links) addLinkRoutes(app, service, options.links);
   app.use(async (context, next) => {
-    if (closing) throw shuttingDown();
     const caller = checkedCaller(await options.authenticate(context.req.raw));
     service.runner.meet(caller);
     context.set("caller", caller);
@@ -91,10 +110,25 @@ export function createHandler<Who extends Caller>(given: HandlerOptions<Who>): H
       );
       listening.then((listen) => listen(request, response)).catch(() => response.destroy());
     },
+    async tick(tickOptions = {}) {
+      checkKeys("tick", tickOptions, ["timeoutMs"]);
+      checkLimit("timeoutMs", tickOptions.timeoutMs, 0);
+      if (!closing) await background.tick(tickOptions.timeoutMs ?? TICK_MS);
+    },
+    async linkTo({ runId, waitId, by }) {
+      const run = await service.store.getRun(runId);
+      if (!run?.waits.some((wait) => wait.id === waitId && needsPerson(wait)))
+        throw new ConfigError(
+          "wait_not_found",
+          `Run ${runId} does not wait for a person at "${waitId}". store.getRun lists its waits.`,
+        );
+      return makeLink(options.links, { run, waitId, by, now: service.store.clock.now() });
+    },
     async close(closeOptions = {}) {
       checkKeys("close", closeOptions, ["timeoutMs"]);
       checkLimit("timeoutMs", closeOptions.timeoutMs, 0);
-      await (closing ??= service.close(closeOptions.timeoutMs ?? DRAIN_MS));
+      const { timeoutMs = DRAIN_MS } = closeOptions;
+      await (closing ??= Promise.all([background.stop(), background.drain(timeoutMs), service.close(timeoutMs)]));
     },
   };
 }
@@ -114,5 +148,7 @@ function checkedCaller(caller: Caller | undefined): Caller {
   if (typeof caller !== "object")
     throw new ConfigError("invalid_option", "authenticate must give { owner } or undefined.");
   checkName("The owner that authenticate gives", caller.owner);
+  // An admin whose tenant is null or empty by mistake would have the runs of all tenants.
+  if (caller.tenant !== undefined) checkName("The tenant that authenticate gives", caller.tenant);
   return caller;
 }

@@ -25,6 +25,7 @@ const STATUS_OF: Readonly<Record<string, number>> = {
   run_mismatch: 409,
   session_busy: 409,
   session_moved_on: 409,
+  too_much_feedback: 429,
 };
 
 /** Gives nothing for an error that is the server's own, and whose text must stay there. */

@@ -1,5 +1,6 @@
 /** Internal, and free to change: what the command puts before a handler. An application has its own sign-in. */
 export { byToken, checkingSource, givingCookie, TOKEN_OWNER } from "./token-access.ts";
+export { sessionPrefix } from "./chat.ts";
 export { clientIdOf } from "./exchanges.ts";
 
 /** The MCP library is large, so only `serve --stdio` loads it. */

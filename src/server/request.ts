@@ -46,7 +46,7 @@ function endOfString(json: string, from: number): number {
   return json.length;
 }
 
-async function readText(request: Request, maxBytes: number): Promise<string> {
+export async function readText(request: Request, maxBytes: number): Promise<string> {
   const tooLarge = (): HttpError =>
     new HttpError(413, "body_too_large", `The body is larger than ${maxBytes} bytes. Send less at once.`);
   if (Number(request.headers.get("content-length")) > maxBytes) throw tooLarge();

@@ -1,5 +1,5 @@
 /** Reads which runs a request asks for. */
-import type { ListRunsOptions, RunSummary } from "../index.ts";
+import type { ListRunsOptions, Rating, RunSummary } from "../index.ts";
 import type { RouteContext } from "./app.ts";
 import { badRequest } from "./http-error.ts";
 import type { Caller } from "./options.ts";
@@ -23,10 +23,21 @@ export function runIdOf({ req }: RouteContext): string {
   throw badRequest("A run's id is one line of up to 500 characters.");
 }
 
-export function filterOf(caller: Caller, query: Readonly<Record<string, string | undefined>>): ListRunsOptions {
+export function filterOf(
+  caller: Caller,
+  query: Readonly<Record<string, string | undefined>>,
+): ListRunsOptions & { limit: number } {
   const status = STATUSES.find((each) => each === query.status);
   if (query.status !== undefined && !status) throw badRequest(`status must be one of ${STATUSES.join(", ")}.`);
-  const [owner, session, program, search, after] = ["owner", "session", "program", "search", "after"].map((name) => {
+  const feedback = query.feedback === undefined ? undefined : ratingOf("feedback", query.feedback);
+  const [tenant, owner, session, program, search, after] = [
+    "tenant",
+    "owner",
+    "session",
+    "program",
+    "search",
+    "after",
+  ].map((name) => {
     if (query[name] === undefined || !/^$|\0/.test(query[name])) return query[name];
     throw badRequest(`${name} must be a name. Leave it out to list all.`);
   });
@@ -43,8 +54,15 @@ export function filterOf(caller: Caller, query: Readonly<Record<string, string |
     to,
     after,
     limit,
+    feedback,
     owner: caller.isAdmin === true ? owner : caller.owner,
+    tenant: caller.isAdmin === true ? (caller.tenant ?? tenant) : caller.tenant,
   };
+}
+
+export function ratingOf(name: string, given: unknown): Rating {
+  if (given === "good" || given === "bad") return given;
+  throw badRequest(`${name} must be "good" or "bad".`);
 }
 
 /** A place among a run's records, which the databases keep in 32 bits. */

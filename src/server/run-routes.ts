@@ -1,15 +1,18 @@
-/** The routes under /runs: list, follow, answer, signal, cancel, resume and fork. */
+/** The routes under /runs: list, follow, answer, signal, rate, cancel, resume and fork. */
 import type { Decision, Json, JsonObject, RunDetails } from "../index.ts";
-import { errorCode, errorMessage, parseContent, redactJson } from "../core/internal.ts";
-import { isRecord, randomId } from "../util/index.ts";
-import { isAgent, ourMetadata } from "../runner/internal.ts";
+import { errorCode, errorMessage, redactJson } from "../core/internal.ts";
+import { randomId } from "../util/index.ts";
+import { ourMetadata } from "../runner/internal.ts";
+import { nameForIds } from "./access.ts";
 import type { App, RouteContext } from "./app.ts";
 import { type Events, events, eventStream } from "./event-stream.ts";
 import { badRequest, HttpError } from "./http-error.ts";
 import { checkedId, readJson } from "./request.ts";
-import { filterOf, runIdOf, seqOf } from "./run-filter.ts";
+import { filterOf, ratingOf, runIdOf, seqOf } from "./run-filter.ts";
 import { hashOf, type Service } from "./service.ts";
 import { whyNoModel } from "./studio/run-pages.ts";
+
+const MAX_COMMENT_CHARS = 2000;
 
 export function addRunRoutes(app: App, service: Service): void {
   const { store } = service;
@@ -29,15 +32,9 @@ export function addRunRoutes(app: App, service: Service): void {
     const { input, id = randomId() } = await bodyOf(context);
     if (input === undefined)
       throw badRequest('Send { "input": … }: a prompt for an agent, or a first state for a graph.');
-    const runId = `run_${hashOf(caller.owner, name, checkedId("The id", id))}`;
-    const isState = isRecord(input) && !isAgent(service.program(name));
+    const runId = `run_${hashOf(nameForIds(caller), name, checkedId("The id", id))}`;
     // `readJson` has passed it.
-    await service.start({
-      caller,
-      name,
-      runId,
-      input: isState ? (input as Json) : service.inputFor(name, parseContent(input)),
-    });
+    await service.start({ caller, name, runId, input: service.inputOfTask(name, input as Json) });
     return Response.json({ id: runId }, { status: 202 });
   });
 
@@ -100,6 +97,22 @@ export function addRunRoutes(app: App, service: Service): void {
     await store.send(run.id, checkedId("The channel", channel), redacted, options).catch(blameRequest);
     await service.runner.wake(run.id);
     return Response.json({ status: "sent" });
+  });
+
+  app.post("/runs/:id/feedback", async (context) => {
+    const { id } = await runOf(context);
+    const { rating, comment } = await bodyOf(context);
+    if (comment !== undefined && (typeof comment !== "string" || comment.length > MAX_COMMENT_CHARS))
+      throw badRequest(`comment must be text of up to ${MAX_COMMENT_CHARS} characters.`);
+    // The reply to a message that has steered a run is that run's.
+    const { hostId: runId = id } = (await service.inside.hostOf(await service.inside.row(id))) ?? {};
+    const redacted = redactJson(await service.redactorsFor(runId), comment);
+    await service.inside.addFeedback(runId, {
+      rating: ratingOf("rating", rating),
+      comment: redacted || undefined,
+      by: context.var.caller.owner,
+    });
+    return Response.json({ status: "recorded" });
   });
 
   app.post("/runs/:id/cancel", async (context) => {

@@ -10,6 +10,7 @@ import {
   type ListRunsOptions,
   type Message,
   type RunDetails,
+  type RunEvent,
   type RunSummary,
   type Store,
   type Wait,
@@ -33,9 +34,11 @@ import {
   type LogLine,
   type Runner,
   type Servable,
+  type Submission,
   TemporalRunner,
 } from "../runner/internal.ts";
-import { type Commit, isUnfinished, ROUTES, StoreInside } from "../runs/internal.ts";
+import { checkedQuotas, type Commit, isSameOwner, isUnfinished, ROUTES, StoreInside, whose } from "../runs/internal.ts";
+import { isAdminOf, maySee } from "./access.ts";
 import { checkEdit } from "./check-edit.ts";
 import { Feed } from "./feed.ts";
 import { asRefusal, badRequest, HttpError, noSuchRun, storeIsDown, tooManyRuns } from "./http-error.ts";
@@ -79,18 +82,46 @@ export class Service {
     this.limits = limitsOf(options.limits);
     this.models = modelsOf(options);
     const live = (this.#live = new LiveRuns(store));
-    this.feed = new Feed(store, live, { sendReasoning, onError: options.onError });
-    const log = (line: LogLine): void => this.#log(line);
+    const log = (line: LogLine): void => this.log(line);
     const onError = (error: unknown): void => void this.explain(error);
+    const onEvent = (event: RunEvent): void => {
+      // A listener that fails must not take a run with it.
+      if (options.onEvent) (async () => options.onEvent?.(event))().catch(onError);
+    };
+    const needsAttending = options.background === false;
     this.runner = workers
-      ? new TemporalRunner({ store, workers, onError })
-      : new LocalRunner({ store, agents, log, onError, live, depsFor, resumes, models: this.models });
+      ? new TemporalRunner({ store, workers, keys: Object.keys(agents), onError })
+      : new LocalRunner({
+          store,
+          agents,
+          log,
+          onError,
+          onEvent,
+          needsAttending,
+          live,
+          depsFor,
+          resumes,
+          models: this.models,
+        });
+    this.feed = new Feed({ store, live, runner: this.runner }, { sendReasoning, onError: options.onError });
   }
 
   program(name: string): Servable {
     if (Object.hasOwn(this.agents, name)) return this.agents[name]!;
     const hint = didYouMean(name, Object.keys(this.agents)) || " GET /v1/models lists them.";
     throw new HttpError(404, "unknown_agent", `There is no agent "${excerpt(name, 80)}".${hint}`);
+  }
+
+  /** The names of the programs that the caller may start. */
+  async startable(caller: Caller): Promise<string[]> {
+    const names = Object.keys(this.agents);
+    const verdicts = await Promise.all(names.map((name) => this.#mayStart(caller, name)));
+    return names.filter((_, index) => verdicts[index]);
+  }
+
+  async checkMayStart(caller: Caller, name: string): Promise<void> {
+    if (!(await this.#mayStart(caller, name)))
+      throw new HttpError(403, "may_not_start", `You may not start "${name}". GET /v1/models lists what you may.`);
   }
 
   /** A graph gets a message that is a JSON object as its first state, and any other as `{ prompt }`. */
@@ -106,41 +137,58 @@ export class Service {
     return isRecord(state) ? (state as Json) : { prompt: text };
   }
 
+  /** The input of a run that is in no chat: a first state for a graph, or else a message. */
+  inputOfTask(name: string, input: Json): Json {
+    return isRecord(input) && !isAgent(this.program(name)) ? input : this.inputFor(name, parseContent(input));
+  }
+
   /**
    * Returns once the message is stored. The same id and input again make no second run, and other input is refused.
    * `outdated` says that nothing was stored, as `alongWith` no longer fits.
    */
   async start(order: Order): Promise<"stored" | "repeated" | "outdated"> {
-    const { caller, name: key, runId, input, history, alongWith, ...fields } = order;
-    const { owner, deps } = caller;
-    const { budget, maxRunsPerOwner: max } = this.limits;
-    const program = this.program(key);
-    const redactors = redactorsOf(program);
-    const redacted = redactedInput(redactors, { input, history: isAgent(program) ? history : undefined });
-    const whenBusy = fields.session !== undefined && isAgent(program) ? "steer" : undefined;
-    const message = {
-      ...fields,
-      ...redacted,
-      name: program.name ?? key,
-      owner,
-      budget,
-      whenBusy,
-      redacts: rulesOf(redactors),
-    } as const;
-    const result = await this.runner.submit({ runId, key, message, deps, room: { owner, max }, alongWith });
+    const { caller, runId, alongWith, ...sent } = order;
+    const { owner, tenant, deps } = caller;
+    const message = this.messageOf(caller, sent);
+    await this.checkMayStart(caller, sent.name);
+    const { maxRunsPerOwner: max } = this.limits;
+    const result = await this.runner.submit({
+      runId,
+      key: sent.name,
+      message,
+      deps,
+      room: { owner, tenant, max },
+      alongWith,
+    });
     if (result !== "refused") return result;
-    const unfinished = alongWith && (await this.inside.rows({ owner, isUnfinished: true }));
+    const unfinished = alongWith && (await this.inside.rows({ owner, tenant, isUnfinished: true }));
     if (unfinished && unfinished.filter(({ status }) => status !== "paused").length < max) return "outdated";
     throw tooManyRuns(max);
+  }
+
+  /** What is stored of an order. */
+  messageOf(sender: Partial<Caller>, sent: Omit<Order, "caller" | "runId" | "alongWith">): Submission["message"] {
+    const { name: key, input, history, ...fields } = sent;
+    const program = this.program(key);
+    const redactors = redactorsOf(program);
+    return {
+      ...fields,
+      ...redactedInput(redactors, { input, history: isAgent(program) ? history : undefined }),
+      ...whose(sender),
+      name: program.name ?? key,
+      budget: this.limits.budget,
+      quotas: checkedQuotas(sender.quota, sender),
+      whenBusy: fields.session !== undefined && isAgent(program) ? "steer" : undefined,
+      redacts: rulesOf(redactors),
+    };
   }
 
   /** One of the caller's own runs, or any run for an admin. */
   async find(caller: Caller, runId: string): Promise<RunDetails> {
     const run = await this.store.getRun(runId);
     if (!run) throw noSuchRun();
-    if (caller.isAdmin === true) return run;
-    if (run.owner !== caller.owner) throw noSuchRun();
-    if (await this.isForAdmins(runId)) throw noSuchRun();
+    if (isAdminOf(caller, run)) return run;
+    if (!isSameOwner(caller, run) || (await this.isForAdmins(runId))) throw noSuchRun();
     return run;
   }
 
@@ -158,7 +206,8 @@ export class Service {
     for (let { after } = filter; ; ) {
       const page = await this.store.listRuns({ ...filter, after });
       for (const run of page)
-        if (runs.length < limit && !(await this.isForAdmins(run.id).catch(isGone))) runs.push(run);
+        if (runs.length < limit && isSameOwner(caller, run) && !(await this.isForAdmins(run.id).catch(isGone)))
+          runs.push(run);
       if (runs.length >= limit || page.length < limit) return runs;
       after = page.at(-1)?.id;
     }
@@ -175,11 +224,12 @@ export class Service {
   ): Promise<{ isRepeat: boolean }> {
     const { mayAnswer = isOwnQuestionOrAdmin } = this.#options;
     const run = await this.store.getRun(runId);
-    if (!run) throw noSuchRun();
+    // No `mayAnswer` opens one tenant's runs to another's people.
+    if (!run || (caller.tenant !== undefined && caller.tenant !== run.tenant)) throw noSuchRun();
     let isRepeat = true;
     const { fold } = (await this.inside.run(runId)) ?? {};
     if (fold?.start?.forkedFrom && caller.isAdmin !== true) throw noSuchRun();
-    const isVisible = run.owner === caller.owner || caller.isAdmin === true;
+    const isVisible = maySee(caller, run);
     const refuse = (status: number, code: string, message: string): HttpError =>
       isVisible ? new HttpError(status, code, message) : noSuchRun();
     for (const [waitId, decision] of decisions) {
@@ -201,7 +251,8 @@ export class Service {
     }
     const stands: boolean[] = [];
     const redactors = await this.redactorsFor(runId);
-    for (const each of decisions) stands.push(await this.inside.decide(runId, each, redactors));
+    for (const [waitId, decision] of decisions)
+      stands.push(await this.inside.decide(runId, { waitId, decision, by: caller.owner }, redactors));
     await this.runner.wake(runId);
     if (stands.includes(false)) {
       throw new HttpError(
@@ -248,7 +299,7 @@ export class Service {
   explain(error: unknown): HttpError {
     const refusal = asRefusal(error);
     if (refusal) return refusal;
-    this.#log({ event: "error", code: errorCode(error), error: errorMessage(error) });
+    this.log({ event: "error", code: errorCode(error), error: errorMessage(error) });
     if (isStoreFault(error)) return storeIsDown();
     return new HttpError(500, "server_failed", "The server failed. Its log says why.");
   }
@@ -260,7 +311,12 @@ export class Service {
     this.#live.close();
   }
 
-  #log(line: LogLine): void {
+  async #mayStart(caller: Caller, name: string): Promise<boolean> {
+    const { mayStart } = this.#options;
+    return !mayStart || (await mayStart({ caller, name })) === true;
+  }
+
+  log(line: LogLine): void {
     const { log = (each): void => console.error(JSON.stringify({ time: new Date(), ...each })) } = this.#options;
     try {
       log(line.error === undefined ? line : { ...line, error: hideSecrets(line.error) });
@@ -271,7 +327,7 @@ export class Service {
 }
 
 function isOwnQuestionOrAdmin({ caller, run, wait }: WaitToAnswer<Caller>): boolean {
-  return caller.isAdmin === true || (wait.kind === "question" && run.owner === caller.owner);
+  return isAdminOf(caller, run) || (wait.kind === "question" && isSameOwner(caller, run));
 }
 
 /** A part of an id that no client can make equal to another owner's. */

@@ -1,4 +1,5 @@
 /** Ends, cancels and requeues a run from any process, with none of its code. */
+import { whose } from "../journal/whose.ts";
 import { sleep } from "../util/abort.ts";
 import { StoreError } from "../core/errors.ts";
 import { sameJson } from "../util/json.ts";
@@ -25,7 +26,8 @@ const CANCELLED = { status: "stopped", reason: "cancelled" } as const;
 
 /** What an ending makes of its run's row. */
 export function rowAfter(ending: Ending): RowChange {
-  if (ending.status !== "paused") return { status: ending.status, driver: null, wakeAt: null, isCancelling: false };
+  if (ending.status !== "paused")
+    return { status: ending.status, driver: null, wakeAt: null, notifyAt: null, isCancelling: false };
   const earliest = ending.waits.reduce((time, { deadline = Infinity }) => Math.min(time, deadline), Infinity);
   return {
     status: "paused",
@@ -45,7 +47,7 @@ export function endingCommit(run: StoredRun, ending: Ending, ...more: readonly E
     from: { ...asItIs(row), lastSeq: row.lastSeq },
     append: [{ type: "ended", ...ending, transcript }, ...more],
     set: { ...rowAfter(ending), epoch: row.epoch + 1, ...(goesOn && { wakeAt: 0 }) },
-    spend: past.dailySpend,
+    spend: past.booking,
   };
   const isForgotten = more.some(({ type }) => type === "dropped");
   const notes = goesOn || isForgotten ? [] : noteOnUntoldCalls(run);
@@ -58,7 +60,7 @@ export function endingCommit(run: StoredRun, ending: Ending, ...more: readonly E
  * that kind tells only of the calls that have ended.
  */
 export function noteOnUntoldCalls({ row, untoldCalls, past }: StoredRun, { isStalled = false } = {}): RunWrite[] {
-  const { id, session, owner, lastSeq } = row;
+  const { id, session, lastSeq } = row;
   if (isStalled && past.ending?.stalled) return [];
   const over = isStalled ? untoldCalls.filter(hasEnded) : untoldCalls;
   const noteOn = over.flatMap((call) => (call.made ? toKeptCall(call, call.made) : []));
@@ -69,7 +71,7 @@ export function noteOnUntoldCalls({ row, untoldCalls, past }: StoredRun, { isSta
       name: "message",
       input,
       session,
-      owner,
+      ...whose(row),
       whenBusy: "append",
       noteOn,
       origins: [ORIGINS.run(id)],

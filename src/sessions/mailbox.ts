@@ -1,6 +1,7 @@
 /** A session's mailbox. A message is a run's row with the status `queued`, and rows have an order. */
 import { StoreError } from "../core/errors.ts";
 import { firstEpoch } from "../journal/epoch.ts";
+import { areOtherOwners, inherited, whose, type Whose } from "../journal/whose.ts";
 import { type Json, sameJson } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import { noteKeysInEnvironment } from "../core/secrets.ts";
@@ -33,8 +34,8 @@ export async function post(
 ): Promise<"stored" | "repeated" | "refused"> {
   const { session, whenBusy } = message;
   // Another run may take a message that waits, so its owner is checked before it is stored.
-  const owner = session === undefined || !whenBusy ? message.owner : await ownerFor(backend, session, message.owner);
-  const write = postingWrite(runId, { ...message, owner }, driver);
+  const owner = session === undefined || !whenBusy ? {} : await ownerFor(backend, session, message);
+  const write = postingWrite(runId, { ...message, ...owner }, driver);
   if (await backend.commit(joinCommits({ runs: [write], room }, alongWith))) return "stored";
   if (!(await backend.run(runId))) return "refused";
   checkSameMessage(runId, await readHeader(backend, runId), message);
@@ -54,11 +55,11 @@ export function postingWrite(runId: string, message: Posted, driver?: string): R
 
 /** The write that takes a message out of the mailbox. It keeps only which run has it, and what tells it from another. */
 export function joiningWrite(row: RunRow, header: Header, joined: NonNullable<Header["joined"]>): RunWrite {
-  const { name, session, owner, sentDigest = digestOf(header.input) } = header;
+  const { name, session, sentDigest = digestOf(header.input) } = header;
   return {
     runId: row.id,
     from: { ...asItIs(row), lastSeq: row.lastSeq },
-    header: { format: 3, kind: JOINED, name, input: null, session, owner, sentDigest, joined },
+    header: { format: 3, kind: JOINED, name, input: null, session, ...whose(header), sentDigest, joined },
     append: [{ type: "ended", status: "done" }],
     set: { status: "done", epoch: row.epoch + 1, driver: null },
   };
@@ -66,7 +67,7 @@ export function joiningWrite(row: RunRow, header: Header, joined: NonNullable<He
 
 /** Refuses a message whose id is already another's. */
 export function checkSameMessage(runId: string, stored: Header, message: Posted): void {
-  if (areOtherOwners(stored.owner, message.owner)) throw otherOwner(`Run ${runId}`);
+  if (areOtherOwners(stored, message)) throw otherOwner(`Run ${runId}`);
   if (stored.session === message.session && wasSent(stored, message.input)) return;
   const next = "Pass the same one, or use a new id.";
   throw new StoreError("run_mismatch", `Run ${runId} was started with another input or session. ${next}`);
@@ -80,11 +81,11 @@ export function wasSent({ kind, input: stored, sentDigest }: Header, input: Json
 }
 
 /** The owner of a new message. One that differs from the session's is refused. */
-async function ownerFor(backend: Backend, session: string, given: string | undefined): Promise<string | undefined> {
+async function ownerFor(backend: Backend, session: string, given: Whose): Promise<Whose> {
   const head = await backend.session(session);
-  const { owner } = (head && (await backend.run(head.runId))) ?? {};
-  if (areOtherOwners(owner, given)) throw otherOwner(`Session "${session}"`);
-  return owner ?? given;
+  const last = head && (await backend.run(head.runId));
+  if (areOtherOwners(last, given)) throw otherOwner(`Session "${session}"`);
+  return inherited(last, given);
 }
 
 /** What the session's last run redacts. */
@@ -92,10 +93,6 @@ export async function rulesOfSession(backend: Backend, session: string): Promise
   const head = await backend.session(session);
   const [header] = head ? await backend.entries(head.runId, 0, 1) : [];
   return header?.type === "opened" ? header.redacts : undefined;
-}
-
-export function areOtherOwners(one: string | undefined, other: string | undefined): boolean {
-  return one !== undefined && other !== undefined && one !== other;
 }
 
 /** A session's queued, running and paused runs, oldest first. A graph is only filed under a session, so it is left out. */

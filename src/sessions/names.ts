@@ -5,6 +5,7 @@ import { type Backend, type Commit, joinCommits, type RunWrite } from "../journa
 import { isDriven } from "../journal/driver.ts";
 import type { HistoryRef } from "../journal/entry.ts";
 import { newRunId } from "../journal/run-id.ts";
+import { whose } from "../journal/whose.ts";
 import { droppingCommit } from "./endings.ts";
 import { loadHistory } from "./history.ts";
 import { asInput, postingWrite } from "./mailbox.ts";
@@ -43,9 +44,7 @@ async function noteOnOpenCalls(
   if (copied.length === 0) return [];
   const noteOn = copied.map(({ made: { id, name } }) => ({ id, name, arguments: null, result: IN_ORIGINAL }));
   const input = asInput(userMessage(lateResults(noteOn)));
-  return [
-    postingWrite(newRunId(), { name: "message", input, session, owner: last?.owner, whenBusy: "append", noteOn }),
-  ];
+  return [postingWrite(newRunId(), { name: "message", input, session, ...whose(last), whenBusy: "append", noteOn })];
 }
 
 /** Its paused and crashed runs and its appended messages go with it, so that none gets into a new session of that name. */

@@ -1,4 +1,5 @@
 /** Reads a session as its people know it, from the runs themselves and not from the history that the model gets. */
+import { areOtherOwners } from "../journal/whose.ts";
 import { sameJson } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import { type Backend, baseOf, type RunRow, type SessionHead } from "../journal/backend.ts";
@@ -9,7 +10,6 @@ import type { Change, Said } from "../views/changes.ts";
 import { RunFold } from "../views/run-fold.ts";
 import { CallFold } from "../views/call-fold.ts";
 import { loadHistory } from "./history.ts";
-import { areOtherOwners } from "./mailbox.ts";
 
 /** A message and what the agent did until the next one, or a late reply. */
 export interface Exchange {
@@ -64,8 +64,8 @@ export async function readSession(backend: Backend, name: string): Promise<ReadS
     }
   }
   const shown = new Set(exchanges.map(({ id }) => id));
-  const owner = head && runs.get(head.runId)?.fold.start?.owner;
-  for (const row of rows.filter((each) => isOutsideConversation(each) && !areOtherOwners(owner, each.owner))) {
+  const owner = head && runs.get(head.runId)?.fold.start;
+  for (const row of rows.filter((each) => isOutsideConversation(each) && !areOtherOwners(owner, each))) {
     const run = shown.has(row.id) ? undefined : await read(row.id);
     const [exchange] = run?.exchanges ?? [];
     if (!exchange?.message || run?.entries.some(({ type }) => type === "dropped")) continue;

@@ -1,5 +1,6 @@
 /** Takes a session back to before one of its messages. What may have acted since stays known to the model and the page. */
 import { StoreError } from "../core/errors.ts";
+import { whose, type Whose } from "../journal/whose.ts";
 import { sameJson } from "../util/json.ts";
 import { userMessage } from "../core/message.ts";
 import { type Backend, baseOf, type Commit, joinCommits, type RunWrite } from "../journal/backend.ts";
@@ -59,8 +60,9 @@ export async function planRewind(backend: Backend, name: string, messageId: stri
     const run = await StoredRun.read(backend, await backend.run(runId));
     if (!run || run.row.session !== name) continue;
     const isWorking = run.row.status === "running" && isDriven(run.row);
-    // It has gone on since the session was read, so more of its calls may have acted.
-    const hasGoneOn = run.row.lastSeq !== runs.get(runId)?.fold.seq;
+    // It has begun or gone on since the session was read, so more of its calls may have acted.
+    const { seq, start } = runs.get(runId)?.fold ?? {};
+    const hasGoneOn = run.row.lastSeq !== seq || run.row.kind !== start?.kind;
     if (isWorking || hasGoneOn) throw sessionBusy(name);
     commits.push(droppedRuns.has(runId) ? droppingCommit(run) : { runs: [letGo(run).write] });
   }
@@ -75,13 +77,12 @@ export async function planRewind(backend: Backend, name: string, messageId: stri
   if (kept.length === 0) return joinCommits(...commits, { sessions: [{ name, from: head, to: place }] });
   const { agent, kept: earlier = [] } = (await transcriptAt(backend, place)) ?? {};
   const origins = dropped.map(({ runId }) => ORIGINS.run(runId));
-  const note = noteOnRewind({ name, owner: row.owner, kept: [...earlier, ...kept], place, agent, origins });
+  const note = noteOnRewind({ name, ...whose(row), kept: [...earlier, ...kept], place, agent, origins });
   return joinCommits(...commits, { runs: [note], sessions: [{ name, from: head, to: { runId: note.runId } }] });
 }
 
-interface Note {
+interface Note extends Whose {
   readonly name: string;
-  readonly owner: string | undefined;
   readonly kept: readonly KeptCall[];
   readonly place: HistoryRef | undefined;
   readonly agent: string | undefined;
@@ -89,7 +90,7 @@ interface Note {
   readonly origins: readonly string[];
 }
 
-function noteOnRewind({ name: session, owner, kept, place: history, agent, origins }: Note): RunWrite {
+function noteOnRewind({ name: session, owner, tenant, kept, place: history, agent, origins }: Note): RunWrite {
   const message = userMessage(keptAfterRewind(kept));
   return {
     runId: newRunId(),
@@ -101,6 +102,7 @@ function noteOnRewind({ name: session, owner, kept, place: history, agent, origi
       input: asInput(message),
       session,
       owner,
+      tenant,
       history,
       agent,
       noteOn: kept,

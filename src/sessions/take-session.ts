@@ -5,16 +5,16 @@ import { isDriven } from "../journal/driver.ts";
 import type { Header, HistoryRef, Transcript } from "../journal/entry.ts";
 import { asItIs, otherOwner, readHeader } from "../journal/journal.ts";
 import { APPENDED, isUnfinished, QUEUED } from "../journal/labels.ts";
+import { areOtherOwners, inherited, whose, type Whose } from "../journal/whose.ts";
 import { endingCommit } from "./endings.ts";
 import { transcriptAt } from "./history.ts";
-import { areOtherOwners, rulesOfSession, unfinishedRuns } from "./mailbox.ts";
+import { rulesOfSession, unfinishedRuns } from "./mailbox.ts";
 import { messageOf, StoredRun } from "./stored-run.ts";
 import { type Claimant, isLeftBehind, readSessionState, runAhead, type SessionState } from "./turns.ts";
 
 /** Where the conversation stands, and the changes that give the session to the claimant. */
-export interface Handover extends Pick<Transcript, "agent" | "kept"> {
+export interface Handover extends Pick<Transcript, "agent" | "kept">, Whose {
   readonly history: HistoryRef | undefined;
-  readonly owner: string | undefined;
   readonly commit: Commit;
 }
 
@@ -27,11 +27,11 @@ export interface Blocked {
 export async function takeSession(
   backend: Backend,
   name: string,
-  claimant: Claimant & { readonly owner: string | undefined },
+  claimant: Claimant & Whose,
 ): Promise<Handover | Blocked> {
   for (;;) {
     const state = await readSessionState(backend, name);
-    if (areOtherOwners(state.last?.owner, claimant.owner)) throw otherOwner(`Session "${name}"`);
+    if (areOtherOwners(state.last, claimant)) throw otherOwner(`Session "${name}"`);
     const ahead = runAhead(state, claimant);
     const { holder } = state;
     const hasCrashed = holder?.status === "running" && !isDriven(holder);
@@ -46,7 +46,7 @@ export async function takeSession(
     if ("blocker" in handover) return handover;
     const own = state.unfinished.findIndex(({ id }) => id === claimant.runId);
     const appended = state.unfinished.slice(0, own === -1 ? undefined : own).find(isAppended);
-    if (!appended) return { ...handover, owner: handover.owner ?? claimant.owner };
+    if (!appended) return { ...handover, ...inherited(handover, claimant) };
     await append(backend, state, appended);
   }
 }
@@ -104,7 +104,7 @@ async function handOver(
   if (!run) {
     const history = head?.seq === undefined ? undefined : head;
     const { agent, kept } = (await transcriptAt(backend, history)) ?? {};
-    return { history, agent, kept, owner: last?.owner, commit: move };
+    return { history, agent, kept, ...whose(last), commit: move };
   }
   const { row } = run;
   const isBusy = row.status === "running" ? !run.isResting || whenBusy === "queue" : row.status === "queued";
@@ -113,7 +113,7 @@ async function handOver(
   const history = { runId: row.id, seq };
   // A run that is done can never be resumed, so nothing has to be kept from claiming it.
   const runs = row.status === "done" ? [] : [write];
-  return { history, agent: transcript.agent, kept: transcript.kept, owner: row.owner, commit: { runs, ...move } };
+  return { history, agent: transcript.agent, kept: transcript.kept, ...whose(row), commit: { runs, ...move } };
 }
 
 /** The write by which a holder gives up its session, and the entry of it that the next run goes on from. */
@@ -175,19 +175,19 @@ export function isAppended({ whenBusy, status }: RunRow): boolean {
 /** Says `false` if the session is busy. A write that another has got in the way of is left for the next look. */
 async function append(backend: Backend, state: SessionState, row: RunRow): Promise<boolean> {
   // The session may have got its owner since the message was stored.
-  if (areOtherOwners(state.last?.owner, row.owner)) {
+  if (areOtherOwners(state.last, row)) {
     await backend.commit({ deletions: [{ runId: row.id, epoch: row.epoch }] });
     return true;
   }
   const handover = await handOver(backend, state, { runId: row.id });
   if ("blocker" in handover) return false;
-  const { history, agent, kept, owner = row.owner } = handover;
+  const { history, agent, kept } = handover;
   const queued = await readHeader(backend, row.id);
   const redacts = queued.redacts ?? (await rulesOfSession(backend, state.name));
   const write: RunWrite = {
     runId: row.id,
     from: asItIs(row),
-    header: { ...queued, kind: APPENDED, whenBusy: undefined, owner, history, agent, redacts },
+    header: { ...queued, kind: APPENDED, whenBusy: undefined, ...inherited(handover, row), history, agent, redacts },
     append: [
       { type: "ended", status: "done", transcript: { continues: true, items: [messageOf(queued)], agent, kept } },
     ],

@@ -1,7 +1,8 @@
 /** Sends requests to simulated servers, and notes in the ledger how each has ended. */
-import { type Cluster, type Server, STAFF } from "./cluster.ts";
+import type { Cluster, Server } from "./cluster.ts";
 import type { Dice } from "./history.ts";
 import type { Ledger, Wish } from "./ledger.ts";
+import { STAFF } from "./people.ts";
 
 export type Reading = "whole" | "slowly" | "leaves";
 

@@ -1,13 +1,12 @@
 /** The servers of a history. Each is a real handler in a simulated process, which is replaced when it dies. */
 import { type Interceptor, Store } from "../runs/internal.ts";
 import type { Runnable } from "../runner/temporal/internal.ts";
-import { createHandler, type Handler, type Servable } from "../server/index.ts";
+import { type Caller, createHandler, type Handler, type HandlerOptions, type Servable } from "../server/index.ts";
 import type { Disk, Line } from "./disk.ts";
 import type { Dice } from "./history.ts";
 import type { TemporalStandIn } from "./temporal.ts";
 import { Actor } from "./timeline.ts";
 
-export const STAFF = "staff";
 const RESTART_MS = 800;
 
 export interface Server {
@@ -30,6 +29,9 @@ interface ClusterSetup {
   readonly temporal: TemporalStandIn | undefined;
   readonly agents: () => Readonly<Record<string, Servable>>;
   readonly world: unknown;
+  readonly callerNamed: (name: string) => Caller;
+  /** More options for a handler with these agents. */
+  readonly optionsFor: (agents: readonly string[]) => Partial<HandlerOptions> | undefined;
 }
 
 export class Cluster {
@@ -75,10 +77,8 @@ export class Cluster {
         agents,
         store,
         temporal: worker?.temporal,
-        authenticate: ({ headers }) => ({
-          owner: headers.get("x-owner") ?? "",
-          isAdmin: headers.get("x-owner") === STAFF,
-        }),
+        ...this.#setup.optionsFor(Object.keys(agents)),
+        authenticate: ({ headers }) => this.#setup.callerNamed(headers.get("x-owner") ?? ""),
         depsFor: () => world,
         log() {},
       });

@@ -16,6 +16,8 @@ export async function checkFinalRules(stage: Stage): Promise<void> {
   checkActsOnce(stage);
   for (const row of stage.rows()) checkWaits(stage, row);
   checkErasures(stage);
+  stage.spending.checkLedger(stage.disk.backend);
+  stage.background?.checkFirings();
   const chats = new Map(
     stage.ledger.messages.flatMap((message) => (message.session ? [[message.session, message]] : [])),
   );
@@ -47,7 +49,8 @@ function checkWaits(stage: Stage, row: RunRow): void {
   if (isUnfinished(row) || mayHaveBeenEnded(stage, row)) return;
   const fold = stage.foldOf(row);
   // A run's own failure or limit ends the waits beside it, and a team's lead may cancel a member that waits.
-  if (fold.ending?.reason !== "cancelled" && !/^max_(tokens|cost|model_calls)$/.test(fold.ending?.reason ?? "")) return;
+  if (fold.ending?.reason !== "cancelled" && !/^(quota|max_(tokens|cost|model_calls))$/.test(fold.ending?.reason ?? ""))
+    return;
   const stops = ledger.wishesFor(row, "stop");
   for (const { wait, isOpen, call } of fold.waits.values()) {
     const shownAt = witness.shownAt.get(`${row.id}/${wait.id}`);

@@ -1,4 +1,5 @@
 /** A history is a list of what users, staff and bad luck do. It is made from a seed, and any part of it is one too. */
+import type { Quota } from "../index.ts";
 import { seededRandom } from "../testing/internal.ts";
 
 /** How often each comes, beside the others. */
@@ -47,6 +48,10 @@ export interface History {
   readonly servers: number;
   readonly owners: number;
   readonly usesTemporal: boolean;
+  readonly hasTenants: boolean;
+  /** The servers have a daily schedule, and tell of waits. */
+  readonly hasBackground: boolean;
+  readonly quota: Quota | undefined;
   readonly actions: readonly Action[];
 }
 
@@ -92,8 +97,13 @@ export function historyFrom(seed: number): History {
     afterMs: dice.pick(GAPS_MS)!,
     seed: dice.between(0, 2 ** 30),
   }));
+  const hasTenants = dice.chance(0.4);
+  const of = hasTenants && dice.chance(0.5) ? "tenant" : "owner";
   return {
     seed,
+    hasTenants,
+    hasBackground: dice.chance(0.2),
+    quota: dice.chance(0.15) ? { of, per: "day", maxModelCalls: dice.between(1, 6) } : undefined,
     servers: dice.between(1, 3),
     owners: dice.pick([1, 1, 2, 3]),
     usesTemporal: dice.chance(0.2),
@@ -115,6 +125,9 @@ export function* simplerThan(history: History): Generator<History> {
     }
   }
   if (history.usesTemporal) yield { ...history, usesTemporal: false };
+  if (history.hasBackground) yield { ...history, hasBackground: false };
+  if (history.quota) yield { ...history, quota: undefined };
+  if (history.hasTenants && history.quota?.of !== "tenant") yield { ...history, hasTenants: false };
   if (history.owners > 1) yield { ...history, owners: 1 };
   for (let servers = 1; servers < history.servers; servers++) yield { ...history, servers };
 }

@@ -1,6 +1,7 @@
 /** What has been asked for in a history, as those who asked know it. The rules hold the product against this. */
 import type { Decision } from "../index.ts";
 import type { RunRow } from "../runs/internal.ts";
+import { nameOf } from "./people.ts";
 
 /** A part of the promise, or the user's own `check`. */
 export type Rule =
@@ -42,6 +43,7 @@ export interface Wish {
   readonly runId?: string;
   readonly session?: string;
   readonly owner?: string;
+  readonly tenant?: string;
   readonly waitId?: string;
   readonly decision?: Decision;
   readonly message?: Message;
@@ -86,11 +88,14 @@ export class Ledger {
     return wish;
   }
 
-  /** The wishes of a kind that are about this run, its session or its owner. */
-  wishesFor({ id, session, owner }: Pick<RunRow, "id" | "session" | "owner">, kind: Wish["kind"]): Wish[] {
+  /** The wishes of a kind that are about this run, its session, its owner or its tenant. */
+  wishesFor(run: Pick<RunRow, "id" | "session" | "owner" | "tenant">, kind: Wish["kind"]): Wish[] {
+    const { id, session, tenant } = run;
+    const owner = nameOf(run);
     const isAbout = (wish: Wish): boolean =>
       wish.runId === id ||
       (session !== undefined && wish.session === session) ||
+      (tenant !== undefined && wish.tenant === tenant) ||
       (owner !== undefined && wish.owner === owner);
     return this.wishes.filter((wish) => wish.kind === kind && isAbout(wish));
   }

@@ -20,6 +20,7 @@ export async function settle(stage: Stage, seed: number): Promise<void> {
   for (let round = 0; round <= MAX_ROUNDS && !ledger.problem; round++) {
     if (!(await untilQuiet(stage))) return;
     const open = stage.openWaits();
+    stage.background?.checkTold(open);
     if (open.length === 0 || round === MAX_ROUNDS) break;
     const answerable = open.filter(({ wait }) => wait.kind !== "timer");
     for (const each of answerable)

@@ -1,7 +1,7 @@
 import type { Store } from "../index.ts";
 import { compileSchema } from "../core/internal.ts";
 import { loadMcpHttp } from "../server/internal.ts";
-import { historyFrom, simplerThan } from "./history.ts";
+import { type History, historyFrom, simplerThan } from "./history.ts";
 import type { Rule } from "./ledger.ts";
 import { checkOptions, type SimulationOptions } from "./options.ts";
 import { play, type Played } from "./play.ts";
@@ -67,7 +67,7 @@ async function loadLazyParts(): Promise<void> {
 async function reportOn(found: Played, options: SimulationOptions): Promise<SimulationProblem> {
   const isRepeatable = (await play(found.history, options)).fingerprint() === found.fingerprint();
   const { history, story, problem, writes } = await shrink(found, options);
-  const setting = history.usesTemporal ? ["The runs are on Temporal."] : [];
+  const setting = settingOf(history);
   return {
     rule: problem!.rule,
     seed: history.seed,
@@ -75,6 +75,15 @@ async function reportOn(found: Played, options: SimulationOptions): Promise<Simu
     isRepeatable,
     saveTo: (store) => withSimulatedGlobals(() => writeAgain(writes, store)),
   };
+}
+
+function settingOf({ usesTemporal, hasTenants, hasBackground, quota }: History): string[] {
+  return [
+    usesTemporal && "The runs are on Temporal.",
+    hasTenants && "Ann and Bob are in one tenant. Cy is in another, under the same name as Ann, and Sam is its admin.",
+    hasBackground && "A schedule makes a run for Ann after two seconds, and then each day.",
+    quota && `Each ${quota.of} may make ${quota.maxModelCalls} model calls a day.`,
+  ].filter((line) => typeof line === "string");
 }
 
 async function shrink(found: Played, options: SimulationOptions): Promise<Played> {

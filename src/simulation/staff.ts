@@ -3,8 +3,8 @@ import type { Decision, JsonObject } from "../index.ts";
 import { isUnfinished, type RunRow } from "../runs/internal.ts";
 import { record } from "../util/index.ts";
 import type { Call } from "./client.ts";
-import { STAFF } from "./cluster.ts";
 import type { Dice } from "./history.ts";
+import { STAFF } from "./people.ts";
 import type { OpenWait, Stage } from "./stage.ts";
 import { describeCall, describeRun, quoted } from "./words.ts";
 
@@ -65,15 +65,21 @@ export async function fork(stage: Stage, dice: Dice): Promise<void> {
   await onRun(stage, row, { route: "fork", body: { at } }, dice);
 }
 
-export async function erase({ ledger, client, cluster, owners }: Stage, dice: Dice): Promise<void> {
-  const owner = dice.pick(owners)!;
-  ledger.tell(`Staff erase all of ${owner}'s data.`);
-  for (const message of ledger.messages) if (message.owner === owner) message.mayBeGone = true;
-  const wish = ledger.wish({ kind: "erase", owner });
+export async function erase({ ledger, client, cluster, owners, callerNamed }: Stage, dice: Dice): Promise<void> {
+  const name = dice.pick(owners)!;
+  const { owner, tenant } = callerNamed(name);
+  const isWholeTenant = tenant !== undefined && dice.chance(0.3);
+  const names = isWholeTenant ? owners.filter((each) => callerNamed(each).tenant === tenant) : [name];
+  ledger.tell(`Staff erase all of ${isWholeTenant ? `the data of ${name}'s tenant` : `${name}'s data`}.`);
+  for (const message of ledger.messages) if (names.includes(message.owner)) message.mayBeGone = true;
+  const wishes = names.map((each) =>
+    ledger.wish({ kind: "erase", owner: each, tenant: isWholeTenant ? tenant : undefined }),
+  );
+  const target = isWholeTenant ? { tenant } : { owner, ...(tenant !== undefined && { tenant }) };
   const server = cluster.some(dice);
   // One that has failed stays open in the ledger, as nobody knows how far it came.
-  const erased = await client.on(server, () => server.store.erase({ owner }).catch(() => undefined));
-  if (erased) Object.assign(wish, { to: ledger.now(), isGranted: true });
+  const erased = await client.on(server, () => server.store.erase(target).catch(() => undefined));
+  for (const wish of erased ? wishes : []) Object.assign(wish, { to: ledger.now(), isGranted: true });
 }
 
 async function onRun({ client }: Stage, { id }: RunRow, call: Omit<Call, "who">, dice: Dice): Promise<void> {

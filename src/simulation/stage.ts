@@ -1,8 +1,10 @@
 /** All that one history is played on. */
-import { type Interceptor, isUnfinished, type RunRow } from "../runs/internal.ts";
+import { type EntryBody, type Interceptor, isUnfinished, type RunRow } from "../runs/internal.ts";
+import type { Caller, HandlerOptions } from "../server/index.ts";
 import { foldRun } from "../sessions/internal.ts";
 import { type FoldedWait, RunFold } from "../views/internal.ts";
 import { ConfigError } from "../index.ts";
+import { Background } from "./background.ts";
 import { Client } from "./client.ts";
 import { Cluster } from "./cluster.ts";
 import { Disk } from "./disk.ts";
@@ -10,11 +12,11 @@ import type { History } from "./history.ts";
 import { Ledger } from "./ledger.ts";
 import { Models } from "./models.ts";
 import { DEFAULT_MESSAGES, type SimulationOptions } from "./options.ts";
+import { callerNamed, OWNERS } from "./people.ts";
+import { Spending } from "./spending.ts";
 import { TemporalStandIn } from "./temporal.ts";
 import { Actor } from "./timeline.ts";
 import { Witness } from "./witness.ts";
-
-const OWNERS = ["ann", "bob", "cy"];
 
 export interface OpenWait {
   readonly row: RunRow;
@@ -30,6 +32,9 @@ export class Stage {
   readonly models: Models;
   readonly witness: Witness;
   readonly temporal: TemporalStandIn | undefined;
+  readonly spending: Spending;
+  readonly background: Background | undefined;
+  readonly callerNamed: (name: string) => Caller;
   readonly cluster: Cluster;
   readonly client: Client;
 
@@ -38,7 +43,15 @@ export class Stage {
     this.outside = outside;
     this.owners = OWNERS.slice(0, history.owners);
     this.texts = options.messages ?? DEFAULT_MESSAGES;
-    const disk = (this.disk = new Disk((runId, entry) => this.witness.sawStored(runId, entry)));
+    const disk = (this.disk = new Disk((runId, entry) => this.#sawStored(runId, entry)));
+    const { quota } = history;
+    this.callerNamed = (name) => ({ ...callerNamed(name, history), quota });
+    this.spending = new Spending(ledger, quota);
+    this.background = history.hasBackground ? new Background(ledger, disk) : undefined;
+    const optionsFor = (names: readonly string[]): Partial<HandlerOptions> | undefined =>
+      names.length > 0
+        ? this.background?.optionsFor(names[history.seed % names.length]!, this.callerNamed("ann"), this.texts[0]!)
+        : undefined;
     this.models = new Models(ledger, history.seed);
     this.witness = new Witness(ledger, disk.backend, options.check ? undefined : world);
     const intercept: Interceptor = Object.assign(this.witness.around.bind(this.witness), {
@@ -48,7 +61,17 @@ export class Stage {
       ? new TemporalStandIn(new Actor(outside.timeline, "Temporal"))
       : undefined);
     const agents = (): ReturnType<SimulationOptions["agents"]> => options.agents(world);
-    this.cluster = new Cluster({ outside, size: history.servers, disk, intercept, temporal, agents, world });
+    this.cluster = new Cluster({
+      outside,
+      size: history.servers,
+      disk,
+      intercept,
+      temporal,
+      agents,
+      world,
+      optionsFor,
+      callerNamed: this.callerNamed,
+    });
     if (Object.keys(this.cluster.agents).length === 0)
       throw new ConfigError("invalid_option", "simulate needs at least one agent from `agents`.");
     this.client = new Client(this.cluster, ledger);
@@ -72,6 +95,14 @@ export class Stage {
   /** Whether no run works and no request is open. */
   get isQuiet(): boolean {
     const isBusy = ({ status, wakeAt = Infinity }: RunRow): boolean => status !== "paused" || wakeAt <= Date.now();
-    return this.client.open.size === 0 && !this.disk.backend.runs({ isUnfinished: true }).some(isBusy);
+    const isWorking = this.client.open.size > 0 || this.disk.backend.runs({ isUnfinished: true }).some(isBusy);
+    return !isWorking && this.background?.isQuiet !== false;
+  }
+
+  #sawStored(runId: string, entry: EntryBody): void {
+    const row = this.disk.backend.run(runId);
+    if (!row) return;
+    this.witness.sawStored(row, entry);
+    this.spending.sawStored(row, entry);
   }
 }

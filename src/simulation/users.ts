@@ -1,10 +1,12 @@
 /** What the customers do, over each protocol. */
 import { isAgent } from "../runner/internal.ts";
 import { isUnfinished, QUEUED } from "../runs/internal.ts";
+import { sessionPrefix } from "../server/internal.ts";
 import { isRecord, tryParseJson } from "../util/index.ts";
 import type { Call, Reading } from "./client.ts";
 import type { Dice } from "./history.ts";
 import type { Message, Protocol, Wish } from "./ledger.ts";
+import { nameOf, OTHER_STAFF } from "./people.ts";
 import type { Stage } from "./stage.ts";
 import { capitalized, describeRun, quoted } from "./words.ts";
 
@@ -38,7 +40,7 @@ export async function send(stage: Stage, dice: Dice): Promise<void> {
     "runs",
   ]);
   const isInChat = protocol === "useChat" || protocol === "AG-UI";
-  const session = isInChat ? [owner, agent, CHAT].map(encodeURIComponent).join("/") : undefined;
+  const session = isInChat ? sessionPrefix(stage.callerNamed(owner), agent) + CHAT : undefined;
   const message = ledger.newMessage({ owner, agent, protocol, session, text: dice.pick(stage.texts)!, isEdit: false });
   const reading = isInChat ? dice.pick<Reading>(["whole", "whole", "whole", "slowly", "leaves"]) : "whole";
   const to = Object.keys(cluster.agents).length > 1 ? ` to ${agent}` : "";
@@ -132,7 +134,9 @@ export async function snoop(stage: Stage, dice: Dice): Promise<void> {
   const forks = rows.filter(({ id }) => id.startsWith("fork_"));
   const row = dice.pickRecent(forks.length > 0 && dice.chance(0.7) ? forks : rows);
   if (!row) return;
-  const who = row.id.startsWith("fork_") && row.owner ? row.owner : "eve";
+  const owner = nameOf(row);
+  const strangers = owner === "cy" ? ["eve", "ann"] : ["eve", "cy", OTHER_STAFF];
+  const who = row.id.startsWith("fork_") && owner ? owner : dice.pick(strangers)!;
   const route = dice
     .pick([`GET /runs/${row.id}`, `GET /runs/${row.id}/events`, `POST /runs/${row.id}/cancel`])
     .replace(row.id, encodeURIComponent(row.id));

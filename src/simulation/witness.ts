@@ -2,10 +2,12 @@
 import { inspect } from "node:util";
 import type { Decision, Json } from "../index.ts";
 import {
+  enclosing,
   type EntryBody,
   type Intercepted,
   type MemoryBackend,
   Past,
+  RACE_WINNER,
   type RunRow,
   type Scope,
 } from "../runs/internal.ts";
@@ -61,9 +63,9 @@ export class Witness {
     return row ? this.#watch(row, { step, scope, body }) : body();
   }
 
-  sawStored(runId: string, entry: EntryBody): void {
-    const row = this.#backend.run(runId);
-    if (!row) return;
+  sawStored(row: RunRow, entry: EntryBody): void {
+    const { id: runId } = row;
+    if (entry.type === "answered") this.#checkEndOfWait(row, entry);
     if (entry.type === "finished") this.progressedAt = Date.now();
     if (entry.type === "finished" && record(entry.value).role === "tool" && !record(entry.value).isError) {
       this.succeeded.add(this.#toolNames.get(`${runId}/${entry.key}`) ?? "");
@@ -86,6 +88,16 @@ export class Witness {
         `${capitalized(describeRun(row))} was woken during a short outage, and has failed for good.`,
       );
     }
+  }
+
+  /** A wait ends without an answer only at its deadline or in a race that is over. */
+  #checkEndOfWait(row: RunRow, end: Extract<EntryBody, { type: "answered" }>): void {
+    if (end.channel !== undefined || end.signalKey !== undefined || end.withdraws !== undefined) return;
+    const { waits, steps, answers } = new Past(row.id, this.#backend.entries(row.id));
+    const { deadline = Infinity } = waits.get(end.key)?.wait ?? {};
+    const isEarly = answers.get(end.key)?.decision === undefined && Date.now() < deadline;
+    if (isEarly && !enclosing(end.key).some((path) => steps.has(`${path}/${RACE_WINNER}`)))
+      this.#ledger.broken("keeps_waits", `A wait of ${describeRun(row)} has ended before its time, with no answer.`);
   }
 
   #checkMayStart(row: RunRow): void {

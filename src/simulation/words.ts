@@ -4,13 +4,15 @@ import type { EntryBody, RunRow } from "../runs/internal.ts";
 import { excerpt } from "../util/index.ts";
 import { turnStepOf } from "../views/internal.ts";
 import { withoutMarks } from "./ledger.ts";
+import { nameOf } from "./people.ts";
 
 export function quoted(text: string): string {
   return JSON.stringify(excerpt(withoutMarks(text), 60));
 }
 
-export function describeRun({ id, owner = "nobody", excerpt: text = "" }: RunRow): string {
-  return `${id.startsWith("fork_") ? "the fork of " : ""}${owner}'s run for ${quoted(text)}`;
+export function describeRun(row: RunRow): string {
+  const { id, excerpt: text = "" } = row;
+  return `${id.startsWith("fork_") ? "the fork of " : ""}${nameOf(row) ?? "nobody"}'s run for ${quoted(text)}`;
 }
 
 export function describeCall(name: string, input: Json | undefined): string {

@@ -11,30 +11,29 @@ import {
   type SessionFilter,
   type SessionHead,
   type Stretch,
-  type UsageSum,
 } from "../journal/backend.ts";
 import type { Entry, EntryBody, HistoryRef } from "../journal/entry.ts";
+import type { LedgerQuery, LedgerSum } from "../journal/ledger.ts";
 import { encodeEntry, hashesIn, restoreBlobs } from "./blobs.ts";
+import { toSums, usageQuery } from "./ledger-queries.ts";
 import type { PostgresChannel } from "./postgres-channel.ts";
 import { addBlobs, applyCommit, changes, CONFLICT, unless } from "./postgres-commit.ts";
 import type { PostgresConnection } from "./postgres-connection.ts";
-import type { Query } from "./postgres-schema.ts";
+import { DIALECT, type Query } from "./postgres-schema.ts";
 import {
   activityQuery,
-  type Dialect,
   limitClause,
   runsOrder,
   runsWhere,
+  sessionsWhere,
   type StretchRow,
   toStretch,
-  toUsageSums,
-  usageQuery,
   where,
 } from "./queries.ts";
 import { withoutNulls } from "./rows.ts";
 
-const RUN = `id, kind, name, session, data_owner AS owner, excerpt, route, when_busy AS "whenBusy", status, epoch, driver,
-  is_cancelling AS "isCancelling", wake_at::float8 AS "wakeAt", last_seq AS "lastSeq",
+const RUN = `id, kind, name, session, data_owner AS owner, tenant, excerpt, route, when_busy AS "whenBusy", status, epoch, driver,
+  is_cancelling AS "isCancelling", wake_at::float8 AS "wakeAt", notify_at::float8 AS "notifyAt", feedback, last_seq AS "lastSeq",
   created_at::float8 AS "createdAt", updated_at::float8 AS "updatedAt"`;
 const ENTRIES =
   "SELECT seq, at::float8, body FROM agentlite_entries WHERE run = (SELECT number FROM agentlite_runs WHERE id = $1)";
@@ -74,17 +73,9 @@ const TRANSCRIPTS = `WITH RECURSIVE chain AS (
   SELECT id AS "runId", last AS seq, (SELECT '[' || string_agg(body, ',' ORDER BY seq) || ']' FROM agentlite_entries
     WHERE run = number AND seq BETWEEN first AND last AND (seq IN (first, last) OR is_result)) AS bodies FROM chain`;
 
-const DIALECT: Dialect = {
-  runs: "agentlite_runs",
-  spend: "agentlite_spend",
-  placeholder: (number) => `$${number}`,
-  keyColumn: (column) => column,
-  key: (name) => name,
-  isOnRoutes: "route = ANY(ARRAY(SELECT json_array_elements_text(?::json)))",
-};
-
 /** Every commit is as durable as the server is set to make it. */
 export class PostgresBackend implements Backend {
+  readonly url: string;
   readonly channel: PostgresChannel;
   readonly #db: PostgresConnection;
   readonly #query: Query;
@@ -92,7 +83,8 @@ export class PostgresBackend implements Backend {
   readonly #writing = new Map<string, Promise<unknown>>();
   #writes = 0;
 
-  constructor(db: PostgresConnection, channel: PostgresChannel) {
+  constructor(db: PostgresConnection, channel: PostgresChannel, url: string) {
+    this.url = url;
     this.channel = channel;
     this.#db = db;
     this.#query = db.query;
@@ -158,9 +150,9 @@ export class PostgresBackend implements Backend {
     return runs;
   }
 
-  async sumUsage(filter: Parameters<Backend["sumUsage"]>[0]): Promise<UsageSum[]> {
-    const { sql, values } = usageQuery(filter, DIALECT);
-    return toUsageSums(await this.#query(sql, ...values));
+  async sumUsage(query: LedgerQuery): Promise<LedgerSum[]> {
+    const { sql, values } = usageQuery(query, DIALECT);
+    return toSums(await this.#query(sql, ...values));
   }
 
   activity(filter: RunFilter, spanMs: number): Promise<Activity[]> {
@@ -214,15 +206,9 @@ export class PostgresBackend implements Backend {
     return (await this.#query<SessionHead>(sql, name)).map(withoutNulls)[0];
   }
 
-  async sessions({ owner, after, limit }: SessionFilter): Promise<string[]> {
-    const isOwned = "run IN (SELECT id FROM agentlite_runs WHERE data_owner = ?)";
-    const { sql, values } = where(
-      [
-        [isOwned, owner],
-        [`name COLLATE "C" > ?`, after],
-      ],
-      DIALECT.placeholder,
-    );
+  async sessions({ after, limit, ...whose }: SessionFilter): Promise<string[]> {
+    const conditions = sessionsWhere(whose, "id", DIALECT);
+    const { sql, values } = where([...conditions, [`name COLLATE "C" > ?`, after]], DIALECT.placeholder);
     const names = `SELECT name FROM agentlite_sessions WHERE ${sql} ORDER BY name COLLATE "C" ${limitClause(limit)}`;
     return (await this.#query<{ name: string }>(names, ...values)).map(({ name }) => name);
   }

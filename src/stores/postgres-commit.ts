@@ -12,8 +12,9 @@ import {
 import type { EntryBody } from "../journal/entry.ts";
 import { labelsOf } from "../journal/labels.ts";
 import { type Blobs, encodeEntry } from "./blobs.ts";
+import { book, forget } from "./postgres-ledger.ts";
 import type { Query } from "./postgres-schema.ts";
-import { ACTIVE, spendRows } from "./queries.ts";
+import { ACTIVE } from "./queries.ts";
 
 /** The SQLSTATEs of a write that another has got in the way of: a broken reference, a taken key and a deadlock. */
 export const CONFLICT = ["23503", "23505", "40P01"];
@@ -21,8 +22,8 @@ export const CONFLICT = ["23503", "23505", "40P01"];
 const ROOM_LOCK = 0x41674c75;
 
 const CREATE = `INSERT INTO agentlite_runs (id, kind, name, status, epoch, created_at, updated_at, last_seq,
-    session, data_owner, excerpt, route, when_busy, driver, wake_at)
-  VALUES ($1, $2, $3, $4, $5, $6, $6, $7, $8, $9, $10, $11, $12, $13, $14) ON CONFLICT DO NOTHING RETURNING number, last_seq`;
+    session, data_owner, tenant, excerpt, route, when_busy, driver, wake_at)
+  VALUES ($1, $2, $3, $4, $5, $6, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) ON CONFLICT DO NOTHING RETURNING number, last_seq`;
 
 /** `$2` has the row's changes and `$3` what it must still be, as JSON. `$6` numbers the write, if a driver makes it. */
 const UPDATE = `UPDATE agentlite_runs SET
@@ -33,13 +34,16 @@ const UPDATE = `UPDATE agentlite_runs SET
     last_write = CASE WHEN change ? 'epoch' THEN 0 ELSE coalesce($6, last_write) END,
     driver = CASE WHEN change ? 'driver' THEN change ->> 'driver' ELSE driver END,
     is_cancelling = coalesce((change ->> 'isCancelling')::boolean, is_cancelling),
+    notify_at = CASE WHEN change ? 'notifyAt' THEN (change ->> 'notifyAt')::bigint ELSE notify_at END,
+    feedback = coalesce(change ->> 'feedback', feedback),
     wake_at = CASE WHEN change -> 'wakeAt' = 'null' THEN NULL ELSE least((change ->> 'wakeAt')::bigint, wake_at) END
   FROM (SELECT $2::jsonb AS change, $3::jsonb AS expected) AS given
   WHERE id = $1 AND epoch = coalesce((expected ->> 'epoch')::integer, epoch) AND status = coalesce(expected ->> 'status', status)
     AND last_seq = coalesce((expected ->> 'lastSeq')::integer, last_seq) AND ($6::bigint IS NULL OR last_write < $6)
+    AND (NOT expected ? 'notifyAt' OR notify_at = (expected ->> 'notifyAt')::bigint)
   RETURNING number, last_seq`;
 
-const RELABEL = `UPDATE agentlite_runs SET (kind, name, session, data_owner, excerpt, route, when_busy) = ($2, $3, $4, $5, $6, $7, $8)
+const RELABEL = `UPDATE agentlite_runs SET (kind, name, session, data_owner, tenant, excerpt, route, when_busy) = ($2, $3, $4, $5, $6, $7, $8, $9)
   WHERE number = $1`;
 const PUT_ENTRY = `INSERT INTO agentlite_entries VALUES ($1, $2, $3, $4, $6, $5)
   ON CONFLICT (run, seq) DO UPDATE SET body = excluded.body`;
@@ -47,10 +51,6 @@ const PUT_STRETCH = `INSERT INTO agentlite_stretches VALUES ($1, $2, $3, $4)
   ON CONFLICT (run, seq) DO UPDATE SET base = excluded.base, base_seq = excluded.base_seq`;
 const NOTE_ALONE = `UPDATE agentlite_stretches SET alone_from = CASE WHEN $3 THEN NULL ELSE coalesce(alone_from, $2) END
   WHERE run = $1 AND seq = (SELECT max(seq) FROM agentlite_stretches WHERE run = $1) AND (alone_from IS NULL) <> $3`;
-const PUT_SPEND = `INSERT INTO agentlite_spend
-  SELECT $1, day ->> 0, ${[1, 2, 3, 4, 5, 6, 7].map((index) => `(day ->> ${index})::float8`).join()} FROM json_array_elements($2::json) AS day
-  ON CONFLICT (run, day) DO UPDATE SET (model_calls, input_tokens, output_tokens, cached_tokens, cache_write_tokens, cost_usd, is_cost_partial) =
-    (excluded.model_calls, excluded.input_tokens, excluded.output_tokens, excluded.cached_tokens, excluded.cache_write_tokens, excluded.cost_usd, excluded.is_cost_partial)`;
 const RELEASE =
   "UPDATE agentlite_stretches SET base = NULL WHERE run = (SELECT number FROM agentlite_runs WHERE id = $1) AND seq = $2";
 const DELETE = `DELETE FROM agentlite_runs USING unnest($1::text[], $2::integer[]) AS doomed (id, epoch)
@@ -58,22 +58,40 @@ const DELETE = `DELETE FROM agentlite_runs USING unnest($1::text[], $2::integer[
 
 /** `query` must be inside a transaction, which is to be rolled back if this gives `false`. */
 export async function applyCommit(query: Query, commit: Commit, driversWrite?: number): Promise<number[] | false> {
-  const { runs = [], sessions = [], deletions = [], releases = [], notices = [], room, mailbox } = commit;
+  const { runs = [], sessions = [], deletions = [], releases = [], notices = [], room, mailbox, setting } = commit;
+  if (setting && !(await changeSetting(query, setting))) return false;
   if (room && !(await hasRoom(query, room))) return false;
   // A server posts under the lock that `hasRoom` takes, so no message of the owner's slips in after this check.
   if (mailbox && (await hasOtherMessages(query, mailbox))) return false;
-  const lastSeqs: number[] = [];
+  const rows: Row[] = [];
   for (const write of runs) {
-    const lastSeq = await writeRun(query, write, write === runs[0] ? driversWrite : undefined);
-    if (lastSeq === undefined) return false;
-    lastSeqs.push(lastSeq);
+    const row = await writeRun(query, write, write === runs[0] ? driversWrite : undefined);
+    if (!row) return false;
+    rows.push(row);
   }
   for (const write of sessions) if (!(await writeSession(query, write))) return false;
   for (const { runId, seq } of releases) await query(RELEASE, runId, seq);
   for (const { runId, route } of notices) {
     await query("INSERT INTO agentlite_notices VALUES ($1, $2) ON CONFLICT DO NOTHING", runId, route);
   }
-  if (deletions.length === 0) return lastSeqs;
+  if (deletions.length > 0 && !(await deleteRuns(query, deletions))) return false;
+  // Many runs share a line of the ledger, so it is locked last: for the shortest time, and never in a circle.
+  for (const [index, { spend }] of runs.entries()) if (spend) await book(query, rows[index]!.number, spend);
+  if (commit.forget) await forget(query, commit.forget);
+  return rows.map((row) => row.last_seq);
+}
+
+function changeSetting(query: Query, { name, from, to }: NonNullable<Commit["setting"]>): Promise<boolean> {
+  if (from === undefined)
+    return changes(
+      query("INSERT INTO agentlite_settings VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING 1", name, to),
+    );
+  return changes(
+    query("UPDATE agentlite_settings SET json = $2 WHERE name = $1 AND json = $3 RETURNING 1", name, to, from),
+  );
+}
+
+async function deleteRuns(query: Query, deletions: NonNullable<Commit["deletions"]>): Promise<boolean> {
   const epochs = deletions.map(({ epoch }) => epoch ?? null);
   const deleted = await query<{ epoch: number | null }>(
     DELETE,
@@ -81,13 +99,14 @@ export async function applyCommit(query: Query, commit: Commit, driversWrite?: n
     epochs,
   );
   const expected = epochs.filter((epoch) => epoch !== null).length;
-  return deleted.filter(({ epoch }) => epoch !== null).length === expected && lastSeqs;
+  return deleted.filter(({ epoch }) => epoch !== null).length === expected;
 }
 
-async function hasRoom(query: Query, { owner, max }: NonNullable<Commit["room"]>): Promise<boolean> {
+async function hasRoom(query: Query, { owner, tenant, max }: NonNullable<Commit["room"]>): Promise<boolean> {
   await query(`SELECT pg_advisory_xact_lock(${ROOM_LOCK}, hashtext($1))`, owner);
-  const sql = `SELECT count(*)::integer FROM agentlite_runs WHERE data_owner = $1 AND ${ACTIVE} AND when_busy IS DISTINCT FROM 'append'`;
-  return (await query<{ count: number }>(sql, owner))[0]!.count < max;
+  const sql = `SELECT count(*)::integer FROM agentlite_runs
+    WHERE data_owner = $1 AND tenant IS NOT DISTINCT FROM $2 AND ${ACTIVE} AND when_busy IS DISTINCT FROM 'append'`;
+  return (await query<{ count: number }>(sql, owner, tenant))[0]!.count < max;
 }
 
 function hasOtherMessages(query: Query, { session, runIds }: NonNullable<Commit["mailbox"]>): Promise<boolean> {
@@ -95,11 +114,11 @@ function hasOtherMessages(query: Query, { session, runIds }: NonNullable<Commit[
   return changes(query(sql, session, runIds));
 }
 
-/** Gives the number of the run's last entry, or nothing if the run is not as the write expects. */
-async function writeRun(query: Query, write: RunWrite, driversWrite: number | undefined): Promise<number | undefined> {
-  const { runId, from, header, rewrite = [], append = [], set = {}, spend } = write;
+/** Gives the run's row, or nothing if the run is not as the write expects. */
+async function writeRun(query: Query, write: RunWrite, driversWrite: number | undefined): Promise<Row | undefined> {
+  const { runId, from, header, rewrite = [], append = [], set = {} } = write;
   const { kind, name, ...labels }: RunLabels = header ? labelsOf(header) : { kind: "", name: "" };
-  const optional = [labels.session, labels.owner, labels.excerpt, labels.route, labels.whenBusy];
+  const optional = [labels.session, labels.owner, labels.tenant, labels.excerpt, labels.route, labels.whenBusy];
   const now = Date.now();
   const [row] = await (from === "new"
     ? query<Row>(
@@ -144,8 +163,7 @@ async function writeRun(query: Query, write: RunWrite, driversWrite: number | un
   }
   for (const entry of rewrite) await put(entry, entry.seq, { isNew: false });
   for (const [index, entry] of append.entries()) await put(entry, lastSeq - append.length + index + 1, { isNew: true });
-  if (spend?.size) await query(PUT_SPEND, number, JSON.stringify(spendRows(spend)));
-  return lastSeq;
+  return row;
 }
 
 interface Row {

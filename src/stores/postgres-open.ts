@@ -43,5 +43,5 @@ export async function openPostgres(url: string, options: PostgresOptions, prepar
   const preparing = connect({ max: 1 });
   await preparing.transaction(async (query) => (await prepare(query, name), true)).finally(() => preparing.close());
   const db = connect({ max: options.maxConnections, query_timeout: 60_000 });
-  return new Store(new PostgresBackend(db, new PostgresChannel(db, () => new pg.Client(connection))));
+  return new Store(new PostgresBackend(db, new PostgresChannel(db, () => new pg.Client(connection)), name));
 }

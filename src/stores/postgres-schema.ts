@@ -1,7 +1,20 @@
 import { StoreError } from "../core/errors.ts";
+import type { Dialect } from "./queries.ts";
 import { addedInFormat3 } from "./rows.ts";
 
 export type Query = <Row>(sql: string, ...values: unknown[]) => Promise<Row[]>;
+
+export const DIALECT: Dialect = {
+  runs: "agentlite_runs",
+  spend: "agentlite_spend",
+  ledger: "agentlite_ledger",
+  namedLedger: `(SELECT *, nullif(tenant_key, '') AS tenant, nullif(data_owner_key, '') AS data_owner
+    FROM agentlite_accounts JOIN agentlite_ledger USING (account)) AS named_ledger`,
+  placeholder: (number) => `$${number}`,
+  keyColumn: (column) => column,
+  key: (name) => name,
+  isOnRoutes: "route = ANY(ARRAY(SELECT json_array_elements_text(?::json)))",
+};
 
 /** "AgLt". One process at a time migrates. */
 const LOCK = 0x41674c74;
@@ -36,7 +49,11 @@ const TO_FORMAT_3 = `-- A table that a publication has can be updated only if it
    -- An index on a dropped column goes with it.
    CREATE TEMP TABLE agentlite_bases ON COMMIT DROP AS SELECT number, base, base_seq, alone_from FROM agentlite_runs WHERE base IS NOT NULL;
    ALTER TABLE agentlite_runs DROP base, DROP base_seq, DROP alone_from,
-     ADD route text, ADD when_busy text, ADD is_cancelling boolean NOT NULL DEFAULT FALSE;
+     ADD route text, ADD when_busy text, ADD is_cancelling boolean NOT NULL DEFAULT FALSE,
+     ADD tenant text, ADD notify_at bigint, ADD feedback text;
+   CREATE INDEX ON agentlite_runs (tenant, number) WHERE tenant IS NOT NULL;
+   CREATE INDEX ON agentlite_runs (route, notify_at) WHERE notify_at IS NOT NULL;
+   CREATE INDEX ON agentlite_runs (feedback, number) WHERE feedback IS NOT NULL;
    DROP INDEX IF EXISTS agentlite_runs_wake_at_idx, agentlite_runs_number_idx;
    CREATE INDEX ON agentlite_runs (route, wake_at) WHERE wake_at IS NOT NULL;
    CREATE INDEX ON agentlite_runs (data_owner) WHERE status IN ('queued', 'running');
@@ -46,9 +63,38 @@ const TO_FORMAT_3 = `-- A table that a publication has can be updated only if it
    CREATE TABLE agentlite_origins (run bigint REFERENCES agentlite_runs ON DELETE CASCADE, origin text, PRIMARY KEY (run, origin));
    CREATE INDEX ON agentlite_origins (origin);
    CREATE TABLE agentlite_settings (name text PRIMARY KEY, json text NOT NULL);
-   ALTER TABLE agentlite_spend ADD is_cost_partial integer NOT NULL DEFAULT 0;
+   ALTER TABLE agentlite_spend ADD is_cost_partial integer NOT NULL DEFAULT 0, ADD time_ms float8 NOT NULL DEFAULT 0;
+   -- A key is a name, '' for nobody, or NULL for an owner who has been erased.
+   CREATE TABLE agentlite_accounts (
+     account bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+     tenant_key text NOT NULL,
+     data_owner_key text,
+     UNIQUE (tenant_key, data_owner_key)
+   );
+   CREATE INDEX ON agentlite_accounts (data_owner_key);
+   CREATE TABLE agentlite_ledger (
+     account bigint REFERENCES agentlite_accounts ON DELETE CASCADE,
+     day text,
+     name text,
+     model_calls float8 NOT NULL,
+     input_tokens float8 NOT NULL,
+     output_tokens float8 NOT NULL,
+     cached_tokens float8 NOT NULL,
+     cache_write_tokens float8 NOT NULL,
+     cost_usd float8,
+     is_cost_partial integer NOT NULL,
+     time_ms float8 NOT NULL,
+     PRIMARY KEY (account, day, name)
+   );
    CREATE TABLE agentlite_notices (run_id text PRIMARY KEY, route text NOT NULL);
-   INSERT INTO agentlite_stretches SELECT number, 1, base, base_seq, alone_from FROM agentlite_bases;`;
+   INSERT INTO agentlite_stretches SELECT number, 1, base, base_seq, alone_from FROM agentlite_bases;
+   UPDATE agentlite_runs SET notify_at = 0 WHERE status = 'paused';
+   INSERT INTO agentlite_accounts (tenant_key, data_owner_key)
+     SELECT DISTINCT '', coalesce(data_owner, '') FROM agentlite_runs JOIN agentlite_spend ON run = number;
+   INSERT INTO agentlite_ledger SELECT account, day, name, sum(model_calls), sum(input_tokens), sum(output_tokens), sum(cached_tokens),
+       sum(cache_write_tokens), sum(cost_usd), max((cost_usd IS NULL AND input_tokens + output_tokens > 0)::integer), 0
+     FROM agentlite_spend JOIN agentlite_runs ON run = number JOIN agentlite_accounts ON data_owner_key = coalesce(data_owner, '')
+     GROUP BY account, day, name;`;
 
 /** The one at index N takes a store from format N to N + 1. Add to the end; never change one that was released. */
 export const MIGRATIONS: readonly (string | ((query: Query) => Promise<void>))[] = [

@@ -1,4 +1,6 @@
+import { isBuilding } from "../core/building.ts";
 import type { Store } from "../runs/store.ts";
+import { openedOnFirstUse } from "./on-first-use.ts";
 import { openPostgres, type PostgresOptions } from "./postgres-open.ts";
 import { migrate } from "./postgres-schema.ts";
 
@@ -11,5 +13,6 @@ export type { PostgresOptions };
  * await using store = await openPostgresStore("postgres://agents@db.example.com/agents");
  */
 export async function openPostgresStore(url: string, options: PostgresOptions = {}): Promise<Store> {
-  return openPostgres(url, options, migrate);
+  const open = (): Promise<Store> => openPostgres(url, options, migrate);
+  return isBuilding() ? openedOnFirstUse(open) : open();
 }

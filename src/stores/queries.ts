@@ -1,11 +1,9 @@
 /** The parts of queries that are the same on SQLite and PostgreSQL. */
-import type { RunUsage } from "../core/outcome.ts";
-import { toUsage } from "../core/usage.ts";
-import type { DailySpend, RunFilter, Stretch, UsageFilter, UsageSum } from "../journal/backend.ts";
-import { withoutNulls } from "./rows.ts";
+import type { RunFilter, Stretch } from "../journal/backend.ts";
+import type { Whose } from "../journal/whose.ts";
 
 /** A condition with `?` for its one value. It is left out if it has no value. */
-type Condition = readonly [sql: string, value: string | undefined];
+export type Condition = readonly [sql: string, value: string | undefined];
 
 export interface Where {
   readonly sql: string;
@@ -22,12 +20,15 @@ export function where(conditions: readonly Condition[], placeholder: (number: nu
 
 /** How one database names its tables and finds a name. */
 export interface Dialect {
-  /** The runs, with the columns `id`, `session`, `data_owner` and `excerpt`. */
+  /** The runs, with the columns `id`, `session`, `data_owner`, `tenant` and `excerpt`. */
   readonly runs: string;
   readonly spend: string;
+  readonly ledger: string;
+  /** The ledger with its accounts' names, and their keys as `tenant_key` and `data_owner_key`. */
+  readonly namedLedger: string;
   readonly placeholder: (number: number) => string;
   /** The indexed column that stands for a name's column, and the value that stands for a name in it. */
-  readonly keyColumn: (column: "id" | "session" | "data_owner") => string;
+  readonly keyColumn: (column: "id" | "session" | "data_owner" | "tenant") => string;
   readonly key: (name: string) => string;
   /** The condition that `route` is in a list, which is given as JSON. */
   readonly isOnRoutes: string;
@@ -43,6 +44,7 @@ const SEARCHED = ["id", "name", "session", "data_owner", "excerpt"]
 
 export function runsWhere(filter: RunFilter, dialect: Dialect): Where {
   const { status, session, owner, program, from, to, search, dueBy, routes, after } = filter;
+  const { tenant, feedback, notifyBy } = filter;
   const { runs, keyColumn, placeholder } = dialect;
   const key = (name: string | undefined): string | undefined => name && dialect.key(name);
   // A column has no index as an expression, which makes the planner take the narrower index of another condition.
@@ -53,6 +55,9 @@ export function runsWhere(filter: RunFilter, dialect: Dialect): Where {
     [dialect.isOnRoutes, routes && JSON.stringify(routes)],
     [`${keyColumn("session")} = ?`, key(session)],
     [`${unless(session !== undefined, keyColumn("data_owner"))} = ?`, key(owner)],
+    [`${unless((session ?? owner) !== undefined, keyColumn("tenant"))} = ?`, key(tenant)],
+    ["notify_at <= CAST(? AS BIGINT)", notifyBy?.toFixed()],
+    ["feedback = ?", feedback],
     ["name = ?", program],
     ["created_at >= CAST(? AS BIGINT)", from?.toFixed()],
     ["created_at < CAST(? AS BIGINT)", to?.toFixed()],
@@ -64,12 +69,13 @@ export function runsWhere(filter: RunFilter, dialect: Dialect): Where {
 }
 
 /** Newest first. Few runs are due or unfinished, so those are found by their own index and then sorted. */
-export function runsOrder({ dueBy, isUnfinished, limit }: RunFilter): string {
-  return `ORDER BY ${dueBy !== undefined || isUnfinished ? "number + 0" : "number"} DESC ${limitClause(limit)}`;
+export function runsOrder({ dueBy, notifyBy, isUnfinished, limit }: RunFilter): string {
+  return `ORDER BY ${(dueBy ?? notifyBy) !== undefined || isUnfinished ? "number + 0" : "number"} DESC ${limitClause(limit)}`;
 }
 
 /** 1 for a row of spend with tokens that its cost leaves out. */
-const IS_UNPRICED = "CASE WHEN cost_usd IS NULL AND input_tokens + output_tokens > 0 THEN 1 ELSE is_cost_partial END";
+export const IS_UNPRICED =
+  "CASE WHEN cost_usd IS NULL AND input_tokens + output_tokens > 0 THEN 1 ELSE is_cost_partial END";
 
 export function activityQuery(filter: RunFilter, spanMs: number, dialect: Dialect): Where {
   const { sql, values } = runsWhere(filter, dialect);
@@ -105,63 +111,16 @@ export function limitClause(limit: number | undefined): string {
   return limit === undefined || limit === Infinity ? "" : `LIMIT ${Math.floor(limit)}`;
 }
 
-const GROUP_COLUMNS = { owner: "data_owner", program: "name", day: "day" };
-const COUNT_COLUMNS = {
-  modelCalls: "model_calls",
-  inputTokens: "input_tokens",
-  outputTokens: "output_tokens",
-  cachedTokens: "cached_tokens",
-  cacheWriteTokens: "cache_write_tokens",
-  costUsd: "cost_usd",
-};
-
-/** A run's rows of the spend table: the day, and then the counts in the order of its columns. */
-export function spendRows(spend: DailySpend | undefined): (string | number | null)[][] {
-  return Array.from(spend ?? [], ([day, usage]) => {
-    const { modelCalls, inputTokens, outputTokens, cachedTokens, cacheWriteTokens = 0, costUsd = null } = usage;
-    return [
-      day,
-      modelCalls,
-      inputTokens,
-      outputTokens,
-      cachedTokens,
-      cacheWriteTokens,
-      costUsd,
-      usage.isCostPartial ? 1 : 0,
-    ];
-  });
-}
-
-export function usageQuery(
-  { by, owner, program, from, to }: UsageFilter & Required<Pick<UsageFilter, "by">>,
-  { runs, spend, placeholder, keyColumn, key }: Dialect,
-): Where {
-  const conditions: Condition[] = [
-    [`${keyColumn("data_owner")} = ?`, owner && key(owner)],
-    ["name = ?", program],
-    ["day >= ?", from],
-    ["day <= ?", to],
+/** The condition that a session's run is of this owner and this tenant. `column` is what a session knows its run by. */
+export function sessionsWhere(
+  { owner, tenant }: Whose,
+  column: string,
+  { runs, keyColumn, key }: Dialect,
+): Condition[] {
+  const isOf = (field: "data_owner" | "tenant"): string =>
+    `run IN (SELECT ${column} FROM ${runs} WHERE ${keyColumn(field)} = ?)`;
+  return [
+    [isOf("data_owner"), owner && key(owner)],
+    [isOf("tenant"), tenant && key(tenant)],
   ];
-  const { sql, values } = where(conditions, placeholder);
-  const groups = by.map((field) => `${GROUP_COLUMNS[field]} AS "${field}"`);
-  const sums = Object.entries(COUNT_COLUMNS).map(
-    ([name, column]) => `CAST(sum(${column}) AS DOUBLE PRECISION) AS "${name}"`,
-  );
-  const grouping = by.length > 0 ? `GROUP BY ${by.map((field) => GROUP_COLUMNS[field]).join()}` : "";
-  return {
-    sql: `SELECT ${[...groups, ...sums].join()}, max(${IS_UNPRICED}) AS "isCostPartial" FROM ${spend} JOIN ${runs} ON run = number WHERE ${sql} ${grouping}`,
-    values,
-  };
-}
-
-/** With no groups and no runs, SQL gives one row of NULLs. */
-export function toUsageSums(rows: readonly Partial<UsageSum>[]): UsageSum[] {
-  const counted = rows
-    .map(withoutNulls)
-    .filter((row): row is Partial<UsageSum> & Pick<RunUsage, "modelCalls"> => "modelCalls" in row);
-  return counted.map(({ cacheWriteTokens, isCostPartial, ...row }) => ({
-    ...row,
-    ...toUsage({ ...row, cacheWriteTokens }),
-    ...(isCostPartial && row.costUsd !== undefined ? { isCostPartial: true } : {}),
-  }));
 }

@@ -12,39 +12,37 @@ import {
   type SessionFilter,
   type SessionHead,
   type Stretch,
-  type UsageSum,
 } from "../journal/backend.ts";
 import { canCommit } from "../journal/commit-rules.ts";
 import type { Entry, EntryBody, HistoryRef } from "../journal/entry.ts";
+import type { LedgerQuery, LedgerSum } from "../journal/ledger.ts";
 import { encodeEntry, hashesIn, restoreBlobs } from "./blobs.ts";
+import { toSums, usageQuery } from "./ledger-queries.ts";
 import {
   ACTIVE,
   activityQuery,
-  type Dialect,
   limitClause,
   runsOrder,
   runsWhere,
+  sessionsWhere,
   type StretchRow,
   toStretch,
-  toUsageSums,
-  usageQuery,
   where,
 } from "./queries.ts";
 import { withoutNulls } from "./rows.ts";
 import type { SqliteConnection } from "./sqlite-connection.ts";
-import { keyOf } from "./sqlite-schema.ts";
+import { DIALECT, keyOf, LISTED } from "./sqlite-schema.ts";
 import { SqliteSpace } from "./sqlite-space.ts";
 import { type NumberedRow, SqliteWriter } from "./sqlite-writer.ts";
 
 /** The place of the last entry of the run that the query is about. */
 const LAST_PLACE = "(SELECT max(place) FROM entries WHERE place > (number << 32) AND place < ((number + 1) << 32))";
-const RUN = `number, id, kind, name, session, data_owner AS owner, excerpt, route, when_busy AS whenBusy, status, epoch, driver,
-  is_cancelling AS isCancelling, wake_at AS wakeAt, ${LAST_PLACE} & 4294967295 AS lastSeq, created_at AS createdAt, updated_at AS updatedAt`;
+const RUN = `number, id, kind, name, session, data_owner AS owner, tenant, excerpt, route, when_busy AS whenBusy, status, epoch, driver,
+  is_cancelling AS isCancelling, wake_at AS wakeAt, notify_at AS notifyAt, feedback,
+  ${LAST_PLACE} & 4294967295 AS lastSeq, created_at AS createdAt, updated_at AS updatedAt`;
 /** One statement is one transaction, so neither the epoch nor a cancel can come between the check and the write. */
 const APPEND = `INSERT INTO entries (place, at, is_result, body)
   SELECT ${LAST_PLACE} + 1, ?, ?, ? FROM runs WHERE id_key = ? AND epoch = ? AND NOT (is_cancelling AND ?)`;
-/** The items of a list that is given as JSON. */
-const LISTED = "(SELECT value FROM json_each(?))";
 const NUMBERS_OF = `(SELECT number FROM runs WHERE id_key IN ${LISTED})`;
 const idOf = (number: string): string => `(SELECT id FROM named_runs WHERE number = ${number})`;
 const STRETCHES = `SELECT ${idOf("run")} AS runId, seq, ${idOf("base")} AS base, base_seq AS baseSeq, alone_from AS aloneFrom FROM stretches`;
@@ -62,15 +60,6 @@ const TRANSCRIPTS = `WITH RECURSIVE chain (run, last, first) AS (
   SELECT ${idOf("run")} AS runId, last AS seq, (SELECT '[' || group_concat(body ORDER BY place) || ']' FROM entries
     WHERE place BETWEEN (run << 32) + first AND (run << 32) + last AND (is_result OR place & 4294967295 IN (first, last))) AS bodies
   FROM chain`;
-
-const DIALECT: Dialect = {
-  runs: "named_runs",
-  spend: "spend",
-  placeholder: () => "?",
-  keyColumn: (column) => `${column}_key`,
-  key: keyOf,
-  isOnRoutes: `route IN ${LISTED}`,
-};
 
 /** The spare file is brought up to the size that the store now needs after this many commits. */
 const COMMITS_PER_UPKEEP = 200;
@@ -157,9 +146,10 @@ export class SqliteBackend implements Backend {
     return this.#runs(`${sql} ${runsOrder(filter)}`, ...values);
   }
 
-  countActive(owner: string): number {
-    const sql = `SELECT count(*) AS count FROM runs INDEXED BY runs_active WHERE data_owner_key = ? AND ${ACTIVE} AND when_busy IS NOT 'append'`;
-    return this.#db.all<{ count: number }>(sql, keyOf(owner))[0]!.count;
+  countActive({ owner, tenant }: NonNullable<Commit["room"]>): number {
+    const sql = `SELECT count(*) AS count FROM runs INDEXED BY runs_active
+      WHERE data_owner_key = ? AND tenant_key IS ? AND ${ACTIVE} AND when_busy IS NOT 'append'`;
+    return this.#db.all<{ count: number }>(sql, keyOf(owner), tenant === undefined ? null : keyOf(tenant))[0]!.count;
   }
 
   entries(runId: string, afterSeq = 0, limit = -1): Entry[] {
@@ -182,9 +172,9 @@ export class SqliteBackend implements Backend {
     return places;
   }
 
-  sumUsage(filter: Parameters<Backend["sumUsage"]>[0]): UsageSum[] {
-    const { sql, values } = usageQuery(filter, DIALECT);
-    return toUsageSums(this.#db.all(sql, ...values));
+  sumUsage(query: LedgerQuery): LedgerSum[] {
+    const { sql, values } = usageQuery(query, DIALECT);
+    return toSums(this.#db.all(sql, ...values));
   }
 
   activity(filter: RunFilter, spanMs: number): Activity[] {
@@ -228,7 +218,7 @@ export class SqliteBackend implements Backend {
   }
 
   putSetting(name: string, json: string): void {
-    this.#db.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, json);
+    this.#writer.putSetting(name, json);
   }
 
   probe(): void {
@@ -243,15 +233,9 @@ export class SqliteBackend implements Backend {
       .map(withoutNulls)[0];
   }
 
-  sessions({ owner, after, limit }: SessionFilter): string[] {
-    const isOwned = "run IN (SELECT number FROM runs WHERE data_owner_key = ?)";
-    const { sql, values } = where(
-      [
-        [isOwned, owner && keyOf(owner)],
-        ["name > ?", after],
-      ],
-      DIALECT.placeholder,
-    );
+  sessions({ after, limit, ...whose }: SessionFilter): string[] {
+    const conditions = sessionsWhere(whose, "number", DIALECT);
+    const { sql, values } = where([...conditions, ["name > ?", after]], DIALECT.placeholder);
     const names = `SELECT name FROM sessions JOIN session_names USING (label) WHERE ${sql} ORDER BY name ${limitClause(limit)}`;
     return this.#db.all<{ name: string }>(names, ...values).map(({ name }) => name);
   }

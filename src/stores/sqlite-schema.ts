@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { StoreError } from "../core/errors.ts";
+import type { Dialect } from "./queries.ts";
 import { addedInFormat3 } from "./rows.ts";
 import { type Database, readNumber } from "./sqlite-driver.ts";
 
@@ -74,7 +75,7 @@ export const MIGRATIONS: readonly string[] = [
      FROM (SELECT place >> 32 AS run, date(at / 1000, 'unixepoch') AS day, body -> '$.spend' AS used FROM entries
        WHERE body LIKE '{"key":%"spend":%' AND json_valid(body))
      WHERE used IS NOT NULL GROUP BY run, day;`,
-  // Text is kept only in `labels`, `entries`, `blobs` and `session_names`, and an index has only a hash of a name.
+  // Text is kept only in `labels`, `entries`, `blobs`, `session_names` and `account_names`, and an index has only a hash of a name.
   // `sqlite-space.ts` says why.
   `-- A message was a row "queued:ID" beside its run. One whose run has begun hands on its signals and goes.
    CREATE TEMP TABLE begun AS SELECT queued.number AS queued, runs.number AS run,
@@ -97,8 +98,8 @@ export const MIGRATIONS: readonly string[] = [
    ALTER TABLE answers RENAME TO old_answers;
    ALTER TABLE blobs RENAME TO old_blobs;
 
-   CREATE TABLE labels (label INTEGER PRIMARY KEY, id TEXT, session TEXT, data_owner TEXT, excerpt TEXT);
-   INSERT INTO labels SELECT number, id, session, data_owner, excerpt FROM old_runs;
+   CREATE TABLE labels (label INTEGER PRIMARY KEY, id TEXT, session TEXT, data_owner TEXT, tenant TEXT, excerpt TEXT);
+   INSERT INTO labels SELECT number, id, session, data_owner, NULL, excerpt FROM old_runs;
    CREATE TABLE runs (
      number INTEGER PRIMARY KEY AUTOINCREMENT,
      label INTEGER NOT NULL,
@@ -115,10 +116,14 @@ export const MIGRATIONS: readonly string[] = [
      is_cancelling INTEGER NOT NULL,
      wake_at INTEGER,
      created_at INTEGER NOT NULL,
-     updated_at INTEGER NOT NULL
+     updated_at INTEGER NOT NULL,
+     tenant_key TEXT,
+     notify_at INTEGER,
+     feedback TEXT
    );
    INSERT INTO runs SELECT number, number, key_of(id), key_of(session), key_of(data_owner), kind, name,
-       label_of(body, 'route'), label_of(body, 'whenBusy'), status, epoch, driver, 0, wake_at, created_at, updated_at
+       label_of(body, 'route'), label_of(body, 'whenBusy'), status, epoch, driver, 0, wake_at, created_at, updated_at,
+       NULL, iif(status = 'paused', 0, NULL), NULL
      FROM old_runs LEFT JOIN old_entries ON place = (number << 32) + 1;
    CREATE VIEW named_runs AS SELECT * FROM runs CROSS JOIN labels USING (label);
 
@@ -145,6 +150,31 @@ export const MIGRATIONS: readonly string[] = [
    CREATE TABLE notices (run_id TEXT PRIMARY KEY, route TEXT NOT NULL) WITHOUT ROWID;
    CREATE TABLE settings (name TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
    ALTER TABLE spend ADD is_cost_partial INTEGER NOT NULL DEFAULT 0;
+   ALTER TABLE spend ADD time_ms REAL NOT NULL DEFAULT 0;
+   -- A key is '' for nobody, and NULL for an owner who has been erased.
+   CREATE TABLE accounts (account INTEGER PRIMARY KEY, tenant_key TEXT NOT NULL, data_owner_key TEXT, UNIQUE (tenant_key, data_owner_key));
+   CREATE TABLE account_names (account INTEGER PRIMARY KEY, tenant TEXT, data_owner TEXT);
+   CREATE TABLE ledger (
+     account INTEGER,
+     day TEXT,
+     name TEXT,
+     model_calls INTEGER NOT NULL,
+     input_tokens INTEGER NOT NULL,
+     output_tokens INTEGER NOT NULL,
+     cached_tokens INTEGER NOT NULL,
+     cache_write_tokens INTEGER NOT NULL,
+     cost_usd REAL,
+     is_cost_partial INTEGER NOT NULL,
+     time_ms REAL NOT NULL,
+     PRIMARY KEY (account, day, name)
+   ) WITHOUT ROWID;
+   CREATE VIEW named_ledger AS SELECT * FROM accounts JOIN account_names USING (account) JOIN ledger USING (account);
+   INSERT INTO account_names (data_owner) SELECT DISTINCT data_owner FROM named_runs JOIN spend ON run = number;
+   INSERT INTO accounts SELECT account, '', coalesce(key_of(data_owner), '') FROM account_names;
+   INSERT INTO ledger SELECT account, day, name, sum(model_calls), sum(input_tokens), sum(output_tokens), sum(cached_tokens),
+       sum(cache_write_tokens), sum(cost_usd), max(cost_usd IS NULL AND input_tokens + output_tokens > 0), 0
+     FROM spend JOIN runs ON run = number JOIN accounts ON accounts.tenant_key = '' AND accounts.data_owner_key = coalesce(runs.data_owner_key, '')
+     GROUP BY account, day, name;
    -- needs_vacuum is 1 while pages may hold stale copies of text. A health check writes to probe.
    CREATE TABLE upkeep (needs_vacuum INTEGER NOT NULL, probe BLOB);
    INSERT INTO upkeep VALUES (EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = 'old_runs' AND seq > 0), NULL);
@@ -159,6 +189,10 @@ export const MIGRATIONS: readonly string[] = [
    CREATE INDEX blobs_by_hash ON blobs (hash);
    CREATE INDEX runs_by_session ON runs (session_key) WHERE session_key IS NOT NULL;
    CREATE INDEX runs_by_owner ON runs (data_owner_key) WHERE data_owner_key IS NOT NULL;
+   CREATE INDEX runs_by_tenant ON runs (tenant_key) WHERE tenant_key IS NOT NULL;
+   CREATE INDEX runs_by_notify ON runs (route, notify_at) WHERE notify_at IS NOT NULL;
+   CREATE INDEX runs_by_feedback ON runs (feedback) WHERE feedback IS NOT NULL;
+   CREATE INDEX accounts_by_owner ON accounts (data_owner_key);
    CREATE INDEX runs_by_status ON runs (status);
    CREATE INDEX runs_by_wake ON runs (route, wake_at) WHERE wake_at IS NOT NULL;
    CREATE INDEX runs_unfinished ON runs (session_key, status) WHERE status IN ('queued', 'running', 'paused');
@@ -168,6 +202,20 @@ export const MIGRATIONS: readonly string[] = [
    CREATE INDEX origins_by_key ON origins (origin_key);
    CREATE INDEX sessions_by_run ON sessions (run);`,
 ];
+
+/** The items of a list that is given as JSON. */
+export const LISTED = "(SELECT value FROM json_each(?))";
+
+export const DIALECT: Dialect = {
+  runs: "named_runs",
+  spend: "spend",
+  ledger: "ledger",
+  namedLedger: "named_ledger",
+  placeholder: () => "?",
+  keyColumn: (column) => `${column}_key`,
+  key: keyOf,
+  isOnRoutes: `route IN ${LISTED}`,
+};
 
 /** Brings the file to today's format, in one transaction. A file that is not ours, or is newer, is left untouched. */
 export function migrate(db: Database, path: string, migrations = MIGRATIONS): void {

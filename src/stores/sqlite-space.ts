@@ -15,8 +15,15 @@ import { BUSY_TIMEOUT_MS, type Value } from "./sqlite-driver.ts";
 const TEXT_TABLES = {
   entries: { blank: "place = NULL, body = ''", isBlank: "place IS NULL" },
   blobs: { blank: "run = NULL, hash = NULL, json = ''", isBlank: "run IS NULL" },
-  labels: { blank: "id = NULL, session = NULL, data_owner = NULL, excerpt = NULL", isBlank: "id IS NULL" },
+  labels: {
+    blank: "id = NULL, session = NULL, data_owner = NULL, tenant = NULL, excerpt = NULL",
+    isBlank: "id IS NULL",
+  },
   session_names: { blank: "name = NULL", isBlank: "name IS NULL" },
+  account_names: {
+    blank: "tenant = NULL, data_owner = NULL",
+    isBlank: "account NOT IN (SELECT account FROM accounts)",
+  },
 };
 
 /** Pruning writes the file anew once this share of the entries is blank, so that costs a few times what was deleted. */

@@ -11,8 +11,8 @@ import { changedRow } from "../journal/commit-rules.ts";
 import type { EntryBody, Header } from "../journal/entry.ts";
 import { labelsOf } from "../journal/labels.ts";
 import { type Blobs, encodeEntry } from "./blobs.ts";
-import { spendRows } from "./queries.ts";
 import type { SqliteConnection } from "./sqlite-connection.ts";
+import { book, forget } from "./sqlite-ledger.ts";
 import { keyOf } from "./sqlite-schema.ts";
 import type { SqliteSpace } from "./sqlite-space.ts";
 
@@ -20,7 +20,7 @@ import type { SqliteSpace } from "./sqlite-space.ts";
 export type NumberedRow = RunRow & { readonly number: number };
 
 const NUMBER_OF = "(SELECT number FROM runs WHERE id_key = ?)";
-const LABEL_COLUMNS = "label, session_key, data_owner_key, kind, name, route, when_busy";
+const LABEL_COLUMNS = "label, session_key, data_owner_key, tenant_key, kind, name, route, when_busy";
 /** The place of an entry, from the number of its run and its own. */
 const PLACE = "(CAST(? AS INTEGER) << 32) + CAST(? AS INTEGER)";
 
@@ -35,7 +35,15 @@ export class SqliteWriter {
     this.#rowOf = rowOf;
   }
 
-  apply({ runs = [], sessions = [], deletions = [], releases = [], notices = [] }: Commit): number[] {
+  apply({
+    runs = [],
+    sessions = [],
+    deletions = [],
+    releases = [],
+    notices = [],
+    setting,
+    forget: whose,
+  }: Commit): number[] {
     const lastSeqs = runs.map((write) => this.#writeRun(write));
     for (const write of sessions) this.#writeSession(write);
     for (const { runId, seq } of releases) {
@@ -43,6 +51,8 @@ export class SqliteWriter {
     }
     for (const { runId } of deletions) this.#delete(runId);
     for (const { runId, route } of notices) this.#db.run("INSERT OR IGNORE INTO notices VALUES (?, ?)", runId, route);
+    if (setting) this.putSetting(setting.name, setting.to);
+    if (whose) forget(this.#db, this.#space, whose);
     return lastSeqs;
   }
 
@@ -64,6 +74,10 @@ export class SqliteWriter {
     this.#db.run(note, Number(transcript.continues), seq, run, run);
   }
 
+  putSetting(name: string, json: string): void {
+    this.#db.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, json);
+  }
+
   addBlobs(run: number, blobs: Blobs): void {
     for (const [hash, json] of blobs) {
       this.#db.run("INSERT OR IGNORE INTO blobs (run, hash, json) VALUES (?, ?, ?)", run, hash, json);
@@ -82,22 +96,34 @@ export class SqliteWriter {
       if (entry.type === "answered")
         this.#db.run("INSERT INTO answers VALUES (?, ?, ?)", number, keyOf(JSON.stringify(entry.key)), seq);
     }
-    if (before && set) {
-      const { status, epoch, driver = null, isCancelling, wakeAt = null, updatedAt } = changedRow(before, set);
-      const sql =
-        "UPDATE runs SET (status, epoch, driver, is_cancelling, wake_at, updated_at) = (?, ?, ?, ?, ?, ?) WHERE number = ?";
-      this.#db.run(sql, status, epoch, driver, isCancelling ? 1 : 0, wakeAt, updatedAt, number);
-    }
-    for (const row of spendRows(spend))
-      this.#db.run("INSERT OR REPLACE INTO spend VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", number, ...row);
+    if (before && set) this.#changeRow(changedRow(before, set));
+    if (spend) book(this.#db, number, spend);
     return lastSeq + append.length;
+  }
+
+  #changeRow(row: NumberedRow): void {
+    const { status, epoch, driver = null, isCancelling, wakeAt = null, notifyAt = null, feedback = null } = row;
+    const sql = `UPDATE runs SET (status, epoch, driver, is_cancelling, wake_at, notify_at, feedback, updated_at) = (?, ?, ?, ?, ?, ?, ?, ?)
+      WHERE number = ?`;
+    this.#db.run(
+      sql,
+      status,
+      epoch,
+      driver,
+      isCancelling ? 1 : 0,
+      wakeAt,
+      notifyAt,
+      feedback,
+      row.updatedAt,
+      row.number,
+    );
   }
 
   #create({ runId, header, set = {} }: RunWrite): { number: number; lastSeq: number } {
     const { status = "queued", epoch = 1, driver = null, wakeAt = null } = set;
     const now = Date.now();
     const sql = `INSERT INTO runs (${LABEL_COLUMNS}, id_key, status, epoch, driver, is_cancelling, wake_at, created_at, updated_at)
-      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?)`;
+      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?)`;
     // A write that makes a run has its header.
     const number = this.#db.insert(
       sql,
@@ -119,7 +145,7 @@ export class SqliteWriter {
   #replaceHeader({ id, number, lastSeq, createdAt }: NumberedRow, header: Header): void {
     this.#space.remove("labels", "label = (SELECT label FROM runs WHERE number = ?)", number);
     this.#db.run(
-      `UPDATE runs SET (${LABEL_COLUMNS}) = (?, ?, ?, ?, ?, ?, ?) WHERE number = ?`,
+      `UPDATE runs SET (${LABEL_COLUMNS}) = (?, ?, ?, ?, ?, ?, ?, ?) WHERE number = ?`,
       ...this.#label(id, header),
       number,
     );
@@ -141,12 +167,29 @@ export class SqliteWriter {
       name,
       session = null,
       owner = null,
+      tenant = null,
       excerpt = null,
       route = null,
       whenBusy = null,
     } = labelsOf(header);
-    const label = this.#db.insert("INSERT INTO labels VALUES (NULL, ?, ?, ?, ?)", runId, session, owner, excerpt);
-    return [label, session && keyOf(session), owner && keyOf(owner), kind, name, route, whenBusy];
+    const label = this.#db.insert(
+      "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?)",
+      runId,
+      session,
+      owner,
+      tenant,
+      excerpt,
+    );
+    return [
+      label,
+      session && keyOf(session),
+      owner && keyOf(owner),
+      tenant && keyOf(tenant),
+      kind,
+      name,
+      route,
+      whenBusy,
+    ];
   }
 
   #writeSession({ name, from, to }: SessionWrite): void {

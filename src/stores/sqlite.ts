@@ -1,8 +1,10 @@
 import { closeSync, existsSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isBuilding } from "../core/building.ts";
 import { ConfigError, errorCode } from "../core/errors.ts";
 import { Store } from "../runs/store.ts";
+import { openedOnFirstUse } from "./on-first-use.ts";
 import { SqliteBackend } from "./sqlite-backend.ts";
 import { explain, SqliteConnection } from "./sqlite-connection.ts";
 import { attachFile, BUSY_TIMEOUT_MS, closeFile, type Database, loadDriver, withFile } from "./sqlite-driver.ts";
@@ -18,6 +20,10 @@ const MAX_OPEN_TRIES = 20;
  * await agent.run("Refund order 17", { store, runId: "refund-17" });
  */
 export async function openSqliteStore(path: string): Promise<Store> {
+  return isBuilding() ? openedOnFirstUse(() => open(path)) : open(path);
+}
+
+async function open(path: string): Promise<Store> {
   // SQLite would take options from a `file:` URL.
   if (typeof path !== "string" || !path || /^[a-z][a-z\d+]+:/i.test(path)) {
     throw new ConfigError(

@@ -1,8 +1,10 @@
+import { chooseTools, toToolset } from "../agent/internal.ts";
 import {
   Agent,
   type AgentOptions,
   ConfigError,
   type Extension,
+  type FromDeps,
   type Hooks,
   type Schema,
   type Tool,
@@ -88,7 +90,7 @@ export class Team<Deps = unknown, Output extends Schema | undefined = undefined>
           // These are the deps of this same team's run.
           (childAgent(child.name, { child, teamRun }) as Agent).start(child.prompt, createContext(inner, context.deps));
         const teamRun = new TeamRun(scopeAround(context), launch);
-        const kept = teamTools.filter((each) => tools.get(each.name) === each);
+        const kept = teamTools.filter((each) => typeof tools === "function" || tools.get(each.name) === each);
         return teamRun.lead(limits, () =>
           next(hooksOf({ teamRun, id: ROOT, spawnable: spawn, escalationTimeoutMs }, kept)),
         );
@@ -102,8 +104,12 @@ function hooksOf<Deps>(member: Member, teamTools: readonly Tool[]): Hooks<Deps> 
   return { ...member.teamRun.hooksFor(member.id), tools: teamTools.map((each) => forMember(each, member)) };
 }
 
-function extended<Deps>(own: AgentOptions<Deps>["tools"], teamTools: readonly Tool[]): Toolset<Deps> {
-  return new ExtendedToolset(own instanceof Toolset ? own : new Toolset(own), teamTools);
+function extended<Deps>(
+  own: AgentOptions<Deps>["tools"],
+  teamTools: readonly Tool[],
+): Toolset<Deps> | FromDeps<Deps, Toolset<Deps>> {
+  if (typeof own === "function") return async (deps) => new ExtendedToolset(await chooseTools(own, deps), teamTools);
+  return new ExtendedToolset(toToolset(own), teamTools);
 }
 
 function definitionOf<Deps>(agents: TeamOptions<Deps>["agents"], name: string): MemberOptions<Deps> {

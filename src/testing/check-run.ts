@@ -1,5 +1,5 @@
 /** Checks one stored run against new code, by resuming a copy of it in memory. */
-import type { Outcome, RunSummary, Wait } from "../index.ts";
+import type { DepsFor, Outcome, RunSummary, Wait } from "../index.ts";
 import { errorCode, errorMessage, noteKeysInEnvironment } from "../core/internal.ts";
 import { record } from "../util/index.ts";
 import {
@@ -61,7 +61,7 @@ export interface StoredRun {
 export interface ProgramChoice {
   readonly programs: readonly CheckableProgram[];
   readonly deps?: unknown;
-  readonly depsFor?: (owner: string | undefined) => unknown;
+  readonly depsFor?: DepsFor;
   readonly entersCode?: boolean;
   readonly signal?: AbortSignal;
 }
@@ -111,7 +111,7 @@ async function examine(
   { programs, signal, entersCode = false, ...given }: ProgramChoice,
 ): Promise<Finding> {
   const { header } = run.past;
-  const deps = given.depsFor ? await given.depsFor(header.owner) : given.deps;
+  const deps = given.depsFor ? await given.depsFor(header.owner, header.tenant) : given.deps;
   const { hasDeps, served, submitted } = record(header.options);
   if (programs.length > 0 && deps === undefined && hasDeps === true) {
     return { verdict: "unchecked", code: "deps_missing", reason: "It was served with deps. Give the check a depsFor." };

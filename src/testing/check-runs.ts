@@ -1,4 +1,4 @@
-import { ConfigError, type RunSummary, type Store } from "../index.ts";
+import { ConfigError, type DepsFor, type RunSummary, type Store } from "../index.ts";
 import { checkKeys } from "../core/internal.ts";
 import { isRecord } from "../util/index.ts";
 import { type CheckableProgram, type CheckedRun, checkRun, notChecked, readRun } from "./check-run.ts";
@@ -19,7 +19,7 @@ export interface CheckRunsOptions {
   readonly programs: Readonly<Record<string, CheckableProgram>>;
   readonly deps?: unknown;
   /** Gives one owner's deps, in place of `deps`. */
-  readonly depsFor?: (owner: string | undefined) => unknown;
+  readonly depsFor?: DepsFor;
   /** Only the runs in these states. @default all but `done` */
   readonly status?: readonly Exclude<RunSummary["status"], "done">[];
   /** Also enters the tools, nodes and steps that were under way and can act. Give it only `deps` that cannot write. */

@@ -55,3 +55,8 @@ export function abandonable<T>(work: T | PromiseLike<T>, signal: AbortSignal, gr
 function isThenable<T>(value: T | PromiseLike<T>): value is PromiseLike<T> {
   return typeof value === "object" && value !== null && "then" in value && typeof value.then === "function";
 }
+
+/** Waits for work that never rejects, but no longer than until the signal aborts. */
+export async function orUntil(signal: AbortSignal, work: Promise<unknown>): Promise<void> {
+  await Promise.resolve(abandonable(work, signal, 0)).catch(() => {});
+}

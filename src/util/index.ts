@@ -1,5 +1,5 @@
 /** Small helpers that know nothing of agents. Any folder may import them, and the package does not export them. */
-export { follow, MAX_DELAY_MS, onAbort, sleep } from "./abort.ts";
+export { follow, MAX_DELAY_MS, onAbort, orUntil, sleep } from "./abort.ts";
 export { decodeText } from "./decode-text.ts";
 export { requireFromHere } from "./installed.ts";
 export { isRecord, jsonOrText, quoteLongIntegers, sameJson, tryParseJson, whyNotJson } from "./json.ts";

@@ -1,10 +1,11 @@
 /** The part of the fold that follows a run's calls and waits, at any depth. */
+import { EXPIRED } from "../core/call-prompts.ts";
 import { jsonOrText } from "../util/json.ts";
 import { errorResult, type ToolCall, userMessage } from "../core/message.ts";
 import type { Wait } from "../core/outcome.ts";
 import { parseMessage } from "../core/parse-message.ts";
 import type { KeptCall } from "../journal/entry.ts";
-import { callKey, callOfStep, stepOfWait } from "../journal/keys.ts";
+import { callKey, callOfStep, isOwnApproval, stepOfWait } from "../journal/keys.ts";
 import { enclosing } from "../journal/past.ts";
 import type { RunRecord } from "../journal/records.ts";
 import { type Call, type ChangeBody, type FoldedWait, hasEnded } from "./changes.ts";
@@ -125,11 +126,11 @@ export class CallFold {
     return added.length > 0 ? [{ type: "waits", waits: added.map(copyOf) }] : [];
   }
 
-  endWait(end: Pick<RecordOf<"wait_end">, "id" | "decision" | "withdraws" | "held">): ChangeBody[] {
-    const { id, decision, withdraws, held = [] } = end;
+  endWait(end: Pick<RecordOf<"wait_end">, "id" | "decision" | "by" | "withdraws" | "held">): ChangeBody[] {
+    const { id, decision, by, withdraws, held = [] } = end;
     const folded = this.waits.get(id);
     if (!folded?.isOpen) return [];
-    Object.assign(folded, { isOpen: false, decision });
+    Object.assign(folded, { isOpen: false, decision, by });
     const { call, wait } = folded;
     const verdict = typeof decision === "object" ? decision : undefined;
     if (call && verdict?.arguments) call.input = verdict.arguments;
@@ -137,8 +138,14 @@ export class CallFold {
 
     // A call that is denied or withdrawn never gets a result from a step.
     const withdrawn = withdraws === undefined ? undefined : this.calls.get(withdraws);
-    if (call && !hasEnded(call) && wait.kind === "approval" && verdict?.approved === false && call !== withdrawn) {
-      Object.assign(call, { status: "denied", reason: verdict.reason });
+    const isOpenCall = call && !hasEnded(call) && wait.kind === "approval" && call !== withdrawn;
+    const hasExpired = decision === undefined && withdraws === undefined;
+    if (isOpenCall && (hasExpired || verdict?.approved === false)) {
+      Object.assign(call, { status: "denied", reason: hasExpired ? EXPIRED : verdict?.reason });
+      changes.push(...this.#resultOf(call));
+    } else if (isOpenCall && isOwnApproval(wait)) {
+      // The card of a `context.approve` has no step that would end it.
+      call.status = verdict ? "finished" : "withdrawn";
       changes.push(...this.#resultOf(call));
     }
     for (const each of [withdrawn, ...held.map((key) => this.calls.get(key))]) {

@@ -1,5 +1,13 @@
 /** Says of a call what the model and people are told. */
-import { argumentsEdited, denied, NOT_RUN, STILL_WAITING, UNCERTAIN, WITHDRAWN } from "../core/call-prompts.ts";
+import {
+  argumentsEdited,
+  denied,
+  EXPIRED,
+  NOT_RUN,
+  STILL_WAITING,
+  UNCERTAIN,
+  WITHDRAWN,
+} from "../core/call-prompts.ts";
 import { jsonOrText } from "../util/json.ts";
 import { type ContentPart, errorResult, extractText, type ToolCall, type ToolMessage } from "../core/message.ts";
 import type { KeptCall } from "../journal/entry.ts";
@@ -13,7 +21,7 @@ export function waitingResult(call: ToolCall): ToolMessage {
 /** The call's own result, or what is known of one that has none and will get none. */
 export function finalResult(call: Call, made: ToolCall): ToolMessage {
   if (call.result) return call.result;
-  if (call.status === "denied") return errorResult(made, denied(call.reason));
+  if (call.status === "denied") return errorResult(made, call.reason === EXPIRED ? EXPIRED : denied(call.reason));
   if (call.status === "withdrawn") return errorResult(made, WITHDRAWN);
   return errorResult(made, mayHaveActed(call) || call.hasSteps ? UNCERTAIN : NOT_RUN);
 }

@@ -55,6 +55,7 @@ export interface FoldedWait {
   call?: Call;
   isOpen: boolean;
   decision?: Decision;
+  by?: string;
 }
 
 /** What somebody has said to the run: its prompt, or a message that it took from the mailbox. */

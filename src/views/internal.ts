@@ -5,6 +5,7 @@ export { RunFold } from "./run-fold.ts";
 export {
   callName,
   compactionName,
+  isOwnApproval,
   modelName,
   outermostCallOf,
   stepOfWait,

@@ -8,8 +8,8 @@ import { checkFacts } from "../../examples/fact-checker/agent.ts";
 import { handbookAgent } from "../../examples/quickstart/agent.ts";
 import { index } from "../../examples/quickstart/handbook.ts";
 import { writeArticle } from "../../examples/research/pipeline.ts";
-import { supportAgent } from "../../examples/support-server/agent.ts";
-import { openShop } from "../../examples/support-server/shop.ts";
+import { supportAgent } from "../../examples/support-server/lib/agent.ts";
+import { openShop } from "../../examples/support-server/lib/shop.ts";
 import { calls, tempDir } from "../support/basics.ts";
 
 /** A function that runs several agents becomes one durable run as a graph's only node. */

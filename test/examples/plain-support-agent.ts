@@ -1,7 +1,7 @@
 /** The support example as it was when its recording was made: one agent, which refunds whole orders. */
 import { Agent, type Context, tool, toolError } from "agentlite";
 import { z } from "zod";
-import type { Deps } from "../../examples/support-server/agent.ts";
+import type { Deps } from "../../examples/support-server/lib/agent.ts";
 
 const listOrders = tool({
   name: "list_orders",

@@ -5,7 +5,7 @@ import { readTable } from "../../examples/data-quality/table.ts";
 import { handbookAgent } from "../../examples/quickstart/agent.ts";
 import { index } from "../../examples/quickstart/handbook.ts";
 import { readText } from "../../examples/read-text.ts";
-import { openShop } from "../../examples/support-server/shop.ts";
+import { openShop } from "../../examples/support-server/lib/shop.ts";
 import { resultsOf, root, tempDir } from "../support/basics.ts";
 import { recordedModel, recording, RECORDING_MS } from "../support/recordings.ts";
 import { plainSupportAgent } from "./plain-support-agent.ts";

@@ -1,22 +1,20 @@
 import { existsSync, readFileSync } from "node:fs";
 import { callTool, MockProvider, testClock } from "agentlite/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { supportAgent } from "../../examples/support-server/agent.ts";
-import { supportApi } from "../../examples/support-server/api.ts";
-import { openShop } from "../../examples/support-server/shop.ts";
+import { supportAgent } from "../../examples/support-server/lib/agent.ts";
+import { supportApi } from "../../examples/support-server/lib/api.ts";
+import { openShop } from "../../examples/support-server/lib/shop.ts";
 import { calls, tempDir } from "../support/basics.ts";
 import { linesOf, until } from "../support/served.ts";
-import { callsTool, modelServer, says } from "../support/server.ts";
-import { startSupportExample } from "../support/support-example.ts";
 
 const CHAT = "/agents/support/chat";
 
 /** Makes the requests that the page makes. */
-function clientOf(origin, handle: (request: Request) => Promise<Response> = fetch) {
+function clientOf(handle) {
   const send = (user, path, body?) => {
-    const headers = { "x-user": user, "content-type": "application/json" };
+    const headers = { cookie: `account=${user}@north`, "content-type": "application/json" };
     const post = body && { method: "POST", body: JSON.stringify(body) };
-    return handle(new Request(`${origin}/api${path}`, { headers, ...post }));
+    return handle(new Request(`http://localhost/api/ai${path}`, { headers, ...post }));
   };
   const get = async (user, path): Promise<any> => (await send(user, path)).json();
   return {
@@ -38,39 +36,20 @@ function clientOf(origin, handle: (request: Request) => Promise<Response> = fetc
   };
 }
 
-test("users have their own streamed chats, and a refund is lowered and approved after a restart", async () => {
-  const folder = tempDir();
-  const { baseUrl } = await modelServer(
-    says("Hel", "lo"),
-    callsTool("transfer_to_billing"),
-    callsTool("refund", { order_id: 17, euros: 39 }),
-    says("Refunded."),
-  );
-  const before = await startSupportExample(folder, baseUrl);
-  expect(await (await fetch(`${before.origin}/main.js`)).text()).toContain("waiting for staff");
-  expect(await clientOf(before.origin).say("Hi", "user-2")).toContain("text-delta");
-  expect(await clientOf(before.origin).say("Refund 17")).toContain("tool-approval-request");
-  await before.kill();
-
-  const { send, approvals, approve, transcript } = clientOf((await startSupportExample(folder, baseUrl)).origin);
-  const [approval] = await approvals();
-  expect(approval.owner).toBe("user-1");
-  expect((await send("", "/runs")).status).toBe(401);
-  expect(await approve(approval, 39, "user-1")).toBe(403);
-  expect([await approve(approval, 20), await approve(approval, 20)]).toEqual([200, 200]);
-  await until(async () => expect(await transcript()).toEqual(["user: Refund 17", expect.stringMatching(/Refunded.$/)]));
-  expect(readFileSync(`${folder}/refunds.txt`, "utf8")).toMatch(/^17 20 \S+\n$/);
-  expect(await transcript("user-2")).toEqual(["user: Hi", "assistant: Hello"]);
-});
-
 /** The routes without a server, on a clock that the test moves. */
 function inProcess(provider, spares: MockProvider[] = []) {
   const clock = testClock();
   const ledger = `${tempDir()}/refunds.txt`;
   const log = vi.spyOn(console, "error").mockImplementation(() => {});
-  const api = supportApi(supportAgent(provider, spares), clock.store, openShop(ledger));
+  const api = supportApi({
+    support: supportAgent(provider, spares),
+    store: clock.store,
+    depsFor: (user) => ({ user, shop: openShop(ledger) }),
+    links: { url: "http://localhost/api/ai", secret: "s".repeat(32) },
+    sendMail() {},
+  });
   onTestFinished(async () => (await api.close(), log.mockRestore()));
-  const client = clientOf("http://localhost", api.fetch);
+  const client = clientOf(api.fetch);
   return {
     ...client,
     ledger,
@@ -82,6 +61,22 @@ function inProcess(provider, spares: MockProvider[] = []) {
 
 const remindInAnHour = callTool("remind", { about: "the parcel", minutes: 60 });
 const refundLamp = callTool("refund", { order_id: 17, euros: 39 });
+
+test("users have their own chats, and only their shop's staff can lower and approve a refund", async () => {
+  const { say, send, approvals, approve, transcript, endsWith, ledger } = inProcess(
+    new MockProvider(["Hello", calls("transfer_to_billing"), refundLamp, "Refunded."]),
+  );
+  await say("Hi", "user-2");
+  expect(await say("Refund 17")).toContain("tool-approval-request");
+  const [approval] = await approvals();
+  expect((await send("nobody", "/runs")).status).toBe(401);
+  expect((await send("user-1", "/agents/invoices/runs", { input: { approvedBy: "me" } })).status).toBe(403);
+  expect(await approve(approval, 39, "user-1")).toBe(403);
+  expect([await approve(approval, 20), await approve(approval, 20)]).toEqual([200, 200]);
+  await endsWith("Refunded.");
+  expect(readFileSync(ledger, "utf8")).toMatch(/^17 20 \S+\n$/);
+  expect(await transcript("user-2")).toEqual(["user: Hi", "assistant: Hello"]);
+});
 
 test("a customer talks on while a reminder waits, and gets it once, when it is due", async () => {
   const provider = new MockProvider([remindInAnHour, "Until six.", "Post it."]);

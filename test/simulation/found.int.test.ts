@@ -1,6 +1,8 @@
 import { Agent, createMemoryStore, StoreError } from "agentlite";
 import { MockProvider } from "agentlite/testing";
 import { expect, test } from "vitest";
+import { Journal } from "../../src/journal/journal.ts";
+import { Masking } from "../../src/journal/masking.ts";
 import { Store } from "../../src/runs/store.ts";
 import { post } from "../../src/sessions/mailbox.ts";
 import { watchWrites } from "../../src/testing/watch-writes.ts";
@@ -82,20 +84,10 @@ test("a resume that is overtaken by an erasure does not begin the next message w
   const { agent } = desk();
   const store = createMemoryStore();
   await post(store.backend, "r", { name: "support", input: "secret" });
-  let isOvertaken = false;
-  const slow = new Store(
-    new Proxy(store.backend, {
-      get: (backend, method) =>
-        method === "run" && !isOvertaken
-          ? async (id) => {
-              isOvertaken = true;
-              await store.erase({ runId: "r" });
-              await post(backend, "r", { name: "support", input: "hello" });
-              return backend.run(id);
-            }
-          : backend[method]?.bind(backend),
-    }),
-  );
+  const slow = overtaken(store, "run", async () => {
+    await store.erase({ runId: "r" });
+    await post(store.backend, "r", { name: "support", input: "hello" });
+  });
   await expect(agent.resume("r", { store: slow })).rejects.toMatchObject({ code: "run_mismatch" });
   expect(await agent.resume("r", { store })).toBe("Re: hello");
 });
@@ -109,4 +101,36 @@ test("a message that was stopped in the queue stands after an earlier one that w
   for (const id of ["third", "first"]) await agent.resume(id, { store });
   const said = lines(await store.getTranscript("s")).filter((line) => line.startsWith("user"));
   expect(said).toEqual(["user: third", "user: first", "user: second"]);
+});
+
+/** A store on which `meanwhile` happens just before the first call of one method. */
+function overtaken(store, name, meanwhile) {
+  let hasHappened = false;
+  const call = async (method, values) => {
+    if (method === name && !hasHappened) await ((hasHappened = true), meanwhile());
+    return store.backend[method](...values);
+  };
+  const get = (backend, method) => backend[method] && ((...values) => call(method, values));
+  return new Store(new Proxy(store.backend, { get }));
+}
+
+test("a chat's first message that begins while the chat is being erased is erased too", async () => {
+  const store = createMemoryStore();
+  await overtaken(store, "session", () => desk().agent.start("refund", { store, session: "s" }).outcome).erase({
+    session: "s",
+  });
+  expect(await store.listRuns()).toEqual([]);
+});
+
+test("a rewind is planned again if its message has begun meanwhile", async () => {
+  const store = createMemoryStore();
+  const header = { name: "support", input: "hi", session: "s" };
+  await post(store.backend, "m", header);
+  const queued = store.backend.run("m");
+  const slow = overtaken(store, "run", async () => {
+    const hold = { backend: store.backend, runId: "m", masking: new Masking() };
+    const alongWith = { sessions: [{ name: "s", from: undefined, to: { runId: "m" } }] };
+    (await Journal.begin(hold, { ...header, kind: "agent" }, { queued, alongWith })).close();
+  });
+  await expect(slow.rewindSession("s", { before: "m" })).rejects.toMatchObject({ code: "session_busy" });
 });

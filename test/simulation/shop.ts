@@ -20,8 +20,13 @@ const define = (name, run, more = {}) =>
 /** The simulation plays it. */
 const unscripted = () => new MockProvider([]);
 
-const refund = define("refund", act, { needsApproval: true });
+const refund = define("refund", act, { needsApproval: true, approvalTimeoutMs: 24 * HOUR });
 const mail = define("mail", async (context) => (await wait(600), act(context)));
+async function payOne(number, { approve, step }) {
+  if (number === 2 && !(await approve("ok", { data: number, timeoutMs: HOUR })).approved) return "refused";
+  const flaky = (context) => (Math.random() < 0.3 ? Promise.reject(new Error("Busy.")) : act(context));
+  return step("pay", flaky, { retry: { attempts: 2, delayMs: 300 } });
+}
 const TOOLS = [
   refund,
   mail,
@@ -42,6 +47,21 @@ const TOOLS = [
       const winner = await Promise.race([quote("slow", 200), quote("quick", 50)]);
       await step(`book-${winner}`, () => void deps.bookings.push(`${idempotencyKey} ${winner}`), { onCrash: "ask" });
       return ask("sure", { question: "Keep it?" });
+    },
+    { onCrash: "rerun" },
+  ),
+  define("payAll", ({ map }) => map("all", [1, 2, 3], payOne, { concurrency: 2 }).then(({ length }) => length), {
+    onCrash: "rerun",
+  }),
+  define(
+    "settle",
+    async ({ race, step, deps, idempotencyKey }) => {
+      const { name } = await race("end", {
+        paid: ({ receive }) => receive("r", "bank"),
+        waived: ({ approve }) => approve("waive"),
+        overdue: ({ sleep }) => sleep("s", 2000),
+      });
+      return step(name, () => void deps.bookings.push(`${idempotencyKey} ${name}`), { onCrash: "ask" });
     },
     { onCrash: "rerun" },
   ),
@@ -109,7 +129,7 @@ export const shop = {
   world: (): World => ({ effects: [], repeatable: new Set(), bookings: [] }),
   agents: () => ({
     support: new Agent({ name: "support", provider: unscripted(), tools: TOOLS }),
-    refunds: new Agent({ name: "refunds", provider: unscripted(), tools: [refund, mail] }),
+    refunds: new Agent({ name: "refunds", provider: unscripted, tools: () => [refund, mail] }),
     guarded: guarded(),
     team: team(),
     flow: graph(),

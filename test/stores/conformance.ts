@@ -10,6 +10,7 @@ import { listingTests } from "./listing.ts";
 import { oddValueTests } from "./odd-values.ts";
 import { retentionTests } from "./retention.ts";
 import { steppingAsideTests } from "./stepping-aside.ts";
+import { tenantTests } from "./tenants.ts";
 
 const create = (backend, runId, header) =>
   backend.commit({ runs: [{ runId, from: "new", header, set: { status: "running", epoch: 1, driver: "{}" } }] });
@@ -32,6 +33,7 @@ export function storeConformance(open) {
   busySessionTests(open);
   changedCodeTests(open);
   dueAndRewindTests(open);
+  tenantTests(open);
   listingTests(open);
   oddValueTests(open);
   retentionTests(open);

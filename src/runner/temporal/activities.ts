@@ -66,7 +66,10 @@ async function prepared(
   }
   const budget =
     order.budget && (await readPast(store.backend, row.id)).limits === undefined ? order.budget : undefined;
-  return { program: programs[key]!, options: { deps: depsFor ? await depsFor(row.owner) : deps, budget, takeOver } };
+  return {
+    program: programs[key]!,
+    options: { deps: depsFor ? await depsFor(row.owner, row.tenant) : deps, budget, takeOver },
+  };
 }
 
 /** A run that could not even be opened has made no event. A listener's error has no run left to fail. */

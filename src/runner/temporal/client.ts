@@ -11,13 +11,22 @@ import {
   type MessageInput,
   type Outcome,
   parseMessage,
+  type Quota,
   type SendOptions,
   type Store,
 } from "../../index.ts";
 import { checkKeys, checkLimit, checkName, errorCode, errorMessage, redactorsFor } from "../../core/internal.ts";
-import { handoversOf } from "../../journal/epoch.ts";
 import { sleep, whyNotJson } from "../../util/index.ts";
-import { checkRunOptions, NO_LIMIT, NO_USAGE, readPast, runIdFor, storedOutcome } from "../../runs/internal.ts";
+import {
+  checkedQuotas,
+  checkRunOptions,
+  handoversOf,
+  NO_LIMIT,
+  NO_USAGE,
+  readPast,
+  runIdFor,
+  storedOutcome,
+} from "../../runs/internal.ts";
 import { askToResume, post } from "../../sessions/internal.ts";
 import { redactedInput } from "../../agent/internal.ts";
 import {
@@ -45,6 +54,8 @@ export interface SubmitOptions {
   /** As for an agent's run. Following a message that has steered another run gives that run's outcome. */
   readonly whenBusy?: "reject" | "queue" | "steer";
   readonly owner?: string;
+  readonly tenant?: string;
+  readonly quota?: Quota | readonly Quota[];
   readonly budget?: BudgetLimits;
   /** For an agent's run without a session. */
   readonly history?: readonly MessageInput[];
@@ -94,7 +105,7 @@ export class TemporalClient {
   async submit(program: string, input: Json, options: SubmitOptions = {}): Promise<string> {
     const runId = runIdFor(options);
     checkSubmission({ runId, program, input }, options);
-    const { session, owner, metadata } = options;
+    const { session, owner, tenant, metadata } = options;
     const { backend } = this.#store;
     const whenBusy = options.whenBusy === "reject" ? undefined : options.whenBusy;
     const history = options.history?.map((message) => parseMessage(message));
@@ -106,6 +117,8 @@ export class TemporalClient {
       redacts,
       session,
       owner,
+      tenant,
+      quotas: checkedQuotas(options.quota, options),
       whenBusy,
       budget,
       metadata,
@@ -162,8 +175,13 @@ export class TemporalClient {
   }
 
   /** Answers a wait and wakes the run. Returns `false` if another answer, or the deadline, came first. */
-  async decide(runId: string, waitId: string, decision: Decision): Promise<boolean> {
-    const stands = await this.#store.decide(runId, waitId, decision);
+  async decide(
+    runId: string,
+    waitId: string,
+    decision: Decision,
+    options?: { readonly by?: string },
+  ): Promise<boolean> {
+    const stands = await this.#store.decide(runId, waitId, decision, options);
     await this.wake(runId);
     return stands;
   }
@@ -208,14 +226,24 @@ export class TemporalClient {
 }
 
 function checkSubmission(given: { runId: string; program: string; input: Json }, options: SubmitOptions): void {
-  checkKeys("submit", options, ["runId", "session", "whenBusy", "owner", "budget", "history", "metadata"]);
-  const { session, owner = "none", metadata, whenBusy = "reject" } = options;
+  checkKeys("submit", options, [
+    "runId",
+    "session",
+    "whenBusy",
+    "owner",
+    "tenant",
+    "quota",
+    "budget",
+    "history",
+    "metadata",
+  ]);
+  const { session, owner = "none", tenant = "none", metadata, whenBusy = "reject" } = options;
   const { runId, program, input } = given;
   checkRunOptions({ metadata });
   if (whenBusy !== "reject" && (session === undefined || !["queue", "steer"].includes(whenBusy))) {
     throw new ConfigError("invalid_option", 'whenBusy must be "reject", or "queue" or "steer" with a session.');
   }
-  for (const [name, value] of Object.entries({ runId, program, session: session ?? "none", owner })) {
+  for (const [name, value] of Object.entries({ runId, program, session: session ?? "none", owner, tenant })) {
     checkName(name, value);
     if (!/^\P{Cc}{1,500}$/u.test(value))
       throw new ConfigError("invalid_option", `${name} must be one line of 1 to 500 characters.`);

@@ -69,7 +69,7 @@ export class Outbox {
       }
     };
     // Whatever has failed stays in the store, and the next look finds it again.
-    const sweeper = new Sweeper({ store, routes, skips: () => false, onFound, onError() {} });
+    const sweeper = new Sweeper({ store, routes, skips: () => false, onFound, onError() {} }).start();
     return () => sweeper.stop();
   }
 

@@ -1,4 +1,4 @@
-import type { Outcome, RunEvent, Store } from "../../index.ts";
+import type { DepsFor, Outcome, RunEvent, Store } from "../../index.ts";
 
 /** An agent, a team, a graph or a pipeline. */
 export interface Runnable {
@@ -12,6 +12,6 @@ export interface WorkerSetup {
   readonly programs: Readonly<Record<string, Runnable>>;
   readonly deps?: unknown;
   /** Gives the deps of one owner's runs, in place of `deps`. */
-  readonly depsFor?: (owner: string | undefined) => unknown;
+  readonly depsFor?: DepsFor;
   readonly onEvent?: (event: RunEvent) => void;
 }

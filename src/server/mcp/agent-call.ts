@@ -10,6 +10,7 @@ import {
 import type { Wait } from "../../index.ts";
 import { randomId } from "../../util/index.ts";
 import { type EndUpdate, waitToken } from "../../views/internal.ts";
+import { nameForIds } from "../access.ts";
 import { Chat } from "../chat.ts";
 import { asRefusal, badRequest } from "../http-error.ts";
 import type { Caller } from "../options.ts";
@@ -95,7 +96,7 @@ export class AgentCall {
   }
 
   async #startAlone(name: string, id: string, prompt: string): Promise<string> {
-    const runId = `mcp_${hashOf(this.#caller.owner, name, id)}`;
+    const runId = `mcp_${hashOf(nameForIds(this.#caller), name, id)}`;
     await this.#service.start({ caller: this.#caller, name, runId, input: this.#service.inputFor(name, prompt) });
     return runId;
   }

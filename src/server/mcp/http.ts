@@ -1,5 +1,6 @@
 /** MCP's Streamable HTTP. The protocol of 2026 has no sessions, and the earlier ones need one to ask and to cancel. */
 import { type AuthInfo, createMcpHandler, isLegacyRequest, type ServerContext } from "@modelcontextprotocol/server";
+import { ownerKey } from "../../runs/internal.ts";
 import { HttpError, toResponse } from "../http-error.ts";
 import type { Caller } from "../options.ts";
 import { readJson } from "../request.ts";
@@ -21,12 +22,12 @@ export function createEndpoint(service: Service): McpEndpoint {
   });
 
   return async (request, caller) => {
-    if (request.method === "DELETE") return sessions.handle(request, caller.owner, {});
+    if (request.method === "DELETE") return sessions.handle(request, ownerKey(caller), {});
     if (request.method !== "POST") return methodNotAllowed();
     const parsedBody = await readJson(request, service.limits.maxBodyBytes);
     const options = { parsedBody, authInfo: toAuthInfo(caller) };
     const isLegacy = await isLegacyRequest(request, parsedBody);
-    return isLegacy ? sessions.handle(request, caller.owner, options) : modern.fetch(request, options);
+    return isLegacy ? sessions.handle(request, ownerKey(caller), options) : modern.fetch(request, options);
   };
 }
 

@@ -26,8 +26,8 @@ interface Setup {
 
 export function createToolServer(service: Service, { era, callerOf, onCall }: Setup): Server {
   const server = new Server({ name: "agentlite", version: "1" }, { capabilities: { tools: {} } });
-  server.setRequestHandler("tools/list", () => ({
-    tools: Object.entries(service.agents).map(([name, program]) => toTool(name, program)),
+  server.setRequestHandler("tools/list", async (_request, context) => ({
+    tools: (await service.startable(callerOf(context))).map((name) => toTool(name, service.program(name))),
   }));
   server.setRequestHandler("tools/call", async ({ params: { name, arguments: input = {} } }, context) => {
     if (!Object.hasOwn(service.agents, name)) {

@@ -1,5 +1,6 @@
 /** The routes of OpenAI's Chat Completions. The model is an agent's name, and each request is one stored run. */
 import { errorCode } from "../../core/internal.ts";
+import { nameForIds } from "../access.ts";
 import type { App } from "../app.ts";
 import { type Events, events, eventStream } from "../event-stream.ts";
 import type { Updates } from "../feed.ts";
@@ -17,7 +18,9 @@ export function addOpenAiRoutes(app: App, service: Service): void {
   const servedSince = nowInSeconds();
   const modelOf = (id: string): object => ({ id, object: "model", created: servedSince, owned_by: "agentlite" });
 
-  app.get("/v1/models", () => Response.json({ object: "list", data: Object.keys(service.agents).map(modelOf) }));
+  app.get("/v1/models", async ({ var: { caller } }) =>
+    Response.json({ object: "list", data: (await service.startable(caller)).map(modelOf) }),
+  );
 
   app.get("/v1/models/:name", ({ req }) => {
     service.program(req.param("name"));
@@ -28,7 +31,7 @@ export function addOpenAiRoutes(app: App, service: Service): void {
     const request = parseCompletionRequest(await readJson(req.raw, service.limits.maxBodyBytes));
     const { model, prompt, history } = request;
     const input = service.inputFor(model, prompt);
-    const requestHash = hashOf(caller.owner, model, input, JSON.stringify(history));
+    const requestHash = hashOf(nameForIds(caller), model, input, JSON.stringify(history));
     const key = req.header("idempotency-key");
     const order = { caller, name: model, input, history, metadata: { requestHash } };
     const found =
@@ -75,7 +78,7 @@ export function addOpenAiRoutes(app: App, service: Service): void {
 }
 
 async function startWithKey(service: Service, order: Omit<Order, "runId">, key: string): Promise<Found> {
-  const runId = `chatcmpl-${hashOf(order.caller.owner, checkedId("The Idempotency-Key", key))}`;
+  const runId = `chatcmpl-${hashOf(nameForIds(order.caller), checkedId("The Idempotency-Key", key))}`;
   const result = await service.start({ ...order, runId }).catch((error: unknown) => {
     if (errorCode(error) !== "run_mismatch") throw error;
   });

@@ -2,16 +2,16 @@
 import type { Json } from "../../index.ts";
 import { ourMetadata } from "../../runner/internal.ts";
 import type { App } from "../app.ts";
+import type { ChatSummary } from "../chat-list.ts";
 import { Chat } from "../chat.ts";
 import type { Service } from "../service.ts";
 import { readConversation } from "./conversation.ts";
 
-const MAX_RUNS_FOR_CHATS = 500;
 const MAX_RUNS_FOR_INPUT = 20;
 
 export interface ChatsPage {
   /** The caller's own, with the one that had the last message first. */
-  readonly chats: readonly { readonly id: string; readonly title: string; readonly updatedAt: number }[];
+  readonly chats: readonly ChatSummary[];
 }
 
 export interface GraphPage {
@@ -22,28 +22,18 @@ export interface GraphPage {
 export function addChatPages(app: App, service: Service): void {
   const { store } = service;
 
-  app.get("/studio/api/chats/:name", async ({ req, var: { caller } }) => {
-    const { session } = new Chat(service, { caller, name: req.param("name"), id: "any" });
-    const prefix = session.slice(0, session.lastIndexOf("/") + 1);
-    const runs = await store.listRuns({ owner: caller.owner, search: prefix, limit: MAX_RUNS_FOR_CHATS });
-    const chats = new Map<string, ChatsPage["chats"][number]>();
-    // The newest run comes first, so a chat ends up with its first message as its title.
-    for (const run of runs) {
-      if (!run.session?.startsWith(prefix)) continue;
-      const id = decodeURIComponent(run.session.slice(prefix.length));
-      chats.set(id, { id, title: run.excerpt || id, updatedAt: chats.get(id)?.updatedAt ?? run.updatedAt });
-    }
-    return Response.json({ chats: [...chats.values()] } satisfies ChatsPage);
-  });
-
   app.get("/studio/api/chats/:name/:id", async ({ req, var: { caller } }) => {
     const chat = new Chat(service, { caller, name: req.param("name"), id: req.param("id") });
     return Response.json(await readConversation(service, chat));
   });
 
-  app.get("/studio/api/graphs/:name", async ({ req }) => {
+  app.get("/studio/api/graphs/:name", async ({ req, var: { caller } }) => {
     const name = req.param("name");
-    const runs = await store.listRuns({ program: service.program(name).name, limit: MAX_RUNS_FOR_INPUT });
+    const runs = await store.listRuns({
+      tenant: caller.tenant,
+      program: service.program(name).name,
+      limit: MAX_RUNS_FOR_INPUT,
+    });
     for (const { id } of runs.filter(({ kind }) => kind === "graph")) {
       const run = await store.getRun(id);
       // Graphs that were given no name of their own all have the same one.

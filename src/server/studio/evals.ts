@@ -16,6 +16,13 @@ const loadEvals = (): Promise<typeof import("../../evals/internal.ts")> => impor
 export function addEvals(app: App, service: Service): void {
   const { store } = service;
 
+  // Reports belong to no tenant, and their cases may quote any.
+  app.use("/studio/api/evals/*", async ({ var: { caller } }, next) => {
+    if (caller.tenant !== undefined)
+      throw new HttpError(403, "admin_only", "Eval reports are for admins who have no tenant.");
+    await next();
+  });
+
   app.get("/studio/api/evals", ({ req, var: { caller } }) =>
     answer((evals) => evals.reportsPage(store, filterOf(caller, req.query()).after)),
   );

@@ -31,9 +31,10 @@ export interface InboxPage {
 
 export function addInbox(app: App, service: Service): void {
   app.get("/studio/api/inbox", async ({ req, var: { caller } }) => {
-    const { after, owner, program } = filterOf(caller, req.query());
+    const { after, owner, tenant, program } = filterOf(caller, req.query());
     const list = (status: RunSummary["status"], from?: string): Promise<RunSummary[]> =>
-      service.store.listRuns({ status, owner, program, after: from, limit: RUNS_PER_PAGE });
+      service.store.listRuns({ status, owner, tenant, program, after: from, limit: RUNS_PER_PAGE });
+    if (after !== undefined) await service.find(caller, after);
     const paused = await list("paused", after);
     // One branch of a run may wait while others still work.
     const others =

@@ -17,6 +17,8 @@ export interface About {
   }[];
   /** What a fork can be tried on. */
   readonly models: readonly string[];
+  /** Set for an admin of one tenant. */
+  readonly tenant?: string;
 }
 
 export function addStudioRoutes(app: App, service: Service): void {
@@ -28,12 +30,12 @@ export function addStudioRoutes(app: App, service: Service): void {
       throw new HttpError(403, "admin_only", "The studio is for admins. Have `authenticate` give isAdmin: true.");
     await next();
   });
-  app.get("/studio/api/about", () => {
+  app.get("/studio/api/about", ({ var: { caller } }) => {
     const programs = Object.entries(service.agents).map(
       ([name, program]) =>
         ({ name, kind: isAgent(program) ? "agent" : "graph", description: program.description }) as const,
     );
-    return Response.json({ programs, models: [...service.models.keys()] } satisfies About);
+    return Response.json({ programs, models: [...service.models.keys()], tenant: caller.tenant } satisfies About);
   });
   addRunPages(app, service);
   addInbox(app, service);

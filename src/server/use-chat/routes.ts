@@ -1,11 +1,13 @@
 /** The routes of the AI SDK's `useChat`, as its stock transport calls them. */
 import type { App, RouteContext } from "../app.ts";
+import { listChats } from "../chat-list.ts";
 import { Chat } from "../chat.ts";
 import { DONE, events, eventStream } from "../event-stream.ts";
 import { endOf, type Exchange, startOf } from "../exchanges.ts";
 import type { Feed } from "../feed.ts";
 import { HttpError, ignoreRefusal } from "../http-error.ts";
 import { readJson } from "../request.ts";
+import { filterOf } from "../run-filter.ts";
 import type { Service } from "../service.ts";
 import { type ChatRequest, parseChatRequest } from "./chat-request.ts";
 import { Delivered } from "./delivered.ts";
@@ -36,6 +38,12 @@ export function addChatRoutes(app: App, service: Service): void {
     const chat = chatOf(context, body.id ?? null);
     const request = parseChatRequest(body);
     return respond([await act(chat, request, feed)], [...request.decisions.keys()]);
+  });
+
+  app.get("/agents/:name/chat", async ({ req, var: { caller } }) => {
+    const { limit, after } = filterOf(caller, req.query());
+    const chats = await listChats(service, { caller, name: req.param("name"), limit, after });
+    return Response.json({ chats }, { headers: { "cache-control": "private, no-store" } });
   });
 
   app.get("/agents/:name/chat/:id/stream", async (context) => {

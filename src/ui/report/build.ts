@@ -26,7 +26,7 @@ export function buildReport(
   { run, records, history, laterHistories }: StoredRun,
   storeFlags: readonly string[] = [],
 ): Report {
-  const { id, status, owner, session } = run;
+  const { id, status, owner, tenant, session } = run;
   const shown = records.map((each) => (each.type === "run_start" ? { ...each, input: taskOf(each) } : each));
   const root = buildTree(shown, status);
   const fold = RunFold.of(id, records);
@@ -39,7 +39,7 @@ export function buildReport(
     history: history ?? [],
     laterHistories,
     root,
-    run: { status, owner, session, forkedFrom: fold.start?.forkedFrom },
+    run: { status, owner, tenant, session, forkedFrom: fold.start?.forkedFrom },
     waits: run.waits.map((wait) => ({ ...wait, agent: askerOf(root, wait, fold) })),
     firstProblem: firstProblem(root),
     next: nextCommands(run, storeFlags),

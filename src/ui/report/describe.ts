@@ -11,6 +11,7 @@ export function describe(item: Item): Partial<Item> {
     .map((part) => (record(part).type === "text" ? text(record(part).text) : ""))
     .join("");
   const diffs = kind === "model" || kind === "run" ? [] : [...new Set([...diffsIn(input, 0), ...diffsIn(value, 0)])];
+  const byWhom = item.given?.by === undefined ? "" : `${item.given.by}: `;
   const summarize = (): string => {
     if (kind === "model")
       return (
@@ -20,7 +21,7 @@ export function describe(item: Item): Partial<Item> {
       );
     if (kind === "tool") return `${brief(input, 60)} ${value ? `→ ${text(result.summary) || said}` : (error ?? "")}`;
     if (kind === "wait")
-      return `${text(record(input).question) || text(record(input).name)} ${value ? `→ ${brief(value)}` : ""}`;
+      return `${text(record(input).question) || text(record(input).name)} ${value ? `→ ${byWhom}${brief(value)}` : ""}`;
     return kind === "run" ? brief(input) : item.summary || brief(value);
   };
   return {

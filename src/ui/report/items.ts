@@ -36,13 +36,14 @@ export function buildTree(records: readonly RunRecord[], status: Status): Item {
 
 /** These may be written while no process has the run. */
 function isFromOutside({ type }: RunRecord): boolean {
-  return ["wait_end", "signal", "step_aside", "run_queued", "run_dropped"].includes(type);
+  return ["wait_end", "signal", "step_aside", "run_queued", "run_dropped", "notified", "feedback"].includes(type);
 }
 
 function keyOf(record: RunRecord): string {
   if (record.type === "wait") return record.wait.id;
   if (record.type === "wait_end") return record.id;
   if (record.type === "signal") return `:signal-${record.seq}`;
+  if (record.type === "feedback") return `:feedback-${record.seq}`;
   if (record.type === "step_aside") return `:aside-${record.seq}`;
   if (record.type === "come_back") return `${record.turn}/:back-${record.seq}`;
   return "key" in record ? record.key : "";
@@ -133,6 +134,14 @@ class Tree {
           value: record.messages.map(extractText).join("\n"),
           returned: record,
         });
+      case "feedback":
+        return void Object.assign(item, {
+          kind: "note",
+          label: `rated ${record.rating}`,
+          value: record.comment,
+          given: { by: record.by, at: record.at },
+        });
+      case "notified":
       case "run_queued":
       case "run_dropped":
       case "answer_refused":
@@ -143,6 +152,7 @@ class Tree {
         return void Object.assign(item, {
           value: record.decision ?? (record.hasSignal ? "received" : "expired"),
           status: statusOfWait(item, record.decision),
+          given: record.decision === undefined ? undefined : { by: record.by, at: record.at },
         });
     }
   }

@@ -33,6 +33,8 @@ export interface Item {
   reply?: Message;
   /** The last value that a graph's nodes gave to each field, before any reducer. */
   updates?: JsonObject;
+  /** Who has given an answer or a rating, and when, in milliseconds since 1970. */
+  given?: { readonly by?: string; readonly at: number };
   /** The label that a node's edge gave. */
   route?: string;
   /** For the note that a run has come back: what the model was then told. */
@@ -98,7 +100,7 @@ export interface Report {
   readonly laterHistories?: Readonly<Record<number, readonly Message[]>>;
   readonly root: Item;
   /** A recording has none. This status is the store's, where a `fix` that found nothing is done. */
-  readonly run?: Pick<RunDetails, "status" | "owner" | "session"> & {
+  readonly run?: Pick<RunDetails, "status" | "owner" | "tenant" | "session"> & {
     readonly forkedFrom?: { readonly runId: string; readonly at: string };
   };
   readonly waits: readonly OpenWait[];

@@ -40,12 +40,14 @@ function Studio(): VNode {
           AgentLite
         </a>
         <nav aria-label="Views">
-          {VIEWS.filter(({ under }) => !under).map(({ name: tab, title, marker: Marker }) => (
-            <a key={tab} href={linkTo([tab])} aria-current={tab === (view?.under ?? name) ? "page" : undefined}>
-              {title}
-              {Marker && about.data && <Marker />}
-            </a>
-          ))}
+          {VIEWS.filter((each) => !each.under && (each.name !== "evals" || about.data?.tenant === undefined)).map(
+            ({ name: tab, title, marker: Marker }) => (
+              <a key={tab} href={linkTo([tab])} aria-current={tab === (view?.under ?? name) ? "page" : undefined}>
+                {title}
+                {Marker && about.data && <Marker />}
+              </a>
+            ),
+          )}
         </nav>
         <ThemeButton />
       </header>

@@ -21,6 +21,7 @@ export function RunHeader({
     !isRecording && formatDuration(root.end),
     root.usage && count(root.usage.modelCalls, "model call"),
     formatUsage(root.usage),
+    run?.tenant && `tenant ${run.tenant}`,
     run?.owner && `owner ${run.owner}`,
     !isBrief && run?.session && `session ${run.session}`,
     run?.forkedFrom && `forked from ${run.forkedFrom.runId}`,

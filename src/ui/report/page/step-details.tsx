@@ -11,7 +11,7 @@ import { Marked } from "./marked.tsx";
 import { MessageView } from "./message-view.tsx";
 import { RequestView } from "./request-view.tsx";
 import { Text, Value } from "./value.tsx";
-import { count } from "./words.ts";
+import { count, formatTime } from "./words.ts";
 
 /** The text so far of the model call with this key. */
 export interface Streaming {
@@ -35,7 +35,8 @@ export function StepDetails({ report, item, actions, streaming, foldsRequest }: 
   const request = useMemo(() => requestOf(report, item.key), [report, item]);
   const result = item.value ?? item.reply;
   const liveText = streaming?.key === item.key && result === undefined ? streaming.text : undefined;
-  const facts = [kind, !report.isRecording && formatDuration(item.end - item.start), formatUsage(item.usage)];
+  const given = item.given && !report.isRecording && `${item.given.by ?? "answered"}, ${formatTime(item.given.at)}`;
+  const facts = [kind, !report.isRecording && formatDuration(item.end - item.start), formatUsage(item.usage), given];
   const tries = triesOf(item);
   const history = item === report.root ? report.history : [];
   return (

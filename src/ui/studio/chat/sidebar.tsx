@@ -34,7 +34,7 @@ export function Sidebar({ programs, program, chatId, onChosen }: Props): VNode {
 }
 
 function Chats({ name, chatId, onChosen }: { name: string; chatId: string; onChosen: () => void }): VNode {
-  const { data, error } = useApi<ChatsPage>(`/studio/api/chats/${encodeURIComponent(name)}`, { everyMs: REFRESH_MS });
+  const { data, error } = useApi<ChatsPage>(`/agents/${encodeURIComponent(name)}/chat`, { everyMs: REFRESH_MS });
   return (
     <nav aria-label="Your chats">
       <h2>Your chats</h2>

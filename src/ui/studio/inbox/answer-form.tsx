@@ -2,6 +2,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Decision, JsonObject, Wait } from "../../../index.ts";
+import { isOwnApproval } from "../../../views/internal.ts";
 import { ApiError, api, useAction } from "../api.ts";
 import { parseJson } from "../parse-json.ts";
 import { Problem } from "../states.tsx";
@@ -77,7 +78,7 @@ export function AnswerForm({ runId, wait, onAnswered }: Props): VNode | null {
     }));
   } else {
     // A step of a fork asks too, and has no arguments.
-    const canEdit = wait.kind === "approval" && wait.arguments !== null;
+    const canEdit = wait.kind === "approval" && wait.arguments !== null && !isOwnApproval(wait);
     controls = (
       <div class="row">
         {button(wait.kind === "rerun" ? "Run it again" : "Approve", () => answer(() => true), "primary")}

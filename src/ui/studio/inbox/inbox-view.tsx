@@ -66,7 +66,7 @@ function Card({ item, outcome, onAnswered }: CardProps): VNode {
   return (
     <article>
       <a class="origin" href={linkTo(["run", run.id], { step: wait.id })}>
-        {[run.isFork && "Fork", run.name, run.owner, run.excerpt === "{}" ? run.id : run.excerpt]
+        {[run.isFork && "Fork", run.name, run.tenant, run.owner, run.excerpt === "{}" ? run.id : run.excerpt]
           .filter(Boolean)
           .join(" · ")}
       </a>

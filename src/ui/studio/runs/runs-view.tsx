@@ -21,13 +21,13 @@ const PERIODS: Readonly<Record<string, number>> = {
 };
 const TYPING_MS = 250;
 
-export function RunsView({ place: { query } }: ViewProps): VNode {
-  const { status, program, owner, session, search, period = "", after } = query;
+export function RunsView({ place: { query }, about }: ViewProps): VNode {
+  const { status, program, tenant, owner, session, feedback, search, period = "", after } = query;
   const from = useMemo(
     () => (Object.hasOwn(PERIODS, period) ? `${Date.now() - PERIODS[period]! * 3_600_000}` : undefined),
     [period],
   );
-  const filter = { status, program, owner, session, search, from };
+  const filter = { status, program, tenant, owner, session, feedback, search, from };
   const isFiltered = Object.values(filter).some(Boolean);
   // A filter that few runs pass has the store look at all of them.
   const runs = useApi<RunsPage>(`/runs${searchOf({ ...filter, after, limit: `${PAGE_SIZE}` })}`, {
@@ -41,7 +41,9 @@ export function RunsView({ place: { query } }: ViewProps): VNode {
         <TextFilter name="search" label="Search" hint="Text or id" query={query} />
         <Choice name="status" label="Status" choices={STATUSES} query={query} />
         <Choice name="period" label="Time" choices={Object.keys(PERIODS)} query={query} />
+        <Choice name="feedback" label="Feedback" choices={["bad", "good"]} query={query} />
         <TextFilter name="program" label="Program" query={query} />
+        {about.tenant === undefined && <TextFilter name="tenant" label="Tenant" query={query} />}
         <TextFilter name="owner" label="Owner" query={query} />
         <TextFilter name="session" label="Session" query={query} />
       </form>
@@ -134,10 +136,11 @@ function RunTable({ runs }: { runs: readonly RunSummary[] }): VNode {
         </tr>
       </thead>
       <tbody>
-        {runs.map(({ id, kind, isFork, status, name, excerpt, owner, createdAt, updatedAt }) => (
+        {runs.map(({ id, kind, isFork, status, name, excerpt, owner, tenant, feedback, createdAt, updatedAt }) => (
           <tr key={id}>
             <td>
-              <Badge status={status} /> {isFork && <span class="badge">fork</span>}
+              <Badge status={status} /> {isFork && <span class="badge">fork</span>}{" "}
+              {feedback && <span class={feedback === "bad" ? "badge failed" : "badge"}>rated {feedback}</span>}
             </td>
             <td>
               <a href={linkTo(["run", id])} title={id}>
@@ -150,9 +153,9 @@ function RunTable({ runs }: { runs: readonly RunSummary[] }): VNode {
               </a>
             </td>
             <td>
-              {owner && (
-                <a class="quiet" href={linkTo(["runs"], { owner })}>
-                  {owner}
+              {(owner ?? tenant) && (
+                <a class="quiet" href={linkTo(["runs"], { tenant, owner })}>
+                  {[owner, tenant].filter(Boolean).join(" · ")}
                 </a>
               )}
             </td>

@@ -1,0 +1,66 @@
+import { Chat, type UIMessage, useChat } from "@ai-sdk/react";
+import { DefaultChatTransport } from "ai";
+import { watchChat } from "agentlite/use-chat";
+import { useEffect, useState } from "react";
+import { messageOf, request } from "./request.ts";
+
+/** `problem` says why a reply ended early, and a `wait` part is a timer. */
+export type SupportMessage = UIMessage<{ problem?: string }, { wait: { deadline?: number; isOver: boolean } }>;
+
+export interface SupportChatState {
+  readonly messages: readonly SupportMessage[];
+  readonly isReplying: boolean;
+  readonly problem: string | undefined;
+  readonly send: (text: string) => Promise<void>;
+  readonly stop: () => Promise<void>;
+}
+
+const API = "/api/ai/agents/support/chat";
+
+function openChat(): Chat<SupportMessage> {
+  return new Chat({
+    // The server keeps each owner's chats apart, so all customers can use the same id.
+    id: "main",
+    transport: new DefaultChatTransport({
+      api: API,
+      fetch: request,
+      // The server has the history, so the new message is enough.
+      prepareSendMessagesRequest: ({ id, messages }) => ({ body: { id, message: messages.at(-1) } }),
+    }),
+  });
+}
+
+export function useSupportChat(): SupportChatState {
+  const [chat] = useState(openChat);
+  const { messages, status } = useChat({ chat });
+  // A message may be sent while a reply streams, and `status` is "ready" as soon as either stream has ended.
+  const [openSends, setOpenSends] = useState(0);
+  const [refusal, setRefusal] = useState<string>();
+  const isReplying = openSends > 0 || status === "submitted" || status === "streaming";
+
+  // A stream ends when its run pauses, so the page must look for what staff or a timer have set going since.
+  // That also brings the chat back after a reload or a lost connection.
+  const [loadProblem, setLoadProblem] = useState<string>();
+  useEffect(() => {
+    const onLook = (error: unknown): void => setLoadProblem(error ? `${messageOf(error)} Trying again…` : undefined);
+    return watchChat(chat, { api: API, fetch: request, onLook });
+  }, [chat]);
+
+  async function send(text: string): Promise<void> {
+    setRefusal(undefined);
+    setOpenSends((count) => count + 1);
+    await chat.sendMessage({ text });
+    setOpenSends((count) => count - 1);
+    // A stream that was cut gives a TypeError. Its run goes on, and the next look resumes it.
+    if (chat.error && !(chat.error instanceof TypeError)) setRefusal(chat.error.message);
+  }
+
+  async function stop(): Promise<void> {
+    // The client's `stop` only closes the stream. It is this request that ends the run.
+    await request(`${API}/${chat.id}/stop`, { method: "POST" }).catch((error) => setRefusal(messageOf(error)));
+    await chat.stop();
+  }
+
+  const isShownInReply = refusal === messages.at(-1)?.metadata?.problem;
+  return { messages, isReplying, problem: loadProblem ?? (isShownInReply ? undefined : refusal), send, stop };
+}
