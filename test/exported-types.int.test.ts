@@ -11,7 +11,20 @@ interface Declared {
 }
 
 /** These only compute a type from exported ones, so a program has no need to name them. */
-const HELPERS = ["Arguments", "Ending", "LastArgument", "NoticingDates", "Options", "Paused", "Stopped"];
+const HELPERS = [
+  "Arguments",
+  "DepsOf",
+  "Ending",
+  "LastArgument",
+  "MaybePromise",
+  "NoticingDates",
+  "Options",
+  "Paused",
+  "Programs",
+  "Stopped",
+  "WithDeps",
+  "WithoutOwner",
+];
 /** These files spell out a format. Its parts are named by indexing the whole, as in `ConfigData["forges"]`. */
 const FORMATS = /dist\/(config\/types|mcp\/auth-provider|mcp\/elicitation)\.d\.ts$/;
 

@@ -97,10 +97,10 @@ createHandler({
 createHandler({ ...serving, authenticate: () => ({ owner: "ann", deps: { wrong: 1 } }) });
 // @ts-expect-error Nor are these.
 createHandler({ ...serving, authenticate: () => ({ owner: "ann" }), depsFor: async () => ({ wrong: 1 }) });
-// @ts-expect-error There is no such agent.
 createHandler({
   ...serving,
   authenticate: () => undefined,
+  // @ts-expect-error There is no such agent.
   schedules: { s: { cron: "", agent: "payign", runs: () => [] } },
 });
 

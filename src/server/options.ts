@@ -71,7 +71,7 @@ export interface LinkOptions {
 type Programs = Readonly<Record<string, Servable>>;
 
 /** The deps that fit every one of these programs. */
-export type DepsOf<Agents extends Programs> = {
+type DepsOf<Agents extends Programs> = {
   [Name in keyof Agents]: (deps: DepsIn<NonNullable<Parameters<Agents[Name]["resume"]>[1]>>) => void;
 }[keyof Agents] extends (deps: infer Deps) => void
   ? Deps

@@ -40,7 +40,7 @@ test("an eval's deps choose them", async () => {
     agent: new Agent(fromDeps),
     deps: depsOf("", ["Hello."]),
     cases,
-    scorers: [equals()],
+    scorers: { exact: equals() },
   });
   expect(JSON.stringify(report)).toContain('"answer":"Hello."');
 });
