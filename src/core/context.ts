@@ -26,7 +26,7 @@ export interface Retry {
   /** The wait after the first failure. Each later one is twice as long, up to an hour. @default 1000 */
   readonly delayMs?: number;
   /** Whether an error is worth another try. @default every one is */
-  readonly when?: (error: unknown) => boolean;
+  readonly when?: (error: unknown) => boolean | Promise<boolean>;
 }
 
 /** How a `context.approve` has ended. One that nobody answered in time is not approved, and has no `by`. */

@@ -10,6 +10,11 @@ export function checkLimit(name: string, value: unknown, least = 1): void {
 
 /** Types do not catch a misspelled option in JavaScript or in a spread, and `baseURL` would send a key elsewhere. */
 export function checkKeys(owner: string, options: object, known: readonly string[]): void {
+  if (typeof options === "string")
+    throw new ConfigError(
+      "invalid_option",
+      `${owner} takes an object here, and not text. Its options are ${known.join(", ")}.`,
+    );
   for (const name in options) {
     if (known.includes(name)) continue;
     const hint = didYouMean(name, known) || ` Its options are ${known.join(", ")}.`;

@@ -35,6 +35,8 @@ export function createContext<Deps>(scope: Scope, deps: Deps, toolCallId?: strin
       checkKeys("context.step", options, ["onCrash", "readOnly", "errors", "retry"]);
       const { readOnly = false, onCrash = readOnly ? "rerun" : undefined, errors, retry } = options;
       if (retry !== undefined) checkRetry(retry);
+      if (onCrash !== undefined && !["report", "rerun", "ask"].includes(onCrash))
+        throw new ConfigError("invalid_option", 'context.step takes an onCrash of "report", "rerun" or "ask".');
       const name = escapeKey(key);
       const spec = {
         key: name,

@@ -209,7 +209,12 @@ export type EntryBody =
       readonly afterDeath?: true;
     }
   /** The run is in the mailbox again: a person has `asked` for it to be resumed, or else it waits for its session. */
-  | { readonly type: "queued"; readonly asked?: true; readonly budget?: BudgetLimits }
+  | {
+      readonly type: "queued";
+      readonly asked?: true;
+      readonly budget?: BudgetLimits;
+      readonly quotas?: readonly Quota[];
+    }
   /**
    * Another run has taken the session, and shows these `calls` as waiting. `transcript` is where it goes on from, if
    * this run has no ending that says so.

@@ -3,7 +3,9 @@
 import type { Wait } from "../core/outcome.ts";
 import { digestOfJson } from "./digest-of-json.ts";
 import type { Halt } from "./frame.ts";
+import { canPass } from "./outage.ts";
 import { parallel } from "./parallel.ts";
+import { isMisuse } from "./retry.ts";
 import type { Scope } from "./scope.ts";
 import { step } from "./step.ts";
 import { reviveError, type StoredError, storeError } from "./stored-error.ts";
@@ -18,10 +20,16 @@ interface Mapping<Item, T> {
 }
 
 /** The body of a map's step. */
-export function map<Item, T>(scope: Scope, { items, work, concurrency }: Mapping<Item, T>): Promise<Settled<T>[]> {
+export async function map<Item, T>(
+  scope: Scope,
+  { items, work, concurrency }: Mapping<Item, T>,
+): Promise<Settled<T>[]> {
   const idle = idleItems(scope);
   /** Once the journal cannot be followed, no other item begins. */
   let failure: Halt | undefined;
+  const { journal, failures } = scope.env.run;
+  /** The steps that an outage has failed, each with its error. */
+  const outages = new Map<string, unknown>();
   const settle = async (branch: Scope, index: number): Promise<Settled<T>> => {
     const key = String(index);
     const waits = idle.get(key);
@@ -29,7 +37,7 @@ export function map<Item, T>(scope: Scope, { items, work, concurrency }: Mapping
     if (waits) throw branch.raise({ status: "paused", waits });
     // Holes count as items.
     const item = items[index] as Item;
-    const input = digestOfJson(item, scope.env.run.journal);
+    const input = digestOfJson(item, journal);
     try {
       const spec = { key, input, onCrash: "rerun", isUsers: true, isPart: true, mayAct: true } as const;
       const value = await step(branch, spec, (inner) => work(item, inner, index));
@@ -38,12 +46,23 @@ export function map<Item, T>(scope: Scope, { items, work, concurrency }: Mapping
       const { halt } = branch.frame;
       if (halt?.status === "failed") failure = halt;
       if (halt || branch.signal.aborted) throw error;
-      scope.env.run.failures.movedOn(scope.path);
+      // The other items would act, and then meet the same mistake.
+      if (isMisuse(error)) throw branch.raise((failure = { status: "failed", error }));
+      if (journal && canPass(error)) {
+        for (const failed of failures.causing(error)) outages.set(failed, error);
+        throw error;
+      }
+      failures.movedOn(scope.path);
       return { error: storeError(error) };
     }
   };
   const tasks = Array.from(items, (_, index) => (branch: Scope) => settle(branch, index));
-  return parallel(scope, tasks, concurrency);
+  try {
+    return await parallel(scope, tasks, concurrency);
+  } finally {
+    // Other items have begun since, and a resume must still try all of these again.
+    for (const [key, error] of outages) failures.failed(scope.path, key, error);
+  }
 }
 
 export function toSettledResult<T>(settled: Settled<T>): PromiseSettledResult<T> {

@@ -196,7 +196,7 @@ export class Past {
       case "queued":
         if (entry.type === "opened") this.#addRules(entry.redacts);
         this.limits = entry.budget ?? this.limits;
-        if (entry.type !== "queued") this.quotas = entry.quotas ?? this.quotas;
+        this.quotas = entry.quotas ?? this.quotas;
         this.isCancelled = false;
         this.isAsked = entry.type === "queued" && entry.asked === true;
         if (entry.type === "resumed" && entry.afterDeath) this.deaths++;

@@ -23,6 +23,8 @@ export class Referee {
   readonly #branches: Set<string>;
   readonly #waiters = new Set<Waiter>();
   #lookNow = (): void => {};
+  /** The branch whose wait has ended last, and when. */
+  #woken: { readonly branch: string; readonly at: number } | undefined;
 
   /** `scope` is that of the race. */
   constructor(scope: Scope, branches: readonly string[]) {
@@ -76,9 +78,19 @@ export class Referee {
     // A race round this one may still have a branch that works.
     if (!this.#first() && this.#isIdle) await takeTurn(scope, scope.path, () => this.#first()?.at);
     const first = this.#first();
-    if (first) this.#release([first.waiter]);
+    if (first && !this.#isBehindWoken(first.at)) {
+      this.#woken = { branch: first.waiter.branch, at: scope.env.run.clock.now() };
+      this.#release([first.waiter]);
+    }
     // Nothing has come for any of them, so each finds that it has to pause.
-    else if (this.#isIdle) this.#release(this.#waiters);
+    if (!first && this.#isIdle) this.#release(this.#waiters);
+  }
+
+  /** An answer that was already there has come second, so it does not cut short the branch that the first has woken. */
+  #isBehindWoken(answeredAt: number): boolean {
+    const woken = this.#woken;
+    if (!woken || answeredAt > woken.at || !this.#branches.has(woken.branch)) return false;
+    return ![...this.#waiters].some(({ branch }) => branch === woken.branch);
   }
 
   #first(): { waiter: Waiter; at: number } | undefined {

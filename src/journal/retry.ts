@@ -3,6 +3,7 @@
 import type { Retry } from "../core/context.ts";
 import { ConfigError, errorCode } from "../core/errors.ts";
 import { checkKeys, checkLimit } from "../core/options.ts";
+import { isRecord } from "../util/json.ts";
 import type { PastStep } from "./past.ts";
 import type { Scope } from "./scope.ts";
 import { sleepFor } from "./timers.ts";
@@ -11,6 +12,8 @@ const FIRST_DELAY_MS = 1000;
 const LONGEST_DELAY_MS = 3_600_000;
 
 export function checkRetry(retry: Retry): void {
+  if (!isRecord(retry))
+    throw new ConfigError("invalid_option", "retry must be an object, such as { attempts: 3, delayMs: 1000 }.");
   checkKeys("retry", retry, ["attempts", "delayMs", "when"]);
   checkLimit("retry.attempts", retry.attempts ?? NaN);
   checkLimit("retry.delayMs", retry.delayMs, 0);
@@ -39,11 +42,16 @@ export class Tries {
     this.#starts++;
   }
 
-  /** Counts a failure, and says whether another try follows. Our own refusals would only come again. */
-  failed(error: unknown): boolean {
+  /** Counts a failure, and says whether another try follows. If `when` throws, the step fails with its own error. */
+  async failed(error: unknown): Promise<boolean> {
     const { attempts, when = (): boolean => true } = this.#retry;
-    const isRefusal = errorCode(error) === "not_json" || errorCode(error) === "invalid_step";
-    this.#mustBackOff = ++this.#failures < attempts && !isRefusal && when(error);
+    const isWorthIt = async (): Promise<boolean> => when(error);
+    this.#mustBackOff = ++this.#failures < attempts && !isMisuse(error) && (await isWorthIt().catch(() => false));
     return this.#mustBackOff;
   }
+}
+
+/** We have refused the code itself, so to run it again would only bring the same refusal. */
+export function isMisuse(error: unknown): error is Error {
+  return errorCode(error) === "not_json" || errorCode(error) === "invalid_step";
 }

@@ -107,7 +107,7 @@ export async function step<T>(scope: Scope, spec: Step<T>, body: (scope: Scope) 
       // What such a body returns once it is cancelled is most likely its `catch` block's, and it is safe to run again.
       if ((start.kind === "node" || spec.isPart) && scope.signal.aborted) inner.frame.interrupted = true;
       const failure = "error" in result && !scope.signal.aborted && !inner.frame.halt ? result : undefined;
-      if (!failure || !tries?.failed(failure.error)) return await finish(scope, inner, spec, result);
+      if (!failure || !(await tries?.failed(failure.error))) return await finish(scope, inner, spec, result);
       const haltedBy = { status: "failed", error: storeError(failure.error, spec.errors) } as const;
       await journal?.append({ type: "suspended", key, haltedBy, willRetry: true });
       timeLimit?.end(key);

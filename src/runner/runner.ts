@@ -3,6 +3,7 @@ import { errorCode } from "../core/errors.ts";
 import type { RunUsage } from "../core/outcome.ts";
 import type { ChatProvider } from "../core/provider.ts";
 import type { Whose } from "../journal/whose.ts";
+import type { ResumeWish } from "../sessions/endings.ts";
 import { isRecord, type JsonObject } from "../util/json.ts";
 import type { RunDetails } from "../runs/store.ts";
 import type { Posted, PostOptions } from "../sessions/mailbox.ts";
@@ -67,7 +68,7 @@ export interface Runner {
   /** Says that a run may be able to go on, so that it need not wait for the next look at the store. */
   wake(runId: string): Promise<void>;
   /** Takes up a run that has failed or stopped, or a fork. */
-  resume(runId: string, options?: { readonly keepsCancel?: boolean }): Promise<void>;
+  resume(runId: string, options?: ResumeWish): Promise<void>;
   /** Whether it has the program of a stored run. */
   canRun(run: RunDetails): boolean;
   /** Is told of each caller, whose runs may be waiting for their deps. */

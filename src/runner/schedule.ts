@@ -80,7 +80,7 @@ export class Schedule {
   }
 
   async #fireAllDue(): Promise<void> {
-    const { store, writeFor, onError } = this.#setup;
+    const { store, onError } = this.#setup;
     const { catchUpMs = CATCH_UP_MS } = this.#options;
     const name = `schedule:${this.#name}`;
     for (;;) {
@@ -91,9 +91,10 @@ export class Schedule {
       const oldest = now - Math.max(catchUpMs, MOVE_EVERY_MS);
       const at = this.#after(Math.max(firedUntil, oldest));
       const isDue = at <= now;
-      const runs = isDue ? (await this.#runsAt(at)).map((run) => writeFor(run, at)) : [];
+      const { runs, refusals } = isDue ? await this.#writesAt(at) : { runs: [], refusals: [] };
       const setting = { name, from, to: String(isDue ? at : Math.max(firedUntil, now)) };
       if (!(await store.backend.commit({ runs, setting, sync: isDue }))) continue;
+      refusals.forEach((error) => onError(error));
       if (firedUntil < oldest && this.#after(firedUntil) <= oldest) onError(skipped(this.#name, oldest));
       if (isDue) continue;
       this.#lookAt = Math.min(at, now + MOVE_EVERY_MS);
@@ -101,10 +102,22 @@ export class Schedule {
     }
   }
 
-  async #runsAt(at: number): Promise<readonly ScheduledRun[]> {
-    const runs = await this.#options.runs({ at: new Date(at) });
-    if (Array.isArray(runs)) return runs;
-    throw new ConfigError("invalid_option", `\`runs\` must give a list, such as [{ owner, input }].`);
+  /** A run that is refused does not hold up the other owners' runs. */
+  async #writesAt(at: number): Promise<{ runs: RunWrite[]; refusals: Error[] }> {
+    const given = await this.#options.runs({ at: new Date(at) });
+    if (!Array.isArray(given))
+      throw new ConfigError("invalid_option", `\`runs\` must give a list, such as [{ owner, input }].`);
+    const runs: RunWrite[] = [];
+    const refusals: Error[] = [];
+    for (const [index, run] of given.entries()) {
+      try {
+        runs.push(this.#setup.writeFor(run, at));
+      } catch (cause) {
+        const what = `runs[${index}] of the firing at ${new Date(at).toISOString()} was not started.`;
+        refusals.push(new ConfigError("invalid_option", `${what} ${errorMessage(cause)}`, { cause }));
+      }
+    }
+    return { runs, refusals };
   }
 
   #after(time: number): number {

@@ -1,10 +1,11 @@
 /** One attempt at a stored run that this process has taken: its body, and then its ending. */
-import { AgentLiteError, APIConnectionError, APIStatusError, APITimeoutError, errorCode } from "../core/errors.ts";
+import { AgentLiteError } from "../core/errors.ts";
 import type { Outcome, Wait } from "../core/outcome.ts";
 import type { Backend, Commit } from "../journal/backend.ts";
 import type { Ending, EntryBody } from "../journal/entry.ts";
 import { Failures } from "../journal/failures.ts";
 import type { Journal } from "../journal/journal.ts";
+import { canPass } from "../journal/outage.ts";
 import type { Past } from "../journal/past.ts";
 import type { RunState } from "../journal/scope.ts";
 import { storeError } from "../journal/stored-error.ts";
@@ -150,16 +151,6 @@ function sleepThroughOutage(
   // The runs that one outage has met should not all come back in the same moment.
   const deadline = Math.round(now + sleepMs * (1 + Math.random() / 4));
   return { wait: { id: outageWaitId(lastSeq), kind: "timer", name: OUTAGE, arguments: null, deadline }, since };
-}
-
-function canPass(error: unknown): boolean {
-  if (!(error instanceof Error)) return false;
-  if (error instanceof APIStatusError) {
-    const { statusCode } = error;
-    return statusCode === 408 || statusCode === 429 || statusCode >= 500;
-  }
-  const isCutOff = error instanceof APIConnectionError || error instanceof APITimeoutError;
-  return isCutOff || errorCode(error) === "folder_busy" || canPass(error.cause);
 }
 
 function tooManyCrashes({ steps }: Past): AgentLiteError {

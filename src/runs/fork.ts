@@ -1,4 +1,5 @@
 /** Makes a new run out of what another had done before one of its steps. */
+import { RACE_WINNER } from "../journal/race.ts";
 import { ConfigError, StoreError } from "../core/errors.ts";
 import { isRecord, type Json, type JsonObject, whyNotJson } from "../util/json.ts";
 import { checkKeys, checkName } from "../core/options.ts";
@@ -93,10 +94,15 @@ export async function forkRun(backend: Backend, runId: string, options: ForkOpti
 function entriesBefore(entries: readonly Entry[], start: EntryOf<"started">): EntryBody[] {
   const around = new Set(enclosing(start.key));
   const begun = new Set<string>();
+  // A race around the step is still open in the fork, so the losers' waits have not ended there.
+  const winners = new Set([...around].map((key) => `${key}/${RACE_WINNER}`));
+  const decidedLater = new Set<string>();
   const kept: EntryBody[] = [];
   for (const entry of entries) {
     if (!("key" in entry)) continue;
     const isEarlier = entry.seq < start.seq;
+    if (!isEarlier && winners.has(entry.key)) decidedLater.add(entry.key.slice(0, -RACE_WINNER.length - 1));
+    if (enclosing(entry.key).some((key) => decidedLater.has(key))) continue;
     if (isEarlier && !around.has(entry.key)) begun.add(entry.key);
     const isSignal = entry.type === "answered" && entry.channel !== undefined;
     const hadBegun = [entry.key, ...enclosing(entry.key)].some((key) => begun.has(key));

@@ -94,7 +94,8 @@ async function openStored(request: Request, row: RunRow): Promise<Opening> {
   else {
     // A resume has read its input earlier. The run may have been erased since, and its id given to another message.
     const session = intent === "start" ? program.header.session : header.session;
-    checkSameMessage(runId, header, { ...program.header, session, input: sentInput(header, program) });
+    const input = options.storedInput ?? sentInput(header, program);
+    checkSameMessage(runId, header, { ...program.header, session, input });
   }
   if (header.joined && header.joined.refused === undefined) return { type: "joined", hostId: header.joined.hostId };
 

@@ -47,6 +47,8 @@ export interface RunOptions<Deps = unknown> {
    * does. A runner's `take_up` goes on only with what is due, and does not wait.
    */
   readonly intent?: "start" | "resume" | "take_up";
+  /** @internal What a resume has read from the store, if its program may make another input out of that. */
+  readonly storedInput?: Json;
   /** @internal From this time on, the process lets go of the run before its next step. */
   readonly lastStepAt?: number;
   /** @internal What a new run has copied text from. */

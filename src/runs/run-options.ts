@@ -7,7 +7,7 @@ import type { Program, RunOptions } from "./program.ts";
 
 /** The command and the workers start agents and graphs alike, so a graph takes the options of an agent's run too. */
 const OPTIONS = `signal budget store runId owner deps decisions onWait onEvent session whenBusy history settings
-  metadata takeOver storeState provider intent origins tenant quota lastStepAt`.split(/\s+/);
+  metadata takeOver storeState provider intent origins tenant quota lastStepAt storedInput`.split(/\s+/);
 /** A `Context` can stand in the place of the options. */
 const WITH_CONTEXT = [
   ...OPTIONS,

@@ -42,6 +42,6 @@ export class Runnable<Input, Answer, Deps = unknown> {
   async #resume(runId: string, options: RunOptions<Deps>): Promise<Outcome<Answer>> {
     const { input } = await storedHeader(options.store, runId);
     // A run of another program is refused when it is opened.
-    return this.#launch(input as Input, { intent: "resume", ...options, runId });
+    return this.#launch(input as Input, { intent: "resume", ...options, runId, storedInput: input });
   }
 }

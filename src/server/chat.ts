@@ -98,7 +98,7 @@ export class Chat {
   /** A person's Retry resumes a run that has failed. Says `false` if the chat has gone on without that run. */
   async retry(runId: string): Promise<boolean> {
     try {
-      await this.#service.runner.resume(runId);
+      await this.#service.runner.resume(runId, { quota: this.#caller.quota });
       return true;
     } catch (error) {
       if (errorCode(error) === "session_moved_on") return false;

@@ -1,5 +1,5 @@
 /** The routes under /runs: list, follow, answer, signal, rate, cancel, resume and fork. */
-import type { Decision, Json, JsonObject, RunDetails } from "../index.ts";
+import type { Decision, Json, JsonObject, Quota, RunDetails } from "../index.ts";
 import { errorCode, errorMessage, redactJson } from "../core/internal.ts";
 import { randomId } from "../util/index.ts";
 import { ourMetadata } from "../runner/internal.ts";
@@ -123,7 +123,14 @@ export function addRunRoutes(app: App, service: Service): void {
 
   app.post("/runs/:id/resume", async (context) => {
     const run = await runForAdmin(context);
-    if (run.status !== "done") await service.runner.resume(run.id);
+    const { quota } = context.req.header("content-type") ? await bodyOf(context) : {};
+    // A tenant's own admin does not get to raise what the tenant may spend.
+    const caller = context.get("caller");
+    if (quota !== undefined && caller.tenant !== undefined)
+      throw new HttpError(403, "forbidden", "Only an admin of all tenants may give a run another quota.");
+    // The runner checks its shape.
+    if (run.status !== "done")
+      await service.runner.resume(run.id, { quota: quota as Quota | undefined }).catch(blameRequest);
     return Response.json({ id: run.id }, { status: 202 });
   });
 

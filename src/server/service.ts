@@ -225,7 +225,8 @@ export class Service {
     const { mayAnswer = isOwnQuestionOrAdmin } = this.#options;
     const run = await this.store.getRun(runId);
     // No `mayAnswer` opens one tenant's runs to another's people.
-    if (!run || (caller.tenant !== undefined && caller.tenant !== run.tenant)) throw noSuchRun();
+    const isOverAllTenants = caller.isAdmin === true && caller.tenant === undefined;
+    if (!run || (!isOverAllTenants && caller.tenant !== run.tenant)) throw noSuchRun();
     let isRepeat = true;
     const { fold } = (await this.inside.run(runId)) ?? {};
     if (fold?.start?.forkedFrom && caller.isAdmin !== true) throw noSuchRun();

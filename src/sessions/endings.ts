@@ -1,4 +1,5 @@
 /** Ends, cancels and requeues a run from any process, with none of its code. */
+import { checkedQuotas, type Quota } from "../journal/quota.ts";
 import { whose } from "../journal/whose.ts";
 import { sleep } from "../util/abort.ts";
 import { StoreError } from "../core/errors.ts";
@@ -119,11 +120,18 @@ export async function failToOpen(backend: Backend, row: RunRow, error: StoredErr
   await backend.commit({ runs: [write, ...noteOnUntoldCalls(run, { isStalled: true })] });
 }
 
-/** Puts a run that has failed, stopped or paused in the mailbox, for a runner to resume. This undoes a cancel, unless it `keepsCancel`. */
+export interface ResumeWish {
+  /** A run that has been cancelled stays so. */
+  readonly keepsCancel?: boolean;
+  /** In place of the run's own. */
+  readonly quota?: Quota | readonly Quota[];
+}
+
+/** Puts a run that has failed, stopped or paused in the mailbox, for a runner to resume. This undoes a cancel. */
 export async function askToResume(
   backend: Backend,
   runId: string,
-  { budget, driver, keepsCancel }: { budget?: BudgetLimits; driver?: string; keepsCancel?: boolean } = {},
+  { budget, quota, driver, keepsCancel }: ResumeWish & { budget?: BudgetLimits; driver?: string } = {},
 ): Promise<void> {
   for (;;) {
     const run = await StoredRun.read(backend, await backend.run(runId));
@@ -136,7 +144,14 @@ export async function askToResume(
     const write: RunWrite = {
       runId,
       from: asItIs(row),
-      append: [{ type: "queued", asked: true, budget: sameJson(limits, past.limits) ? undefined : limits }],
+      append: [
+        {
+          type: "queued",
+          asked: true,
+          budget: sameJson(limits, past.limits) ? undefined : limits,
+          quotas: checkedQuotas(quota, row),
+        },
+      ],
       set: { status: "queued", epoch: row.epoch + 1, driver: driver ?? null, wakeAt: row.kind === QUEUED ? null : 0 },
     };
     if (await backend.commit({ runs: [write] })) return;

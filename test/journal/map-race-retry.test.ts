@@ -1,4 +1,4 @@
-import { createMemoryStore } from "agentlite";
+import { APIConnectionError, createMemoryStore } from "agentlite";
 import { END, Graph } from "agentlite/graph";
 import { crashTest, testClock } from "agentlite/testing";
 import { describe, expect, test } from "vitest";
@@ -70,6 +70,30 @@ describe("context.map", () => {
     expect(paid).toEqual([]);
   });
 
+  test("an outage loses no item: one resume tries all of them again, and no other", async () => {
+    let isDown = true;
+    const done: number[] = [];
+    const ask = (item) => {
+      if (isDown && item % 2) throw new APIConnectionError("Down.");
+      return done.push(item);
+    };
+    const work = (item, { step }) => step("ask", () => ask(item));
+    const { go } = stored(async ({ map }) =>
+      (await map("m", range(6), work, { concurrency: 1 })).map((each) => each.status),
+    );
+    expect([(await go()).status, done]).toEqual(["failed", [0, 2, 4]]);
+    isDown = false;
+    expect((await go()).answer.result).toEqual(Array(6).fill("fulfilled"));
+    expect(done).toEqual([0, 2, 4, 1, 3, 5]);
+  });
+
+  test("a result that is not JSON fails the run before more items act", async () => {
+    const paid: number[] = [];
+    const work = async (item, { step }) => (await step("pay", () => paid.push(item)), new Date());
+    const { go } = stored(({ map }) => map("m", range(3), work, { concurrency: 1 }).then(() => null));
+    expect([(await go()).error.code, paid]).toEqual(["not_json", [0]]);
+  });
+
   test("a cancel starts no more items", async () => {
     const begun: number[] = [];
     const work = (item, { signal }) => (begun.push(item), untilAborted(signal));
@@ -124,6 +148,18 @@ describe("context.race", () => {
     expect((await go()).answer.result.name).toBe(order[0]);
   });
 
+  test("an answer that came second does not cut short the branch of the first", async () => {
+    const pay = async ({ approve }) => (await approve("ok"), await new Promise((go) => setTimeout(go, 250)), "paid");
+    const { go, send, store, advance } = stored(({ race }) =>
+      race("end", { pay, stop: ({ receive }) => receive("r", "stop") }),
+    );
+    await go();
+    await store.decide("r", "a:1/end/pay/ok", true);
+    advance(10);
+    await send("stop");
+    expect((await go()).answer.result).toEqual({ name: "pay", value: "paid" });
+  });
+
   test("a loser's signal is left for a later wait", async () => {
     const { go, send, advance } = stored(async (context) => [
       (await paidOrCancelled(context)).name,
@@ -151,6 +187,16 @@ describe("context.race", () => {
     await until(async () => expect((await store.getRun("r"))?.waits.map(({ kind }) => kind)).toContain("signal"));
     await store.send("r", "stop", 1);
     expect(await run.outcome).toMatchObject({ answer: { result: { name: "stop", value: { value: 1 } } } });
+  });
+
+  test("is open again in a fork from inside it, and the other branches still wait", async () => {
+    const { go, send, store } = stored(paidOrCancelled);
+    await go();
+    await send("cancelled");
+    await go();
+    const runId = await store.forkRun("r", { at: "a:1/end/cancelled", asksFirst: false });
+    const ends = (await store.backend.entries(runId)).filter((each) => each.type === "answered" && !each.channel);
+    expect(ends).toEqual([]);
   });
 
   test("a branch that fails first fails the race, and is the only one that a resume tries again", async () => {
@@ -236,4 +282,14 @@ test("a map, a race and a retry do each effect once, wherever the process dies",
   });
   expect(report.problems).toEqual([]);
   expect(report.points).toBeGreaterThan(30);
+});
+
+test.each([
+  ["answers later", async () => false],
+  ["throws", (error) => error.response.status > 499],
+])("a retry whose `when` %s ends with the step's own error", async (_, when) => {
+  let tries = 0;
+  const decline = () => Promise.reject(new Error(`Declined ${++tries}.`));
+  const { go } = stored(({ step }) => step("pay", decline, { retry: { attempts: 4, delayMs: 0, when } }));
+  expect((await go()).error.message).toContain("Declined 1.");
 });

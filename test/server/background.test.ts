@@ -73,7 +73,7 @@ describe("a schedule", () => {
   test.each([
     ["throws", () => Promise.reject(new Error("No database.")), /No database/],
     ["gives no list", () => ({ input: {} }), /must give a list/],
-    ["gives one bad run", () => [{ input: {} }, { input: {}, ower: "ann" }], /Did you mean "owner"/],
+    ["gives no list", () => ({ input: {} }), /must give a list/],
   ])("a firing whose `runs` %s makes no run, and is tried again", async (_, runs, message) => {
     const { tick, advance, fired, logged, store } = scheduled({ cron: "0 9 * * *" });
     await tick().then(() => advance(DAY));
@@ -81,6 +81,14 @@ describe("a schedule", () => {
     expect([await store.listRuns(), logged[0].error]).toEqual([[], expect.stringMatching(message)]);
     await tick();
     expect(await fired()).toEqual(["01-01T09:00"]);
+  });
+
+  test("a bad run is named, and the firing's other runs start", async () => {
+    const { tick, advance, logged, store } = scheduled({ cron: "0 9 * * *" });
+    await tick().then(() => advance(DAY));
+    await tick({ runs: () => [{ input: {}, ower: "ann" }, { input: {} }] });
+    expect(await store.listRuns()).toHaveLength(1);
+    expect(logged[0].error).toMatch(/^runs\[0\] .* Did you mean "owner"/);
   });
 
   test("its run sleeps through an outage of the model", async () => {

@@ -164,3 +164,26 @@ test("a tool's own approval is a card that ends, and takes no edit", async () =>
     { state: "output-available" },
   ]);
 });
+
+test("a namesake with no tenant cannot answer a tenant's wait", async () => {
+  const { say, send, store } = served({ mayAnswer: ({ caller, run }) => caller.owner === run.owner });
+  await say("ann@acme", "refund");
+  const [{ id }] = await store.listRuns();
+  expect((await send("ann", `/runs/${id}/answer`, { waitId: APPROVAL, decision: true })).status).toBe(404);
+});
+
+test("only an admin of all tenants resumes a run with another quota", async () => {
+  const { send, store } = served();
+  const quota = { of: "tenant", per: "day", maxModelCalls: 1 };
+  await send("ann@acme", "/agents/support/runs", { input: "hello" });
+  await until(async () => expect(await store.listRuns({ status: "done" })).toHaveLength(1));
+  await send("ann@acme", "/agents/support/runs", { input: "refund" });
+  await until(async () => expect(await store.listRuns({ status: "paused" })).toHaveLength(1));
+  const [{ id }] = await store.listRuns();
+  await store.decide(id, APPROVAL, true);
+  await store.cancel(id);
+  expect((await send("staff@acme", `/runs/${id}/resume`, { quota })).status).toBe(403);
+  expect((await send("staff", `/runs/${id}/resume`, { quota: {} })).status).toBe(400);
+  expect((await send("staff", `/runs/${id}/resume`, { quota })).status).toBe(202);
+  await until(async () => expect((await store.getRun(id))?.reason).toBe("quota"));
+});

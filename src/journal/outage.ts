@@ -1,0 +1,12 @@
+import { APIConnectionError, APIStatusError, APITimeoutError, errorCode } from "../core/errors.ts";
+
+/** Whether an error comes from an outage, so that the same work may succeed later. */
+export function canPass(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  if (error instanceof APIStatusError) {
+    const { statusCode } = error;
+    return statusCode === 408 || statusCode === 429 || statusCode >= 500;
+  }
+  const isCutOff = error instanceof APIConnectionError || error instanceof APITimeoutError;
+  return isCutOff || errorCode(error) === "folder_busy" || canPass(error.cause);
+}
