@@ -83,6 +83,7 @@ export default defineConfig({
             "mcp",
             "server",
             "simulation",
+            "memory",
             "skills",
             "stores",
             "supervisor",

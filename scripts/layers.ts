@@ -15,7 +15,7 @@ export const LAYERS: readonly Layer[] = [
     folders: ["coding/fix", "coding/pipelines", "coding/forge", "config", "doctor", "evals", "testing", "ui/report"],
     usesEntryPoints: true,
   },
-  { folders: ["extensions", "skills", "supervisor"], usesEntryPoints: true },
+  { folders: ["extensions", "memory", "skills", "supervisor"], usesEntryPoints: true },
   { folders: ["runner"] },
   { folders: ["agent", "graph"] },
   { folders: ["providers", "mcp", "stores", "workspace", "otel"] },

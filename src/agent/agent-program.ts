@@ -1,8 +1,9 @@
 import type { ChatProvider } from "../core/provider.ts";
+import { storeOf } from "../runs/attempt.ts";
 import { abandonable } from "../util/abort.ts";
 import { ConfigError, ReplayError } from "../core/errors.ts";
 import { isRecord, type Json } from "../util/json.ts";
-import type { Message } from "../core/message.ts";
+import { extractText, type Message } from "../core/message.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { parseContent, parseReply } from "../core/parse-message.ts";
 import { secretsOf } from "../core/secrets.ts";
@@ -15,10 +16,10 @@ import type { Store } from "../runs/store.ts";
 import { TURN_STEP, turnName } from "../journal/keys.ts";
 import { step } from "../journal/step.ts";
 import type { Redactor } from "../core/redaction.ts";
-import type { Extension } from "./extension.ts";
+import type { ThisRun } from "./extension.ts";
 import { chooseProvider, chooseTools } from "./from-deps.ts";
-import { inCharge, reachableAgents } from "./handoffs.ts";
-import { aroundRun, hasHook, type HookCaller, refusalOfInput } from "./hooks.ts";
+import { extensionsRoundRun, inCharge, reachableAgents } from "./handoffs.ts";
+import { aroundRun, hasHook, type HookCaller, refusalOfInput, type RunHooks } from "./hooks.ts";
 import { Inbox } from "./inbox.ts";
 import { askModel } from "./ask-model.ts";
 import { Conversation, fingerprint } from "./conversation.ts";
@@ -110,15 +111,21 @@ export class AgentProgram<Deps> implements Program<unknown> {
     if (isNew || this.#own?.isContinuedBy(id, journal.past.header)) this.#own?.adopt(id, conversation);
     const start = { conversation, stored, earlier: journal && history.length > 0 ? fingerprint(history) : undefined };
     conversation.closeOpenCalls();
-    this.#answer = await aroundRun(scope, { extensions: agent.extensions, deps }, (extensions) =>
-      this.#converse(scope, extensions, start).finally(() => conversation.withhold()),
+    const run: ThisRun = {
+      prompts: conversation.prompts,
+      isNested: scope.path !== "",
+      store: journal && storeOf(journal),
+      answer: () => extractText(conversation.messages.findLast(({ role }) => role === "assistant") ?? {}),
+    };
+    this.#answer = await aroundRun(scope, { extensions: extensionsRoundRun(agent), deps, run }, (runHooks) =>
+      this.#converse(scope, runHooks, start).finally(() => conversation.withhold()),
     );
     return this.#answer.value;
   }
 
   async #converse(
     scope: Scope,
-    extensions: readonly Extension<Deps>[],
+    runHooks: RunHooks<Deps>,
     { conversation, stored, earlier }: { conversation: Conversation; stored?: Header; earlier: string | undefined },
   ): Promise<Answer> {
     const { kind, agent: first, deps, stream, store, session } = this.#call;
@@ -132,7 +139,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
     const { provider, journal } = scope.env.run;
     const definitionFor = async (speaker: Definition<Deps>): Promise<Definition<Deps>> => {
       const isChosen = speaker.providerFor ?? speaker.toolsFor;
-      const definition = inCharge(first, isChosen ? await this.#chosen(scope, speaker) : speaker, extensions);
+      const definition = inCharge(first, isChosen ? await this.#chosen(scope, speaker) : speaker, runHooks);
       return provider ? { ...definition, provider } : definition;
     };
     const agent = await definitionFor(opener);
@@ -149,6 +156,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
     }
     if (prompt) {
       conversation.prompt = prompt;
+      conversation.prompts.push({ id: scope.env.run.id, message: prompt });
       conversation.add(prompt);
     }
     const { settings, systemPrompt } = await asSpeaker(agent);

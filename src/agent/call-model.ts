@@ -2,7 +2,7 @@ import { abandonable } from "../util/abort.ts";
 import { APIEmptyResponseError, ConfigError } from "../core/errors.ts";
 import { guessInputTokens, guessTokens } from "../core/guess-tokens.ts";
 import { ReasoningSplitter, splitReasoning } from "../core/inline-reasoning.ts";
-import { type AssistantMessage, extractText, type ToolCall } from "../core/message.ts";
+import { type AssistantMessage, type ContentPart, extractText, type Message, type ToolCall } from "../core/message.ts";
 import { parseReply } from "../core/parse-message.ts";
 import { type ChatProvider, type ChatRequest, type Delta, factsOf, type ModelFacts } from "../core/provider.ts";
 import { randomId } from "../util/text.ts";
@@ -79,7 +79,8 @@ export async function callModel(scope: Scope, call: ModelRequest): Promise<Assis
     turn?.emit({ type: "retry", error: error.message, delayMs });
   };
 
-  const { systemPrompt, messages, tools, outputSchema, settings } = call.request;
+  const { systemPrompt, tools, outputSchema, settings } = call.request;
+  const messages = withoutSources(call.request.messages);
   const request: ChatRequest = { systemPrompt, messages, tools, outputSchema, settings, signal, onDelta, onRetry };
   const chat = (each: ChatRequest): ReturnType<ChatProvider["chat"]> => provider.chat(each);
   try {
@@ -159,4 +160,13 @@ export async function modelFacts(turn: Scope, provider: ChatProvider, key = mode
 /** Fails the whole run. A tool around a sub-agent would turn a plain throw into a result that no model can mend. */
 function misconfigured(scope: Scope, error: ConfigError): Error {
   return scope.raise({ status: "failed", error });
+}
+
+function withoutSources(messages: readonly Message[]): readonly Message[] {
+  const isSource = ({ type }: ContentPart): boolean => type === "source";
+  const cites = ({ content }: Message): boolean => content.some(isSource);
+  if (!messages.some(cites)) return messages;
+  return messages.map((each) =>
+    cites(each) ? { ...each, content: each.content.filter((part) => !isSource(part)) } : each,
+  );
 }

@@ -10,8 +10,8 @@ export class Conversation {
   messages: Message[];
   /** The message that began this run, which shortening keeps word for word. */
   prompt: Message | undefined;
-  /** The user's messages to this run before `prompt`. */
-  readonly earlierPrompts: Message[] = [];
+  /** All of the user's messages to this run, as they were sent. */
+  readonly prompts: { readonly id: string; readonly message: Message }[] = [];
   /** The agent that a handoff has left in charge. */
   agent: string | undefined;
   /** What had been shown of the last reply, if that was cancelled or cut off. */

@@ -4,6 +4,7 @@ import type { ChatProvider, ToolSpec } from "../core/provider.ts";
 import type { ModelSettings } from "../core/settings.ts";
 import type { Tool } from "../core/tool.ts";
 import type { RedactionRule } from "../core/redaction.ts";
+import type { Store } from "../runs/store.ts";
 
 /** One request to a model. A hook passes on a changed copy. */
 export interface ModelCall {
@@ -23,6 +24,21 @@ export type Verdict = boolean | string;
 export interface TurnNote {
   readonly text: string;
   readonly isLast?: boolean;
+}
+
+/** What a `run` hook can know of its run. */
+export interface ThisRun {
+  /**
+   * The messages that the run has been sent and that have passed the checks, with the ids of their runs. The list grows
+   * as the run goes on, also in a replay. Notes and summaries are not in it, though they have the user's role.
+   */
+  readonly prompts: readonly { readonly id: string; readonly message: Message }[];
+  /** It is inside another run, so its prompt was written by code or by a model, and not by a person. */
+  readonly isNested: boolean;
+  /** That of the outermost run. */
+  readonly store: Store | undefined;
+  /** The text of the model's last reply. Once `next` has returned, that is the answer. */
+  answer(): string;
 }
 
 /** The hooks that can be given for all runs, or by `run` for one. */
@@ -64,6 +80,11 @@ export interface Extension<Deps = unknown> extends Hooks<Deps> {
   readonly redactionRules?: readonly RedactionRule[];
   /** Its hooks only check, so they take their steps anew when another extension of its name comes or goes. */
   readonly readOnly?: boolean;
+  /**
+   * Has `run` entered even if its agent is only a handoff's target, and may never speak. The hooks that it gives apply
+   * while that agent is in charge. Otherwise an agent with a `run` hook cannot be a target.
+   */
+  readonly runsForHandoffs?: boolean;
   /** Stands round the whole run, and is entered again on a resume. Call `next` once, with any hooks for this run alone. */
-  run?<T>(next: (hooks?: Hooks<Deps>) => Promise<T>, context: Context<Deps>): Promise<T>;
+  run?<T>(next: (hooks?: Hooks<Deps>) => Promise<T>, context: Context<Deps>, run: ThisRun): Promise<T>;
 }

@@ -6,8 +6,7 @@ import type { ToolCall } from "../core/message.ts";
 import { type Tool, tool } from "../core/tool.ts";
 import { callName } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
-import type { Extension } from "./extension.ts";
-import { hasHook, withKeys } from "./hooks.ts";
+import { type RunHooks, type Used, withKeys } from "./hooks.ts";
 import type { Definition, LoopState } from "./loop-state.ts";
 import { handedOff, handoffDescription } from "./prompts.ts";
 
@@ -54,7 +53,7 @@ export function reachableAgents<Deps>(first: Definition<Deps>): Definition<Deps>
       );
     }
     names.add(agent.name);
-    if (agent !== first && hasHook(agent.extensions, "run")) {
+    if (agent !== first && agent.extensions.some(({ extension }) => extension.run && !extension.runsForHandoffs)) {
       const why = `"${agent.name}" is a team or has a \`run\` hook, so it cannot take over half-way through a run.`;
       throw new ConfigError("invalid_option", `${why} Use it as a tool, with asTool().`);
     }
@@ -69,13 +68,23 @@ export function reachableAgents<Deps>(first: Definition<Deps>): Definition<Deps>
 export function inCharge<Deps>(
   first: Definition<Deps>,
   speaker: Definition<Deps>,
-  runExtensions: readonly Extension<Deps>[],
+  runHooks: RunHooks<Deps>,
 ): Definition<Deps> {
   const targets = speaker.handoffs();
-  if (speaker === first && targets.length === 0 && runExtensions.length === 0) return first;
-  const extensions = withKeys([...runExtensions, ...speaker.extensions.map(({ extension }) => extension)]);
+  if (speaker === first && targets.length === 0 && first.extensions.length === 0) return first;
+  const used = [...first.extensions, ...speaker.extensions].map(({ extension }) => extension);
+  const extensions = withKeys(used.flatMap((extension) => [extension, runHooks.get(extension) ?? []].flat()));
   const added = [...extensions.flatMap(({ extension }) => extension.tools ?? []), ...targets.map(handoffTool)];
   const tools = added.length > 0 ? new ExtendedToolset(speaker.tools, added) : speaker.tools;
   const { maxIterations, output, maxOutputRetries, until, maxGoalChecks, maxHistory } = first;
   return { ...speaker, extensions, tools, maxIterations, output, maxOutputRetries, until, maxGoalChecks, maxHistory };
+}
+
+/** The extensions whose `run` hooks stand round a run that this agent begins. */
+export function extensionsRoundRun<Deps>(first: Definition<Deps>): readonly Used<Deps>[] {
+  if (first.handoffs().length === 0) return first.extensions;
+  const ofTargets = reachableAgents(first).flatMap(({ extensions }) =>
+    extensions.filter(({ extension }) => extension.runsForHandoffs),
+  );
+  return withKeys([...first.extensions, ...ofTargets].map(({ extension }) => extension));
 }

@@ -7,7 +7,7 @@ import { checkKeys, checkName } from "../core/options.ts";
 import { redactText } from "../core/redaction.ts";
 import { createContext, escapeKey } from "../journal/context.ts";
 import type { Scope } from "../journal/scope.ts";
-import type { Extension, Hooks, TurnNote, Verdict } from "./extension.ts";
+import type { Extension, Hooks, ThisRun, TurnNote, Verdict } from "./extension.ts";
 
 const FUNCTIONS = ["redact", "run", "input", "model", "tool", "answer", "beforeTurn", "beforeFinish"] as const;
 
@@ -31,7 +31,15 @@ export function checkExtensions<Deps>(use: readonly Extension<Deps>[]): void {
     const what = `Extension "${extension.name}"`;
     // An instance of a class has fields of its own.
     if (extension.constructor === Object)
-      checkKeys(what, extension, ["name", "tools", "streams", "readOnly", "redactionRules", ...FUNCTIONS]);
+      checkKeys(what, extension, [
+        "name",
+        "tools",
+        "streams",
+        "readOnly",
+        "redactionRules",
+        "runsForHandoffs",
+        ...FUNCTIONS,
+      ]);
     const wrong = FUNCTIONS.find((name) => extension[name] !== undefined && typeof extension[name] !== "function");
     if (wrong) throw new ConfigError("invalid_option", `${what} needs a function for \`${wrong}\`.`);
   }
@@ -88,20 +96,23 @@ export function throughHooks<Deps, Call, Result>(
   return chain;
 }
 
-/** Runs the loop inside each `run` hook, and gives it the extensions with the hooks that those added. */
+/** The hooks that `run` hooks have given for one run, each under the name of its extension. */
+export type RunHooks<Deps> = ReadonlyMap<Extension<Deps>, Extension<Deps>>;
+
+/** Runs the loop inside each `run` hook. */
 export function aroundRun<Deps, T>(
   scope: Scope,
-  { extensions, deps }: HookCaller<Deps>,
-  loop: (extensions: Extension<Deps>[]) => Promise<T>,
+  { extensions, deps, run }: HookCaller<Deps> & { readonly run: ThisRun },
+  loop: (added: RunHooks<Deps>) => Promise<T>,
 ): Promise<T> {
-  const enter = (index: number, outer: Extension<Deps>[]): Promise<T> => {
-    if (index === extensions.length) return loop(outer);
+  const enter = (index: number, added: RunHooks<Deps>): Promise<T> => {
+    if (index === extensions.length) return loop(added);
     const { key, extension } = extensions[index]!;
     const next = (hooks?: Hooks<Deps>): Promise<T> =>
-      enter(index + 1, [...outer, extension, ...(hooks ? [{ ...hooks, name: extension.name }] : [])]);
-    return extension.run ? extension.run(next, createContext(hookScope(scope, key, extensions), deps)) : next();
+      enter(index + 1, hooks ? new Map(added).set(extension, { ...hooks, name: extension.name }) : added);
+    return extension.run ? extension.run(next, createContext(hookScope(scope, key, extensions), deps), run) : next();
   };
-  return enter(0, []);
+  return enter(0, new Map());
 }
 
 /** The first refusal, or `true`. */

@@ -78,8 +78,8 @@ function answerTool<Deps>(
   const questionOf = ({ runId, waits }: OpenCall): OpenCall["waits"][number] | undefined =>
     waits.find(({ kind, id }) => kind === "question" && (mayAnswer?.includes(`${runId}/${id}`) ?? true));
   // A run that has come back answers a late result, and no message.
-  const { prompt, earlierPrompts } = state.conversation;
-  const prompts = prompt && journal.past.leftCalls.size === 0 ? [...earlierPrompts, prompt] : [];
+  const { prompt, prompts: all } = state.conversation;
+  const prompts = prompt && journal.past.leftCalls.size === 0 ? all.map(({ message }) => message) : [];
   const texts = [...new Set(prompts.map((each) => extractText(each).trim()))].filter(Boolean);
   const asking = new Map([...open].filter(([, call]) => texts.length > 0 && questionOf(call)));
   const choices: JsonObject = texts.length > 1 ? { message: { type: "string", enum: texts } } : {};

@@ -40,8 +40,8 @@ export async function takeSteering<Deps>(turn: Scope, state: LoopState<Deps>, ma
   const heard = messages.filter(({ refused }) => refused === undefined);
   for (const { message } of heard) state.conversation.add(message);
   const prompts = heard.filter(({ message, isNote }) => message.role === "user" && !isNote);
-  for (const { message } of prompts) {
-    if (state.conversation.prompt) state.conversation.earlierPrompts.push(state.conversation.prompt);
+  for (const { runId: id, message } of prompts) {
+    state.conversation.prompts.push({ id, message });
     state.conversation.prompt = message;
   }
   return prompts.length > 0;

@@ -19,6 +19,7 @@ import {
   withWorkspaceFlags,
 } from "./flags.ts";
 import type { ForkFlags } from "./fork.ts";
+import type { IndexFlags } from "./index-documents.ts";
 import { EXIT, type Io, printable, printJson } from "./io.ts";
 import type { ApproveFlags } from "./resume.ts";
 import type { RunsFlags } from "./runs.ts";
@@ -143,6 +144,18 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .option("--histories <n>", "how many to play", count, 200)
     .option("--json", "print one JSON object")
     .action(action(async (flags: SimulateFlags) => (await import("./simulate.ts")).runSimulation(flags, io)));
+  withStoreFlags(program.command("index"))
+    .description("make a folder of text, Markdown, HTML or PDF searchable for agents; only what has changed is read")
+    .argument("[folder]", "default: each that the config lists under `documents`")
+    .option("--name <name>", "the collection (default: the folder's name)")
+    .option("--tenant <name>", "only this customer finds the documents")
+    .option("--url <url>", "where the folder is on the web, for links to sources")
+    .option("--config <file>", "default: agentlite.yaml, if there is one")
+    .action(
+      action(async (folder: string | undefined, flags: IndexFlags) =>
+        (await import("./index-documents.ts")).indexDocuments(folder, flags, io),
+      ),
+    );
   withModelChoice(program.command("doctor"))
     .description("check with a few tiny calls what a model can do, and that git and the sandbox are there")
     .option("--json", "print one JSON object")

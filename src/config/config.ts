@@ -7,6 +7,7 @@ import {
   type HandoffTarget,
   type Schema,
 } from "../index.ts";
+import type { Embed } from "../memory/index.ts";
 import { didYouMean } from "../util/index.ts";
 import { fallback } from "../extensions/index.ts";
 import type { McpServer } from "../mcp/index.ts";
@@ -14,10 +15,11 @@ import type { ForgeOptions } from "../coding/pipelines/index.ts";
 import { Limiter } from "../providers/internal.ts";
 import { Team } from "../supervisor/index.ts";
 import { type WorkspaceOptions, workspaceTools } from "../workspace/index.ts";
-import { createProvider } from "./create-provider.ts";
+import { createEmbedder, createProvider } from "./create-provider.ts";
 import { toMcpServers } from "./mcp.ts";
 import type { Reading } from "./normalize.ts";
 import { PROVIDER_TYPES, toProviderType } from "./presets.ts";
+import { recallOf } from "./recall.ts";
 import type { AgentConfig, ConfigData, ModelConfig, ProviderConfig } from "./types.ts";
 
 const NO_MODEL = `No model is named. Pass --model, or set default_model in agentlite.yaml. The choices:
@@ -41,6 +43,7 @@ export class Config {
   readonly data: ConfigData;
   readonly #env: Reading["env"];
   readonly #limiters = new Map<string, Limiter>();
+  #embedder: Promise<Embed> | undefined;
 
   /** @internal */
   constructor(data: ConfigData, env: Reading["env"]) {
@@ -65,7 +68,7 @@ export class Config {
   }
 
   get defaultModel(): string | undefined {
-    const names = Object.keys(this.data.models);
+    const names = Object.keys(this.data.models).filter((name) => name !== this.data.embedder);
     return this.data.default_model ?? (names.length === 1 ? names[0] : undefined);
   }
 
@@ -123,6 +126,19 @@ export class Config {
       this.#limiters.get(model.provider) ?? new Limiter(provider.max_concurrent_requests, provider.requests_per_minute);
     this.#limiters.set(model.provider, limiter);
     return createProvider(model, { provider, limiter, env: this.#env, baseUrl, checksKey, retryBusyForMs });
+  }
+
+  /** That which `embedder` names, if it is set. It contacts nothing until it is called. */
+  async createEmbedder(): Promise<Embed | undefined> {
+    if (this.data.embedder === undefined) return undefined;
+    const model = this.model(this.data.embedder);
+    const connection = { provider: this.provider(model.provider), limiter: new Limiter(), env: this.#env };
+    return (this.#embedder ??= createEmbedder(model, {
+      ...connection,
+      checksKey: true,
+      baseUrl: undefined,
+      retryBusyForMs: undefined,
+    }));
   }
 
   /** `options` add to the config's, and win over them. An agent with `spawn` is a `Team`. */
@@ -194,7 +210,10 @@ export class Config {
       maxIterations: agent.max_iterations,
       maxHistory: agent.max_history,
       toolMode: agent.tool_mode,
-      use: agent.fallback_models && [fallback(agent.fallback_models.map((model) => this.createProvider(model)))],
+      use: [
+        ...recallOf(agent, () => this.createEmbedder()),
+        ...(agent.fallback_models ? [fallback(agent.fallback_models.map((model) => this.createProvider(model)))] : []),
+      ],
       tools: agent.tools && workspaceTools({ secrets: this.secrets(), ...workspace, tools: agent.tools }),
       toolLimits: {
         timeoutMs: limits?.timeout_ms,

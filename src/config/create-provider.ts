@@ -1,4 +1,5 @@
 import { AnthropicProvider, type ChatProvider, ConfigError, OpenAIProvider } from "../index.ts";
+import type { Embed } from "../memory/index.ts";
 import type { HttpProviderOptions, Limiter } from "../providers/internal.ts";
 import { LocalProvider } from "../providers/local/index.ts";
 import type { Reading } from "./normalize.ts";
@@ -50,6 +51,18 @@ export function createProvider(model: ModelConfig, connection: Connection): Chat
   if (preset.api === "anthropic") return new AnthropicProvider(options);
   const api = preset.api === "responses" ? "responses" : undefined;
   return new OpenAIProvider({ ...options, api, azure: connection.provider.type === "azure" || undefined });
+}
+
+export async function createEmbedder({ model }: ModelConfig, connection: Connection): Promise<Embed> {
+  const preset: Preset = PRESETS[connection.provider.type];
+  const { localEmbedder, openaiEmbedder } = await import("../memory/index.ts");
+  if (preset.api === "local") return localEmbedder(model === "default" ? {} : { model });
+  if (preset.api === "anthropic")
+    throw new ConfigError(
+      "invalid_option",
+      "Anthropic has no embedding models. Set `embedder` to local, or to another provider's model.",
+    );
+  return openaiEmbedder({ ...connectionOptions(preset, connection), model });
 }
 
 function connectionOptions(

@@ -117,7 +117,14 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
-function* checkReferences({ providers, models, agents, default_model: defaultModel }: ConfigData): Generator<Problem> {
+function* checkReferences({
+  providers,
+  models,
+  agents,
+  default_model: defaultModel,
+  embedder,
+  documents,
+}: ConfigData): Generator<Problem> {
   const isProvider = (name: string): boolean => Object.hasOwn(providers, name) || toProviderType(name) !== undefined;
   const isModel = (name: string): boolean =>
     Object.hasOwn(models, name) || name === "local" || (name.includes("/") && isProvider(name.split("/")[0]!));
@@ -126,7 +133,14 @@ function* checkReferences({ providers, models, agents, default_model: defaultMod
       yield undefinedName(["models", name, "provider"], provider, [...Object.keys(providers), ...PROVIDER_TYPES]);
   }
   if (defaultModel && !isModel(defaultModel)) yield undefinedName(["default_model"], defaultModel, Object.keys(models));
+  if (embedder && !isModel(embedder)) yield undefinedName(["embedder"], embedder, [...Object.keys(models), "local"]);
   for (const [name, agent] of Object.entries(agents)) {
+    for (const [index, each] of (agent.documents ?? []).entries()) {
+      // A collection that code fills is not listed, so only what looks like a slip is refused.
+      const known = Object.keys(documents ?? {});
+      if (!known.includes(each) && didYouMean(each, known))
+        yield undefinedName(["agents", name, "documents", index], each, known);
+    }
     const { model, fallback_models: fallbacks = [] } = agent;
     for (const field of ["spawn", "handoffs"] as const) {
       for (const [index, other] of (agent[field] ?? []).entries()) {

@@ -53,6 +53,8 @@ const agent = z.strictObject({
   max_iterations: count.optional().describe("The most turns in one run."),
   max_history: z.int().min(3).optional().describe("The most messages to keep; older ones are summarised."),
   tool_mode: z.enum(["native", "text"]).optional().describe("`text` is for a model without native tool calls."),
+  memory: z.boolean().optional().describe("It remembers each owner's earlier chats."),
+  documents: z.array(z.string().min(1)).optional().describe("The collections that it answers from."),
 });
 
 const mcpServer = z
@@ -111,6 +113,21 @@ export const configSchema = z.strictObject({
   agents: z.record(z.string(), agent).default({}),
   mcp_servers: z.record(z.string(), mcpServer).default({}),
   forges: z.record(z.string(), forge).default({}),
+  embedder: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("To search by meaning too: `local`, a name under `models`, or PROVIDER/MODEL."),
+  documents: z
+    .record(
+      z.string(),
+      z.strictObject({
+        folder: z.string().min(1).describe("From the config's own folder."),
+        url: z.string().min(1).optional().describe("Where the folder is on the web, for links to sources."),
+      }),
+    )
+    .optional()
+    .describe("The collections that `agentlite index` fills."),
   pipelines: pipelinesSchema.optional().describe("For resolve, review and audit, which read it from the base branch."),
   tool_limits: z
     .strictObject({

@@ -51,6 +51,8 @@ export type AgentConfig = {
   max_iterations?: number | undefined;
   max_history?: number | undefined;
   tool_mode?: "native" | "text" | undefined;
+  memory?: boolean | undefined;
+  documents?: string[] | undefined;
 };
 
 type McpServerConfig = {
@@ -107,6 +109,8 @@ export type ConfigData = {
   agents: Record<string, AgentConfig>;
   mcp_servers: Record<string, McpServerConfig>;
   forges: Record<string, ForgeConfig>;
+  embedder?: string | undefined;
+  documents?: Record<string, { folder: string; url?: string | undefined }> | undefined;
   pipelines?: PipelineSettings | undefined;
   tool_limits?: ToolLimits | undefined;
 };

@@ -30,3 +30,5 @@ export { toUsage } from "./usage.ts";
 export { withoutText } from "./call-prompts.ts";
 // Neither a handler nor a store does anything while an app is built.
 export { isBuilding } from "./building.ts";
+export { unstored, withPassingNote } from "./passing-note.ts";
+export { redactText } from "./redaction.ts";

@@ -26,7 +26,15 @@ export interface MediaPart extends Part<"image_url" | "audio_url" | "file"> {
   readonly filename?: string;
 }
 
-export type ContentPart = TextPart | ReasoningPart | MediaPart;
+/** What a reply cites. It is for the reader, and is not sent back to a model. */
+export interface SourcePart extends Part<"source"> {
+  /** The mark by which the text refers to it, if the text has one. */
+  readonly id: string;
+  readonly title?: string;
+  readonly url?: string;
+}
+
+export type ContentPart = TextPart | ReasoningPart | MediaPart | SourcePart;
 
 /** Content as it may be written; it is always read as a list of parts. */
 export type Content = string | ContentPart | readonly (string | ContentPart)[];
@@ -96,7 +104,7 @@ export function hasToolCalls<M extends MessageInput>(message: M): message is M &
 }
 
 export function isMedia(part: ContentPart): part is MediaPart {
-  return part.type !== "text" && part.type !== "reasoning";
+  return part.type === "image_url" || part.type === "audio_url" || part.type === "file";
 }
 
 export function userMessage(text: string): PromptMessage {

@@ -62,8 +62,13 @@ function parsePart(value: unknown, index: number): ContentPart {
   if (type === "text" || type === "reasoning") {
     return { type, text: string(value.text, `${at}.text`), ...providerData(value, at) };
   }
+  if (type === "source") {
+    const given = (["title", "url"] as const).filter((field) => value[field] !== undefined);
+    const fields = Object.fromEntries(given.map((field) => [field, string(value[field], `${at}.${field}`)]));
+    return { type, id: string(value.id, `${at}.id`), ...fields, ...providerData(value, at) };
+  }
   if (type !== "image_url" && type !== "audio_url" && type !== "file") {
-    throw invalid(`${at}.type`, "text, reasoning, image_url, audio_url or file", type);
+    throw invalid(`${at}.type`, "text, reasoning, image_url, audio_url, file or source", type);
   }
   // Chat Completions nests the fields under the type's name, and people paste that form.
   const inner = value[type];

@@ -1,16 +1,32 @@
-/** A note that is in one request and not in the conversation, so that nothing from it on is worth caching for later runs. */
+/** Messages that are in one request and not in the conversation. */
 import { type Message, userMessage } from "./message.ts";
 
-const NOTES = new WeakSet<Message>();
+/** Symbols, so that a hook's copy of a message keeps them, and JSON does not. */
+const IS_NOTE = Symbol("isPassingNote");
+const STORED_AS = Symbol("storedAs");
 
-/** The note stands before the last message from the user's side, so the model still reads that one last. */
-export function withPassingNote(messages: readonly Message[], text: string): Message[] {
-  const note = userMessage(text);
-  NOTES.add(note);
+type Marked = Message & { readonly [IS_NOTE]?: true; readonly [STORED_AS]?: Message };
+
+/**
+ * Adds a note before the last message from the user's side, so the model still reads that one last. Nothing from the
+ * note on is worth caching for later runs. The journal gets `storedText` in its place.
+ */
+export function withPassingNote(messages: readonly Message[], text: string, storedText?: string): Message[] {
+  const plain: Marked = { ...userMessage(text), [IS_NOTE]: true };
+  const note = storedText === undefined ? plain : unstored(plain, userMessage(storedText));
   const place = messages.findLastIndex(({ role }) => role === "user");
   return messages.toSpliced(place === -1 ? 0 : place, 0, note);
 }
 
-export function isPassingNote(message: Message): boolean {
-  return NOTES.has(message);
+export function isPassingNote(message: Marked): boolean {
+  return message[IS_NOTE] === true;
+}
+
+/** For text that is erased with something other than this run. The model gets `message`, and the journal `standIn`. */
+export function unstored(message: Message, standIn: Message): Marked {
+  return { ...message, [STORED_AS]: standIn };
+}
+
+export function asStored(message: Marked): Message {
+  return message[STORED_AS] ?? message;
 }

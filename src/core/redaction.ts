@@ -58,6 +58,7 @@ export function redactJson<T extends Json | undefined>(redactors: readonly Redac
 export function redactParts(redactors: readonly Redactor[], parts: readonly ContentPart[]): ContentPart[] {
   return parts.map((part) => {
     if (isMedia(part)) return redactAttachment(redactors, part);
+    if (part.type === "source") return { ...mapStrings(part, (text) => redactText(redactors, text)), type: part.type };
     const text = redactText(redactors, part.text);
     return text === part.text ? part : { ...part, text };
   });

@@ -1,5 +1,6 @@
 import type { Entry, EntryBody, EntryOf, Header, HistoryRef, Rating, RunStatus, Transcript } from "./entry.ts";
 import type { Booking, LedgerQuery, LedgerSum } from "./ledger.ts";
+import type { Found, Shelf, ShelfQuery, ShelfReader, Shelving } from "./shelves.ts";
 import type { Whose } from "./whose.ts";
 
 export type MaybePromise<T> = T | Promise<T>;
@@ -155,8 +156,11 @@ export interface Commit {
   readonly room?: Whose & { readonly owner: string; readonly max: number };
   /** Changes a setting that is still `from`. */
   readonly setting?: { readonly name: string; readonly from: string | undefined; readonly to: string };
-  /** Takes a tenant or an owner out of the ledger. What an owner has spent stays in their tenant's total, as nobody's. */
+  /** Deletes a tenant's or an owner's shelves and ledger. What an owner has spent stays in their tenant's total, as nobody's. */
   readonly forget?: Whose;
+  readonly shelving?: Shelving;
+  /** Deletes the items of any shelf that have one of these origins. */
+  readonly unshelve?: readonly string[];
   /** The session must have no queued message but these. */
   readonly mailbox?: { readonly session: string; readonly runIds: readonly string[] };
   /** The commit is safe from a power cut before it returns. */
@@ -205,6 +209,11 @@ export interface Backend {
    */
   transcripts(ref: HistoryRef): MaybePromise<Map<string, EntryBody[]>>;
   sumUsage(query: LedgerQuery): MaybePromise<LedgerSum[]>;
+  readShelf<Query extends ShelfQuery>(
+    shelf: Shelf,
+    query: Query,
+    ...values: Parameters<ShelfReader[Query]>
+  ): MaybePromise<Found<Query>>;
   /** Oldest first, for the spans of `spanMs` that have runs. Rows that only carry a message are not counted. */
   activity(filter: RunFilter, spanMs: number): MaybePromise<Activity[]>;
   /** The runs that have one of these among their `origins`. */
@@ -248,5 +257,6 @@ export function joinCommits(...parts: readonly Commit[]): Commit {
     runs: parts.flatMap(({ runs = [] }) => runs),
     sessions: parts.flatMap(({ sessions = [] }) => sessions),
     notices: parts.flatMap(({ notices = [] }) => notices),
+    unshelve: parts.flatMap(({ unshelve = [] }) => unshelve),
   };
 }

@@ -55,6 +55,8 @@ export function routeOf({
 
 export const ORIGINS = {
   run: (id: string): string => `run:${id}`,
+  /** What a run's record says. Unlike what else has come from the run, it also goes when the run is pruned or rewound. */
+  record: (id: string): string => `record:${id}`,
   session: (name: string): string => `session:${name}`,
   /** An owner of this name, in any tenant. */
   owner: (name: string): string => `owner:${name}`,

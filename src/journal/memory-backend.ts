@@ -21,6 +21,8 @@ import type { Entry, EntryBody, HistoryRef } from "./entry.ts";
 import { APPENDED, isUnfinished, JOINED, labelsOf } from "./labels.ts";
 import type { DailySpend, LedgerQuery, LedgerSum } from "./ledger.ts";
 import { fits, MemoryLedger } from "./memory-ledger.ts";
+import { MemoryShelves } from "./memory-shelves.ts";
+import { askReader, type Found, type Shelf, type ShelfQuery } from "./shelves.ts";
 import type { Whose } from "./whose.ts";
 
 interface HeldRun {
@@ -44,6 +46,7 @@ export class MemoryBackend implements Backend {
   readonly #unfinished = new Set<HeldRun>();
   readonly #notices = new Map<string, Notice>();
   readonly #ledger = new MemoryLedger();
+  readonly #shelves = new MemoryShelves();
   #made = 0;
 
   commit(commit: Commit): number[] | false {
@@ -62,7 +65,9 @@ export class MemoryBackend implements Backend {
     }
     for (const notice of notices) this.#notices.set(notice.runId, notice);
     if (setting) this.putSetting(setting.name, setting.to);
-    if (forget) this.#ledger.forget(forget);
+    if (commit.unshelve?.length) this.#shelves.unshelve(commit.unshelve);
+    if (commit.shelving) this.#shelves.shelve(commit.shelving);
+    if (forget) for (const kept of [this.#ledger, this.#shelves]) kept.forget(forget);
     return lastSeqs;
   }
 
@@ -138,6 +143,10 @@ export class MemoryBackend implements Backend {
 
   sumUsage(query: LedgerQuery): LedgerSum[] {
     return this.#ledger.sum(query);
+  }
+
+  readShelf<Query extends ShelfQuery>(shelf: Shelf, query: Query, ...values: unknown[]): Found<Query> {
+    return askReader(this.#shelves.reader(shelf), query, values);
   }
 
   activity(filter: RunFilter, spanMs: number): Activity[] {

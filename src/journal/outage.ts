@@ -8,5 +8,6 @@ export function canPass(error: unknown): boolean {
     return statusCode === 408 || statusCode === 429 || statusCode >= 500;
   }
   const isCutOff = error instanceof APIConnectionError || error instanceof APITimeoutError;
-  return isCutOff || errorCode(error) === "folder_busy" || canPass(error.cause);
+  const isUnavailable = ["folder_busy", "store_failed", "store_locked"].includes(errorCode(error) ?? "");
+  return isCutOff || isUnavailable || canPass(error.cause);
 }

@@ -16,6 +16,7 @@ import { flushAppended } from "../sessions/take-session.ts";
 import { OUTAGE, outageWaitId } from "../views/run-fold.ts";
 import { type Ended, enter } from "./enter.ts";
 import type { Program, StoredRunOptions } from "./program.ts";
+import type { Store } from "./store.ts";
 
 /** A run is set aside once its process has died this often in a row with no step of it getting finished. */
 const MAX_DEATHS = 5;
@@ -35,6 +36,13 @@ interface Attempt {
   readonly driver: () => string | undefined;
 }
 
+const STORES = new WeakMap<Journal, Store>();
+
+/** The store that a run is being driven on. */
+export function storeOf(journal: Journal): Store | undefined {
+  return STORES.get(journal);
+}
+
 /** It throws only if the store fails, or if the process lets go of the run. */
 export async function attempt<Answer>(
   program: Program<Answer>,
@@ -43,6 +51,7 @@ export async function attempt<Answer>(
 ): Promise<Attempted<Answer>> {
   const { store, runId, onWait, provider } = options;
   const { past, controller } = journal;
+  STORES.set(journal, store);
   const intercept = store.interceptorFor?.(runId);
   const failures = new Failures();
   const run: RunState = {

@@ -59,7 +59,9 @@ export async function erase(backend: Backend, target: EraseTarget): Promise<Eras
       const isOutdated = commit.sessions?.some(
         ({ from }) => from && from.seq === undefined && !doomed.rows.has(from.runId),
       );
-      if (isOutdated || !(await backend.commit({ ...commit, forget: peopleOf(target) }))) continue;
+      const unshelve = [...doomed.rows.keys(), ...("runId" in target ? [target.runId] : [])].map(ORIGINS.run);
+      if ("session" in target) unshelve.push(ORIGINS.session(target.session));
+      if (isOutdated || !(await backend.commit({ ...commit, forget: peopleOf(target), unshelve }))) continue;
       const sessions = commit.sessions?.flatMap(({ name, to }) => (to ? [] : name)) ?? [];
       erased = { runs: [...erased.runs, ...doomed.rows.keys()], sessions: [...erased.sessions, ...sessions] };
       // A message may have been posted between the reading and the writing.

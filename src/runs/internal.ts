@@ -1,6 +1,6 @@
 /** Internal, and free to change: what the built-in programs need of the engine, each for the reason above it. */
 // The test kit wraps a backend to make it crash, and the studio plots activity.
-export type { Activity, Backend, Commit, RunRow } from "../journal/backend.ts";
+export type { Activity, Backend, Commit, MaybePromise, RunRow } from "../journal/backend.ts";
 // Readers add up spend as the engine does.
 export { addUsage, limitReached, Meter, NO_LIMIT, NO_USAGE } from "../journal/budget.ts";
 // The test kit has clocks of its own.
@@ -55,3 +55,5 @@ export { postingWrite } from "../sessions/mailbox.ts";
 // A simulation counts spend by the same days as the ledger.
 export { dayOf } from "../journal/ledger.ts";
 export { RACE_WINNER } from "../journal/race.ts";
+// Memory and documents are kept on a store's shelves.
+export * from "../journal/shelves.ts";

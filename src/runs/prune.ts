@@ -1,7 +1,7 @@
 /** Deletes old runs, and keeps each one that can still go on or whose messages something needs. */
 import type { Backend, RunRow, Stretch } from "../journal/backend.ts";
 import { isDriven } from "../journal/driver.ts";
-import { isUnfinished, JOINED } from "../journal/labels.ts";
+import { isUnfinished, JOINED, ORIGINS } from "../journal/labels.ts";
 
 /** Deletes the runs that were last active before the time `before` and that nothing needs, and returns their ids. */
 export async function pruneRuns(backend: Backend, before: number): Promise<string[]> {
@@ -29,7 +29,8 @@ export async function pruneRuns(backend: Backend, before: number): Promise<strin
       for (const group of groups) {
         const deletions = group.map(({ id, epoch }) => ({ runId: id, epoch }));
         const releases = group.flatMap(({ id }) => releasesOn.get(id) ?? []);
-        if (await backend.commit({ deletions, releases })) for (const { id } of group) deleted.push(id);
+        const unshelve = group.map(({ id }) => ORIGINS.record(id));
+        if (await backend.commit({ deletions, releases, unshelve })) for (const { id } of group) deleted.push(id);
         else refused.push(group);
       }
       groups = refused;

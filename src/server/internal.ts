@@ -23,3 +23,4 @@ export type {
 
 // A simulation loads it before its clock starts, as loading takes real time.
 export { loadMcpHttp } from "./mcp/routes.ts";
+export type { MemoryPage } from "./studio/memory.ts";

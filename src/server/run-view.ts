@@ -72,7 +72,12 @@ export class RunView {
         return [change.type === "late" ? { type: "late", id: change.id } : { type: "turn" }];
       case "reply": {
         const reasoning = change.content.map((part) => (part.type === "reasoning" ? part.text : "")).join("");
-        return this.#text.complete({ reasoning: change.isCut ? undefined : reasoning, text: extractText(change) });
+        const text = this.#text.complete({
+          reasoning: change.isCut ? undefined : reasoning,
+          text: extractText(change),
+        });
+        const sources = change.content.filter((part) => part.type === "source");
+        return [...text, ...sources.map(({ type, id, title, url }) => ({ type, id, title, url }))];
       }
       case "retract":
         return this.#text.retract();

@@ -4,6 +4,7 @@ import { type Message, userMessage } from "../core/message.ts";
 import { type Backend, type Commit, joinCommits, type RunWrite } from "../journal/backend.ts";
 import { isDriven } from "../journal/driver.ts";
 import type { HistoryRef } from "../journal/entry.ts";
+import { ORIGINS } from "../journal/labels.ts";
 import { newRunId } from "../journal/run-id.ts";
 import { whose } from "../journal/whose.ts";
 import { droppingCommit } from "./endings.ts";
@@ -59,7 +60,8 @@ export async function deleteSession(backend: Backend, name: string): Promise<boo
     }
     const deletions = unfinished.filter(isAppended).map(({ id, epoch }) => ({ runId: id, epoch }));
     const sessions = [{ name, from: head, to: undefined }];
-    if (await backend.commit(joinCommits(...endings, { deletions, sessions }))) return true;
+    if (await backend.commit(joinCommits(...endings, { deletions, sessions, unshelve: [ORIGINS.session(name)] })))
+      return true;
   }
 }
 

@@ -55,7 +55,9 @@ export async function planRewind(backend: Backend, name: string, messageId: stri
   };
   const droppedRuns = new Set(dropped.filter(endsItsRun).map(({ runId }) => runId));
   const holderId = first && head?.seq === undefined ? head?.runId : undefined;
-  const commits: Commit[] = [{ mailbox: { session: name, runIds } }];
+  const commits: Commit[] = [
+    { mailbox: { session: name, runIds }, unshelve: dropped.map(({ id }) => ORIGINS.record(id)) },
+  ];
   for (const runId of new Set([...droppedRuns, ...(holderId ? [holderId] : [])])) {
     const run = await StoredRun.read(backend, await backend.run(runId));
     if (!run || run.row.session !== name) continue;

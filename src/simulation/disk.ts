@@ -1,6 +1,6 @@
 /** The one store of a history, and the unreliable way by which each process reaches it. */
 import { StoreError } from "../index.ts";
-import { type Backend, type Commit, type EntryBody, MemoryBackend } from "../runs/internal.ts";
+import { type Backend, type Commit, type EntryBody, MemoryBackend, type Shelf } from "../runs/internal.ts";
 import type { Actor } from "./timeline.ts";
 
 const WRITES = new Set(["commit", "append", "answer", "heartbeat", "deleteNotice", "putSetting"]);
@@ -38,6 +38,14 @@ export class Disk {
 
   constructor(onStored: (runId: string, entry: EntryBody) => void) {
     this.#onStored = onStored;
+  }
+
+  /** Those that have been written to. */
+  shelves(): Shelf[] {
+    const written = this.writes.flatMap(
+      ({ method, values }) => (method === "commit" && (values[0] as Commit).shelving?.shelf) || [],
+    );
+    return [...new Map(written.map((shelf) => [JSON.stringify(shelf), shelf])).values()];
   }
 
   reachedBy(line: Line): Backend {

@@ -7,6 +7,7 @@ import { list, record, sameJson, text } from "../util/index.ts";
 import { outermostCallOf } from "../views/internal.ts";
 import { Dice } from "./history.ts";
 import type { Message } from "./ledger.ts";
+import { nameOf } from "./people.ts";
 import type { Stage } from "./stage.ts";
 import { chatPath } from "./users.ts";
 import { type Act, isYes } from "./witness.ts";
@@ -61,7 +62,10 @@ function checkWaits(stage: Stage, row: RunRow): void {
         : `The wait for ${describeCall(wait.name, wait.arguments)}`;
     // A Stop is meant for the reply that is being written, even if that comes to a wait at the same moment.
     const wasInReply = stops.some(({ from, to }) => from <= shownAt && shownAt <= to);
-    if (isOpen && !wasInReply && !wait.id.includes(":outage-")) {
+    // Its call was entered for the signal, and the process died before that was taken. The call then ended, as uncertain.
+    const around = fold.calls.get(outermostCallOf(wait.id) ?? "");
+    const hasDiedInCall = wait.kind === "signal" && around?.status === "finished" && around.facts?.isUncertain === true;
+    if (isOpen && !wasInReply && !hasDiedInCall && !wait.id.includes(":outage-")) {
       ledger.broken("keeps_waits", `${what} has ended with its run, though nobody answered it or cancelled that.`);
     }
     const approval = ledger
@@ -90,14 +94,20 @@ function mayHaveBeenEnded({ ledger, disk }: Stage, row: RunRow): boolean {
 function checkErasures(stage: Stage): void {
   const { ledger, disk } = stage;
   const erasures = ledger.wishes.filter(({ kind, isGranted }) => kind === "erase" && isGranted);
-  for (const row of erasures.length > 0 ? stage.rows() : []) {
-    for (const message of ledger.messagesIn(JSON.stringify([row, disk.backend.entries(row.id)]))) {
+  if (erasures.length === 0) return;
+  const runs = stage.rows().map((row) => ({ place: describeRun(row), data: [row, disk.backend.entries(row.id)] }));
+  const memories = disk.shelves().map((shelf) => ({
+    place: `the memory of ${nameOf(shelf)}`,
+    data: disk.backend.readShelf(shelf, "passages", {}),
+  }));
+  for (const { place, data } of [...runs, ...memories]) {
+    for (const message of ledger.messagesIn(JSON.stringify(data))) {
       const sends = ledger.wishes.filter((wish) => wish.kind === "send" && wish.message === message);
       const covers = erasures.filter(
         ({ owner, session }) => owner === message.owner || (session !== undefined && session === message.session),
       );
       if (!covers.some(({ from }) => sends.every(({ to }) => to < from))) continue;
-      ledger.broken("keeps_apart", `${quoted(message.text)} was erased, and is still in ${describeRun(row)}.`);
+      ledger.broken("keeps_apart", `${quoted(message.text)} was erased, and is still in ${place}.`);
     }
   }
 }

@@ -39,7 +39,7 @@ export class Spending {
   checkLedger(backend: MemoryBackend): void {
     for (const [tenant, made] of this.#byTenant) {
       if (this.#ledger.wishes.some((wish) => wish.kind === "erase" && wish.tenant === tenant)) continue;
-      const [{ modelCalls: booked = 0 } = {}] = backend.sumUsage({ by: [], tenant });
+      const booked = backend.sumUsage({ by: [], tenant })[0]?.modelCalls ?? 0;
       if (booked !== made)
         this.#ledger.broken("tells_truth", `A tenant has made ${made} model calls, and the ledger has ${booked}.`);
     }

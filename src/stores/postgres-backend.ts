@@ -14,12 +14,14 @@ import {
 } from "../journal/backend.ts";
 import type { Entry, EntryBody, HistoryRef } from "../journal/entry.ts";
 import type { LedgerQuery, LedgerSum } from "../journal/ledger.ts";
+import { askReader, type Found, type Shelf, type ShelfQuery } from "../journal/shelves.ts";
 import { encodeEntry, hashesIn, restoreBlobs } from "./blobs.ts";
 import { toSums, usageQuery } from "./ledger-queries.ts";
 import type { PostgresChannel } from "./postgres-channel.ts";
 import { addBlobs, applyCommit, changes, CONFLICT, unless } from "./postgres-commit.ts";
 import type { PostgresConnection } from "./postgres-connection.ts";
 import { DIALECT, type Query } from "./postgres-schema.ts";
+import { PostgresShelf } from "./postgres-shelves.ts";
 import {
   activityQuery,
   limitClause,
@@ -153,6 +155,10 @@ export class PostgresBackend implements Backend {
   async sumUsage(query: LedgerQuery): Promise<LedgerSum[]> {
     const { sql, values } = usageQuery(query, DIALECT);
     return toSums(await this.#query(sql, ...values));
+  }
+
+  readShelf<Name extends ShelfQuery>(shelf: Shelf, query: Name, ...values: unknown[]): Promise<Found<Name>> {
+    return askReader(new PostgresShelf(this.#query, shelf), query, values);
   }
 
   activity(filter: RunFilter, spanMs: number): Promise<Activity[]> {

@@ -14,6 +14,7 @@ import { labelsOf } from "../journal/labels.ts";
 import { type Blobs, encodeEntry } from "./blobs.ts";
 import { book, forget } from "./postgres-ledger.ts";
 import type { Query } from "./postgres-schema.ts";
+import { forgetShelves, shelve, unshelve } from "./postgres-shelves.ts";
 import { ACTIVE } from "./queries.ts";
 
 /** The SQLSTATEs of a write that another has got in the way of: a broken reference, a taken key and a deadlock. */
@@ -75,6 +76,9 @@ export async function applyCommit(query: Query, commit: Commit, driversWrite?: n
     await query("INSERT INTO agentlite_notices VALUES ($1, $2) ON CONFLICT DO NOTHING", runId, route);
   }
   if (deletions.length > 0 && !(await deleteRuns(query, deletions))) return false;
+  if (commit.unshelve?.length) await unshelve(query, commit.unshelve);
+  if (commit.shelving) await shelve(query, commit.shelving);
+  if (commit.forget) await forgetShelves(query, commit.forget);
   // Many runs share a line of the ledger, so it is locked last: for the shortest time, and never in a circle.
   for (const [index, { spend }] of runs.entries()) if (spend) await book(query, rows[index]!.number, spend);
   if (commit.forget) await forget(query, commit.forget);

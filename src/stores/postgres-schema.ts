@@ -86,6 +86,33 @@ const TO_FORMAT_3 = `-- A table that a publication has can be updated only if it
      time_ms float8 NOT NULL,
      PRIMARY KEY (account, day, name)
    );
+   CREATE TABLE agentlite_shelves (
+     shelf bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+     name text NOT NULL,
+     tenant_key text NOT NULL,
+     data_owner_key text NOT NULL,
+     passages bigint NOT NULL DEFAULT 0,
+     length bigint NOT NULL DEFAULT 0,
+     UNIQUE (tenant_key, data_owner_key, name)
+   );
+   CREATE TABLE agentlite_passages (
+     number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+     shelf bigint NOT NULL REFERENCES agentlite_shelves ON DELETE CASCADE,
+     item_key text NOT NULL,
+     group_key text NOT NULL,
+     origins text[] NOT NULL,
+     json text NOT NULL,
+     terms bigint[] NOT NULL,
+     length integer NOT NULL,
+     embedder text,
+     vector real[]
+   );
+   CREATE INDEX ON agentlite_passages (shelf, number);
+   CREATE INDEX ON agentlite_passages (shelf, item_key);
+   CREATE INDEX ON agentlite_passages (shelf, group_key, number);
+   -- With a list of pending entries, a search would read through those of every shelf.
+   CREATE INDEX ON agentlite_passages USING gin (terms) WITH (fastupdate = off);
+   CREATE INDEX ON agentlite_passages USING gin (origins);
    CREATE TABLE agentlite_notices (run_id text PRIMARY KEY, route text NOT NULL);
    INSERT INTO agentlite_stretches SELECT number, 1, base, base_seq, alone_from FROM agentlite_bases;
    UPDATE agentlite_runs SET notify_at = 0 WHERE status = 'paused';

@@ -16,6 +16,7 @@ import {
 import { canCommit } from "../journal/commit-rules.ts";
 import type { Entry, EntryBody, HistoryRef } from "../journal/entry.ts";
 import type { LedgerQuery, LedgerSum } from "../journal/ledger.ts";
+import { askReader, type Found, type Shelf, type ShelfQuery } from "../journal/shelves.ts";
 import { encodeEntry, hashesIn, restoreBlobs } from "./blobs.ts";
 import { toSums, usageQuery } from "./ledger-queries.ts";
 import {
@@ -32,6 +33,7 @@ import {
 import { withoutNulls } from "./rows.ts";
 import type { SqliteConnection } from "./sqlite-connection.ts";
 import { DIALECT, keyOf, LISTED } from "./sqlite-schema.ts";
+import { SqliteShelf } from "./sqlite-shelves.ts";
 import { SqliteSpace } from "./sqlite-space.ts";
 import { type NumberedRow, SqliteWriter } from "./sqlite-writer.ts";
 
@@ -175,6 +177,10 @@ export class SqliteBackend implements Backend {
   sumUsage(query: LedgerQuery): LedgerSum[] {
     const { sql, values } = usageQuery(query, DIALECT);
     return toSums(this.#db.all(sql, ...values));
+  }
+
+  readShelf<Query extends ShelfQuery>(shelf: Shelf, query: Query, ...values: unknown[]): Found<Query> {
+    return askReader(new SqliteShelf(this.#db, shelf), query, values);
   }
 
   activity(filter: RunFilter, spanMs: number): Activity[] {

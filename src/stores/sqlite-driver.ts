@@ -5,7 +5,7 @@ const PACKAGE = "@photostructure/sqlite";
 
 export const BUSY_TIMEOUT_MS = 10_000;
 
-export type Value = string | number | null;
+export type Value = string | number | Uint8Array | null;
 
 export interface Statement {
   run(...values: Value[]): { changes: number | bigint; lastInsertRowid: number | bigint };

@@ -75,8 +75,7 @@ export const MIGRATIONS: readonly string[] = [
      FROM (SELECT place >> 32 AS run, date(at / 1000, 'unixepoch') AS day, body -> '$.spend' AS used FROM entries
        WHERE body LIKE '{"key":%"spend":%' AND json_valid(body))
      WHERE used IS NOT NULL GROUP BY run, day;`,
-  // Text is kept only in `labels`, `entries`, `blobs`, `session_names` and `account_names`, and an index has only a hash of a name.
-  // `sqlite-space.ts` says why.
+  // Text is kept only in the tables that `sqlite-space.ts` lists, which says why. An index has only a hash of a name or a word.
   `-- A message was a row "queued:ID" beside its run. One whose run has begun hands on its signals and goes.
    CREATE TEMP TABLE begun AS SELECT queued.number AS queued, runs.number AS run,
        (SELECT max(place) FROM entries WHERE place > (runs.number << 32) AND place < ((runs.number + 1) << 32)) AS last
@@ -175,6 +174,32 @@ export const MIGRATIONS: readonly string[] = [
        sum(cache_write_tokens), sum(cost_usd), max(cost_usd IS NULL AND input_tokens + output_tokens > 0), 0
      FROM spend JOIN runs ON run = number JOIN accounts ON accounts.tenant_key = '' AND accounts.data_owner_key = coalesce(runs.data_owner_key, '')
      GROUP BY account, day, name;
+   CREATE TABLE shelves (
+     shelf INTEGER PRIMARY KEY,
+     name_key TEXT NOT NULL,
+     tenant_key TEXT NOT NULL,
+     data_owner_key TEXT NOT NULL,
+     passages INTEGER NOT NULL,
+     length INTEGER NOT NULL,
+     UNIQUE (data_owner_key, tenant_key, name_key)
+   );
+   CREATE TABLE passages (
+     number INTEGER PRIMARY KEY AUTOINCREMENT,
+     shelf INTEGER NOT NULL,
+     item_key TEXT NOT NULL,
+     group_key TEXT NOT NULL,
+     length INTEGER NOT NULL
+   );
+   CREATE INDEX passages_by_shelf ON passages (shelf);
+   CREATE INDEX passages_by_item ON passages (shelf, item_key);
+   CREATE INDEX passages_by_group ON passages (shelf, group_key);
+   CREATE TABLE passage_texts (number INTEGER PRIMARY KEY, json TEXT NOT NULL, terms TEXT NOT NULL);
+   CREATE TABLE passage_origins (passage INTEGER, origin_key TEXT, PRIMARY KEY (passage, origin_key)) WITHOUT ROWID;
+   CREATE INDEX passage_origins_by_key ON passage_origins (origin_key);
+   CREATE VIRTUAL TABLE passage_terms USING fts5 (terms, content = '', columnsize = 0, detail = none, tokenize = ascii);
+   INSERT INTO passage_terms (passage_terms, rank) VALUES ('secure-delete', 1);
+   CREATE TABLE vectors (arrival INTEGER PRIMARY KEY, passage INTEGER UNIQUE, shelf INTEGER, embedder TEXT NOT NULL, vector BLOB NOT NULL);
+   CREATE INDEX vectors_by_shelf ON vectors (shelf, passage, embedder);
    -- needs_vacuum is 1 while pages may hold stale copies of text. A health check writes to probe.
    CREATE TABLE upkeep (needs_vacuum INTEGER NOT NULL, probe BLOB);
    INSERT INTO upkeep VALUES (EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = 'old_runs' AND seq > 0), NULL);

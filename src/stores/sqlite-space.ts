@@ -20,13 +20,15 @@ const TEXT_TABLES = {
     isBlank: "id IS NULL",
   },
   session_names: { blank: "name = NULL", isBlank: "name IS NULL" },
+  passage_texts: { blank: "json = '', terms = ''", isBlank: "json = ''" },
+  vectors: { blank: "passage = NULL, shelf = NULL, vector = x''", isBlank: "passage IS NULL" },
   account_names: {
     blank: "tenant = NULL, data_owner = NULL",
     isBlank: "account NOT IN (SELECT account FROM accounts)",
   },
 };
 
-/** Pruning writes the file anew once this share of the entries is blank, so that costs a few times what was deleted. */
+/** Pruning writes the file anew once this share of the entries and passages is blank, so that costs a few times what was deleted. */
 const BLANK_SHARE = 0.25;
 /** How long an erasure waits for other programs to finish reading the log. */
 const READERS_WAIT_MS = 3000;
@@ -112,7 +114,8 @@ export class SqliteSpace {
   }
 
   #deleteBlankRows(): void {
-    const sql = "SELECT count(*) - count(place) AS blank, count(*) AS total FROM entries";
+    const sql = `SELECT count(*) - count(place) + (SELECT count(*) FROM passage_texts) - (SELECT count(*) FROM passages) AS blank,
+      count(*) + (SELECT count(*) FROM passage_texts) AS total FROM entries`;
     const { blank, total } = this.#db.all<{ blank: number; total: number }>(sql)[0]!;
     if (blank === 0 || blank < total * BLANK_SHARE) return;
     this.#db.atomically(() => {

@@ -14,6 +14,7 @@ import { type Blobs, encodeEntry } from "./blobs.ts";
 import type { SqliteConnection } from "./sqlite-connection.ts";
 import { book, forget } from "./sqlite-ledger.ts";
 import { keyOf } from "./sqlite-schema.ts";
+import { SqliteShelfWriter } from "./sqlite-shelves.ts";
 import type { SqliteSpace } from "./sqlite-space.ts";
 
 /** A run's row, with the number that the other tables know it by. */
@@ -27,11 +28,13 @@ const PLACE = "(CAST(? AS INTEGER) << 32) + CAST(? AS INTEGER)";
 export class SqliteWriter {
   readonly #db: SqliteConnection;
   readonly #space: SqliteSpace;
+  readonly #shelves: SqliteShelfWriter;
   readonly #rowOf: (runId: string) => NumberedRow | undefined;
 
   constructor(db: SqliteConnection, space: SqliteSpace, rowOf: (runId: string) => NumberedRow | undefined) {
     this.#db = db;
     this.#space = space;
+    this.#shelves = new SqliteShelfWriter(db, space);
     this.#rowOf = rowOf;
   }
 
@@ -43,6 +46,8 @@ export class SqliteWriter {
     notices = [],
     setting,
     forget: whose,
+    shelving,
+    unshelve = [],
   }: Commit): number[] {
     const lastSeqs = runs.map((write) => this.#writeRun(write));
     for (const write of sessions) this.#writeSession(write);
@@ -52,6 +57,9 @@ export class SqliteWriter {
     for (const { runId } of deletions) this.#delete(runId);
     for (const { runId, route } of notices) this.#db.run("INSERT OR IGNORE INTO notices VALUES (?, ?)", runId, route);
     if (setting) this.putSetting(setting.name, setting.to);
+    if (unshelve.length > 0) this.#shelves.unshelve(unshelve);
+    if (shelving) this.#shelves.shelve(shelving);
+    if (whose) this.#shelves.forget(whose);
     if (whose) forget(this.#db, this.#space, whose);
     return lastSeqs;
   }

@@ -57,6 +57,11 @@ export class ChunkWriter {
     switch (update.type) {
       case "turn":
         return this.#newStep();
+      case "source": {
+        const { id: sourceId, title, url } = update;
+        if (url !== undefined) return [{ type: "source-url", sourceId, url, title }];
+        return [{ type: "source-document", sourceId, mediaType: "text/plain", title: title ?? sourceId }];
+      }
       case "call":
         return this.#call(update.call);
       case "result":

@@ -1,7 +1,7 @@
 /** What a run's owner may see of it. Every protocol is a translation of these. */
 import { describeStop } from "../core/errors.ts";
 import type { Json } from "../util/json.ts";
-import type { ContentPart } from "../core/message.ts";
+import type { ContentPart, SourcePart } from "../core/message.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
 import { NO_USAGE } from "../journal/budget.ts";
 
@@ -56,6 +56,7 @@ export type UpdateBody =
   | { readonly type: "text" | "reasoning"; readonly text: string }
   /** This turn's text and reasoning so far no longer count: the call was cut off, or its answer was refused. */
   | { readonly type: "retract" }
+  | Omit<SourcePart, "providerData">
   | { readonly type: "call"; readonly call: ShownCall }
   | {
       readonly type: "result";

@@ -7,6 +7,7 @@ import { storeConformance } from "../stores/conformance.ts";
 import { format2Tests } from "../stores/format-2.ts";
 import { programs } from "../stores/golden/program.mjs";
 import { outsideReaderTests } from "../stores/outside-readers.ts";
+import { shelfTests } from "../stores/shelves.ts";
 import { calls, chdir, lines, root, simple, tempDir } from "../support/basics.ts";
 import { cli } from "../support/cli.ts";
 import { callsTool, modelServer, says } from "../support/server.ts";
@@ -31,6 +32,13 @@ describe("the PostgreSQL store", () => {
     return open(url);
   });
 });
+
+describe("the PostgreSQL store with pgvector", () =>
+  shelfTests(async () => {
+    const url = await postgres.database();
+    await postgres.sql("CREATE EXTENSION vector", url);
+    return open(url);
+  }));
 
 test.each([undefined, "format-1", "format-2"])(
   "a database that publishes all its tables takes a store (from %s)",

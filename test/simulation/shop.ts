@@ -1,6 +1,7 @@
 import { Agent, tool } from "agentlite";
 import { fallback, guard, redact } from "agentlite/extensions";
 import { END, Graph } from "agentlite/graph";
+import { documents, memory } from "agentlite/memory";
 import { Team } from "agentlite/supervisor";
 import { callTool, MockProvider } from "agentlite/testing";
 import { z } from "zod";
@@ -130,6 +131,12 @@ export const shop = {
   agents: () => ({
     support: new Agent({ name: "support", provider: unscripted(), tools: TOOLS }),
     refunds: new Agent({ name: "refunds", provider: unscripted, tools: () => [refund, mail] }),
+    recalls: new Agent({
+      name: "recalls",
+      provider: unscripted(),
+      tools: [refund],
+      use: [memory(), documents({ name: "faq" })],
+    }),
     guarded: guarded(),
     team: team(),
     flow: graph(),

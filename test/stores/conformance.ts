@@ -10,6 +10,7 @@ import { listingTests } from "./listing.ts";
 import { oddValueTests } from "./odd-values.ts";
 import { retentionTests } from "./retention.ts";
 import { steppingAsideTests } from "./stepping-aside.ts";
+import { shelfTests } from "./shelves.ts";
 import { tenantTests } from "./tenants.ts";
 
 const create = (backend, runId, header) =>
@@ -34,6 +35,7 @@ export function storeConformance(open) {
   changedCodeTests(open);
   dueAndRewindTests(open);
   tenantTests(open);
+  shelfTests(open);
   listingTests(open);
   oddValueTests(open);
   retentionTests(open);

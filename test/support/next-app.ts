@@ -45,8 +45,11 @@ export async function startApp(app, { command = "start", port = 0, env = {} } = 
   let output = "";
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (output += text));
   const closed = once(child, "close");
-  const kill = async () => (child.signalCode ?? child.exitCode ?? process.kill(-child.pid, "SIGKILL"), closed);
-  onTestFinished(async ({ task }) => (await kill(), void (task.result?.state === "fail" && console.log(output))));
+  const kill = async () => (child.signalCode ?? child.exitCode ?? process.kill(-child.pid!, "SIGKILL"), closed);
+  onTestFinished(async ({ task }) => {
+    await kill();
+    if (task.result?.state === "fail") console.log(output);
+  });
   await until(() => (output.includes("Ready") ? undefined : Promise.reject(new Error(output))));
   return { origin, port, kill };
 }

@@ -9,9 +9,10 @@ import { type ModelSettings, PROVIDER_SETTINGS } from "../../core/settings.ts";
 import { digest } from "../../util/text.ts";
 import { type Bytes, decodeBody } from "../wire-body.ts";
 import type { Assembler } from "./body-reader.ts";
-import { exchange, type ResponseLimits } from "./exchange.ts";
+import { exchange, type ResponseLimits, unreachable } from "./exchange.ts";
 import { Limiter } from "./limiter.ts";
 import { type RetryOptions, withRetries } from "./retry.ts";
+import { errorFromStatus } from "./status-error.ts";
 import { createTransport, type Transport } from "./transport.ts";
 
 export interface HttpProviderOptions extends Omit<ModelSettings, "toolChoice">, ModelFacts, RetryOptions {
@@ -111,20 +112,42 @@ export class Endpoint {
   }
 
   async call(request: ChatRequest, call: Call): Promise<Reply> {
-    const { model, maxRetries, retryDelayMs, retryBusyForMs, fetch } = this.#options;
-    checkRealModelsAllowed(model);
-    noteKeys(this.#secrets);
-    if (this.#missingKey) {
-      throw new ConfigError(
-        "api_key_missing",
-        `${this.url.host} needs an API key. Set ${this.#missingKey}, or pass apiKey.`,
-      );
-    }
+    const { maxRetries, retryDelayMs, retryBusyForMs, fetch } = this.#options;
+    this.#checkMayCall();
     const made = (this.#transport ??= createTransport(this.url, this.#headers, fetch));
     const transport = typeof made === "function" ? made : await made;
     const onRateLimit = (waitMs: number): void => this.limiter.pause(waitMs);
     return await withRetries(request, { maxRetries, retryDelayMs, retryBusyForMs, onRateLimit }, () =>
       this.limiter.run(request.signal, () => this.#attempt(transport, request.signal, call)),
+    );
+  }
+
+  /** For a reply that does not stream. It has the retries and the errors of `call`. */
+  async post(body: object, timeoutMs: number): Promise<unknown> {
+    this.#checkMayCall();
+    const send = this.#options.fetch ?? fetch;
+    const request = { method: "POST", headers: this.#headers, body: JSON.stringify(body), redirect: "manual" } as const;
+    const attempt = async (): Promise<unknown> => {
+      const [response, text] = await send(this.url.href, { ...request, signal: AbortSignal.timeout(timeoutMs) })
+        .then(async (each) => [each, await each.text()] as const)
+        .catch((error: unknown) => Promise.reject(unreachable(this.url.host, error, false)));
+      if (response.ok) return tryParseJson(text);
+      throw errorFromStatus(
+        response.status,
+        hideSecrets(text, this.#secrets),
+        (name) => response.headers.get(name) ?? undefined,
+      );
+    };
+    return withRetries({ signal: new AbortController().signal, onRetry() {} }, this.#options, attempt);
+  }
+
+  #checkMayCall(): void {
+    checkRealModelsAllowed(this.#options.model);
+    noteKeys(this.#secrets);
+    if (!this.#missingKey) return;
+    throw new ConfigError(
+      "api_key_missing",
+      `${this.url.host} needs an API key. Set ${this.#missingKey}, or pass apiKey.`,
     );
   }
 

@@ -121,7 +121,7 @@ function cut(host: string): Error {
   return new APIConnectionError(`The reply from ${host} was cut off before it was finished. Try again.`);
 }
 
-function unreachable(host: string, error: unknown, hadStarted: boolean): Error {
+export function unreachable(host: string, error: unknown, hadStarted: boolean): Error {
   const cause = error instanceof Error && error.cause ? error.cause : error;
   const why = errorCode(cause) ?? errorMessage(cause);
   const message = hadStarted

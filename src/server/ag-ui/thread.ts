@@ -2,6 +2,7 @@
 import type { AssistantMessage, ContentPart as AgUiPart, Message, ReasoningMessage, ToolCall } from "@ag-ui/core";
 import { type ContentPart, extractText, type Json } from "../../index.ts";
 import { isMedia } from "../../core/internal.ts";
+import { list, record } from "../../util/index.ts";
 import type { MessageUpdate, ShownCall, Update } from "../../views/internal.ts";
 import { clientIdOf, type Exchange } from "../exchanges.ts";
 import { callIdOf } from "./ending.ts";
@@ -72,6 +73,8 @@ export class Thread {
         this.#messages.delete(this.#turnId);
         if (this.#messages.has(this.#turnId + REASONING_SUFFIX)) this.#emptyReasoning(this.#turnId + REASONING_SUFFIX);
         return [this.#snapshot()];
+      case "source":
+        return this.#cite(update);
       case "call":
         return this.#call(update.call);
       case "result":
@@ -92,6 +95,14 @@ export class Thread {
     const hasMedia = role === "user" && content.some(isMedia);
     if (hasMedia) this.#messages.set(id, { id, role, content: content.flatMap(toAgUiPart) });
     else this.#messages.set(id, { id, role, content: extractText({ content }) });
+  }
+
+  /** AG-UI has no part for a source, so it is an event of our own, and stays in the metadata of its message. */
+  #cite({ id, title, url }: Extract<Update, { type: "source" }>): WireEvent[] {
+    const reply = this.#reply();
+    const sources = [...list(record(record(reply.metadata).agentlite).sources), { id, title, url }];
+    reply.metadata = { agentlite: { sources } };
+    return [{ type: "CUSTOM", name: "source", value: { messageId: reply.id, id, title, url } }, this.#snapshot()];
   }
 
   #text(kind: Kind, delta: string): WireEvent[] {

@@ -1,5 +1,5 @@
 /** One chat as the studio shows it. It is read whole each time, so a reader who was away misses nothing. */
-import { extractText, type Json, type RunDetails } from "../../index.ts";
+import { extractText, type Json, type RunDetails, type SourcePart } from "../../index.ts";
 import { buildReport } from "../../ui/report/internal.ts";
 import type { ShownCall, Update } from "../../views/internal.ts";
 import type { Chat } from "../chat.ts";
@@ -15,6 +15,7 @@ export interface CallPart extends ShownCall {
 export type ReplyPart =
   | { readonly type: "text"; readonly text: string }
   | { readonly type: "answered"; readonly question: string; readonly answer?: string }
+  | SourcePart
   | CallPart;
 
 export interface ShownExchange {
@@ -85,6 +86,7 @@ function partsOf(reply: readonly Update[], ofRun: readonly Update[]): ReplyPart[
     if (update.type === "turn") turnStart = parts.length;
     if (update.type === "retract") parts.length = turnStart;
     if (update.type === "text") parts.push({ type: "text", text: update.text });
+    if (update.type === "source") parts.push({ type: "source", id: update.id, title: update.title, url: update.url });
     if (update.type === "call") parts.push(callPart(update.call, ofRun));
     if (update.type === "wait_end" && update.wait.kind === "question") {
       const answer = typeof update.decision === "string" ? update.decision : undefined;

@@ -6,6 +6,7 @@ import type { Service } from "../service.ts";
 import { addChatPages } from "./chat-pages.ts";
 import { addEvals } from "./evals.ts";
 import { addInbox } from "./inbox.ts";
+import { addMemory } from "./memory.ts";
 import { addRunPages } from "./run-pages.ts";
 
 export interface About {
@@ -40,5 +41,6 @@ export function addStudioRoutes(app: App, service: Service): void {
   addRunPages(app, service);
   addInbox(app, service);
   addChatPages(app, service);
+  addMemory(app, service);
   addEvals(app, service);
 }

@@ -62,6 +62,9 @@ function apply({ type, ...fields }: Chunk, message: UiMessage, byId: Map<unknown
     case "text-delta":
     case "reasoning-delta":
       return change({ text: `${String(part?.text)}${String(fields.delta)}` });
+    case "source-url":
+    case "source-document":
+      return put(undefined, { type, ...fields });
     case "reset-step":
       return void message.parts.splice(message.parts.findLastIndex((each) => each.type === "step-start") + 1);
     case "tool-input-available": {

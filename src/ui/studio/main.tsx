@@ -7,6 +7,7 @@ import { ChatView } from "./chat/chat-view.tsx";
 import { EvalsView } from "./evals/evals-view.tsx";
 import { CompareView } from "./fork/compare-view.tsx";
 import { InboxCount, InboxView } from "./inbox/inbox-view.tsx";
+import { MemoryView } from "./memory/memory-view.tsx";
 import { linkTo, usePlace } from "./place.ts";
 import { RunPage } from "./runs/run-page.tsx";
 import { RunsView } from "./runs/runs-view.tsx";
@@ -20,6 +21,7 @@ const VIEWS: readonly View[] = [
   { name: "compare", title: "Fork", component: CompareView, under: "runs" },
   { name: "inbox", title: "Waiting", component: InboxView, marker: InboxCount },
   { name: "chat", title: "Chat", component: ChatView },
+  { name: "memory", title: "Memory", component: MemoryView },
   { name: "evals", title: "Evals", component: EvalsView },
 ];
 

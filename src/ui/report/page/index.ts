@@ -11,3 +11,4 @@ export { RunView, type RunViewProps } from "./run-view.tsx";
 export { StepDetails } from "./step-details.tsx";
 export { Value } from "./value.tsx";
 export { WaitCard } from "./wait-card.tsx";
+export { Source } from "./source.tsx";

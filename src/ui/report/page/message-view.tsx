@@ -3,6 +3,7 @@ import type { ContentPart, Message } from "../../../index.ts";
 import { Badge } from "./badge.tsx";
 import { Marked } from "./marked.tsx";
 import { Prose } from "./prose.tsx";
+import { Source } from "./source.tsx";
 import { isInlineImage, Text } from "./value.tsx";
 
 const CUT_OFF: Readonly<Record<string, string>> = {
@@ -60,6 +61,7 @@ function Part({ part, isProse }: { readonly part: ContentPart; readonly isProse:
       </div>
     );
   }
+  if (part.type === "source") return <Source source={part} />;
   if (isInlineImage(part.url)) return <img class="value-image" src={part.url} alt={part.filename ?? "Attachment"} />;
   const name = part.filename ?? { image_url: "An image", audio_url: "A sound", file: "A file" }[part.type];
   if (part.url.startsWith("data:")) {

@@ -1,7 +1,7 @@
 /** A message and the reply to it. */
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { Badge, Markdown, Value, WaitCard } from "../../report/page/index.ts";
+import { Badge, Markdown, Source, Value, WaitCard } from "../../report/page/index.ts";
 import type { CallPart, ReplyPart, ShownExchange } from "../../../server/internal.ts";
 import { AnswerForm } from "../inbox/answer-form.tsx";
 
@@ -77,6 +77,8 @@ function Part({ part, onShowStep }: { part: ReplyPart; onShowStep: (key: string)
   switch (part.type) {
     case "text":
       return <Markdown text={part.text} />;
+    case "source":
+      return <Source source={part} />;
     case "call":
       return <CallView call={part} onShowStep={() => onShowStep(part.key)} />;
     case "answered":

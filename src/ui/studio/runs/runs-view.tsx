@@ -1,12 +1,13 @@
 /** The list of runs, with its filters. They are in the link, so a filtered list can be shared. */
 import type { VNode } from "preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import type { RunSummary } from "../../../index.ts";
 import { Badge, formatDuration } from "../../report/page/index.ts";
 import type { ActivityPage, RunsPage } from "../../../server/internal.ts";
 import { useApi } from "../api.ts";
 import { changeQuery, linkTo, type Query, searchOf } from "../place.ts";
 import { Empty, WhenLoaded } from "../states.tsx";
+import { TextFilter } from "../text-filter.tsx";
 import { Time } from "../time.tsx";
 import type { ViewProps } from "../views.ts";
 import { ActivityPlots } from "./activity-plots.tsx";
@@ -19,7 +20,6 @@ const PERIODS: Readonly<Record<string, number>> = {
   "last week": 168,
   "last 30 days": 720,
 };
-const TYPING_MS = 250;
 
 export function RunsView({ place: { query }, about }: ViewProps): VNode {
   const { status, program, tenant, owner, session, feedback, search, period = "", after } = query;
@@ -96,28 +96,6 @@ function Choice({ name, label, choices, query }: FilterProps & { choices: readon
           <option key={choice}>{choice}</option>
         ))}
       </select>
-    </label>
-  );
-}
-
-function TextFilter({ name, label, hint, query }: FilterProps & { hint?: string }): VNode {
-  const applied = query[name] ?? "";
-  const [typed, setTyped] = useState(applied);
-  useEffect(() => setTyped((before) => (before.trim() === applied ? before : applied)), [applied]);
-  useEffect(() => {
-    if (typed.trim() === applied) return undefined;
-    const timer = setTimeout(() => changeQuery({ [name]: typed.trim(), after: undefined }), TYPING_MS);
-    return () => clearTimeout(timer);
-  }, [typed]);
-  return (
-    <label>
-      {label}
-      <input
-        type="search"
-        placeholder={hint ?? "any"}
-        value={typed}
-        onInput={({ currentTarget }) => setTyped(currentTarget.value)}
-      />
     </label>
   );
 }
