@@ -15,7 +15,13 @@ export type Halt =
   /** The journal cannot be followed, which no code in the run can mend. */
   | { readonly status: "failed"; readonly error: Error };
 
-const RANK = { paused: 0, stopped: 1, failed: 2 };
+const RANK = { paused: 1, stopped: 2, failed: 3 };
+/** These limits refuse model calls only, so they end no wait. Once the waits have ended, the call is refused again. */
+const SPENDING_LIMITS: readonly StopReason[] = ["quota", "max_tokens", "max_cost", "max_model_calls"];
+
+function rankOf(halt: Halt): number {
+  return halt.status === "stopped" && SPENDING_LIMITS.includes(halt.reason) ? 0 : RANK[halt.status];
+}
 
 /** The state of one running body: a step's, a parallel branch's or a run's. */
 export class Frame {
@@ -26,12 +32,12 @@ export class Frame {
   #pending = 0;
   #onIdle: (() => void) | undefined;
 
-  /** Waits add up; a stop outranks a pause, and a failure both. */
+  /** Waits add up; of two other halts, the one of higher rank stands. */
   raise(halt: Halt): void {
     const held = this.halt;
     if (held?.status === "paused" && halt.status === "paused") {
       this.halt = { ...held, waits: held.waits.concat(halt.waits) };
-    } else if (!held || RANK[halt.status] > RANK[held.status]) this.halt = halt;
+    } else if (!held || rankOf(halt) > rankOf(held)) this.halt = halt;
   }
 
   enter(): void {

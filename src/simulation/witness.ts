@@ -187,7 +187,10 @@ export class Witness {
       return needsApproval ? broken("without the approval that it needs") : undefined;
     const shown = asked.wait.arguments;
     const given = decisions.filter(({ waitId }) => waitId === asked.key);
-    if (given.some(({ decision, isGranted }) => isGranted && !isYes(decision))) return broken("though it was denied");
+    // What was denied before an erasure was a call of another run, which had the same id.
+    const erasures = this.#ledger.wishesFor(row, "erase").filter(({ isGranted }) => isGranted);
+    const denials = given.filter(({ decision, isGranted }) => isGranted && !isYes(decision));
+    if (denials.some(({ to }) => !erasures.some((erasure) => to < erasure.to))) return broken("though it was denied");
     const approved = given.flatMap(({ decision }) =>
       isYes(decision) ? [editOf(decision) ?? asked.written ?? shown] : [],
     );

@@ -6,7 +6,7 @@ import { Masking } from "../../src/journal/masking.ts";
 import { Store } from "../../src/runs/store.ts";
 import { post } from "../../src/sessions/mailbox.ts";
 import { watchWrites } from "../../src/testing/watch-writes.ts";
-import { lines } from "../support/basics.ts";
+import { calls, lines, simple } from "../support/basics.ts";
 import { desk } from "../support/desk.ts";
 import { served } from "../support/in-process.ts";
 import { until } from "../support/served.ts";
@@ -133,4 +133,24 @@ test("a rewind is planned again if its message has begun meanwhile", async () =>
     (await Journal.begin(hold, { ...header, kind: "agent" }, { queued, alongWith })).close();
   });
   await expect(slow.rewindSession("s", { before: "m" })).rejects.toMatchObject({ code: "session_busy" });
+});
+
+test("a sub-agent that meets the budget does not end the wait of the one beside it", async () => {
+  const paid: string[] = [];
+  const payer = (name) => {
+    const pay = simple("pay", () => void paid.push(name), { needsApproval: true });
+    return new Agent({
+      name,
+      description: name,
+      provider: new MockProvider([calls("pay"), "Paid."]),
+      tools: [pay],
+    }).asTool();
+  };
+  const toolCalls = ["a", "b"].map((name) => ({ name, arguments: { prompt: "Pay" } }));
+  const agent = new Agent({ provider: new MockProvider([{ toolCalls }]), tools: [payer("a"), payer("b")] });
+  const options = { store: createMemoryStore(), runId: "r", budget: { maxModelCalls: 3 } };
+  const go = (decisions = {}): Promise<any> => agent.start("Go", { ...options, decisions }).outcome;
+  const [first, second] = (await go()).waits;
+  expect(await go({ [first.id]: true })).toMatchObject({ status: "paused", waits: [{ id: second.id }] });
+  expect([(await go({ [second.id]: true })).reason, paid]).toEqual(["max_model_calls", ["a", "b"]]);
 });
