@@ -15,12 +15,14 @@ export type Halt =
   /** The journal cannot be followed, which no code in the run can mend. */
   | { readonly status: "failed"; readonly error: Error };
 
-const RANK = { paused: 1, stopped: 2, failed: 3 };
+const RANK = { waitsForNothing: 0, overSpent: 1, paused: 2, stopped: 3, failed: 4 };
 /** These limits refuse model calls only, so they end no wait. Once the waits have ended, the call is refused again. */
 const SPENDING_LIMITS: readonly StopReason[] = ["quota", "max_tokens", "max_cost", "max_model_calls"];
 
 function rankOf(halt: Halt): number {
-  return halt.status === "stopped" && SPENDING_LIMITS.includes(halt.reason) ? 0 : RANK[halt.status];
+  // A team's lead pauses in this way for its members, whose own halts say why.
+  if (halt.status === "paused" && halt.waits.length === 0) return RANK.waitsForNothing;
+  return halt.status === "stopped" && SPENDING_LIMITS.includes(halt.reason) ? RANK.overSpent : RANK[halt.status];
 }
 
 /** The state of one running body: a step's, a parallel branch's or a run's. */
