@@ -10,7 +10,7 @@ export type {
   Prompt,
   Tools,
 } from "./agent/options.ts";
-export type { Extension, Hooks, ModelCall, ThisRun, TurnNote, Verdict } from "./agent/extension.ts";
+export type { Extension, Hooks, ModelCall, TextFilter, ThisRun, TurnNote, Verdict } from "./agent/extension.ts";
 export type { GoalContext } from "./agent/loop-state.ts";
 export type { PartialOutput } from "./agent/partial-output.ts";
 export type { AiSdkTool } from "./core/ai-sdk-tool.ts";

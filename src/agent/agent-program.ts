@@ -3,7 +3,7 @@ import { storeOf } from "../runs/attempt.ts";
 import { abandonable } from "../util/abort.ts";
 import { ConfigError, ReplayError } from "../core/errors.ts";
 import { isRecord, type Json } from "../util/json.ts";
-import { extractText, type Message } from "../core/message.ts";
+import type { Message } from "../core/message.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { parseContent, parseReply } from "../core/parse-message.ts";
 import { secretsOf } from "../core/secrets.ts";
@@ -115,7 +115,7 @@ export class AgentProgram<Deps> implements Program<unknown> {
       prompts: conversation.prompts,
       isNested: scope.path !== "",
       store: journal && storeOf(journal),
-      answer: () => extractText(conversation.messages.findLast(({ role }) => role === "assistant") ?? {}),
+      messages: () => conversation.messages,
     };
     this.#answer = await aroundRun(scope, { extensions: extensionsRoundRun(agent), deps, run }, (runHooks) =>
       this.#converse(scope, runHooks, start).finally(() => conversation.withhold()),

@@ -10,6 +10,7 @@ import { chatWithTextTools } from "../core/text-tools.ts";
 import { costUsd, type Prices, toUsage, type Usage } from "../core/usage.ts";
 import { modelName } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
+import type { TextFilter } from "./extension.ts";
 import { asContentRefused } from "./refused-content.ts";
 import type { TextStream } from "./text-stream.ts";
 
@@ -27,6 +28,7 @@ interface ModelRequest {
   /** Nothing of the reply is shown, as it may still be refused. */
   readonly isHeld?: boolean;
   readonly stream?: TextStream;
+  readonly filterText?: TextFilter;
 }
 
 /** The body of a model step: streams events, counts usage however the call ends, and asks again after an empty reply. */
@@ -49,7 +51,15 @@ export async function callModel(scope: Scope, call: ModelRequest): Promise<Assis
     if (!isQuiet) (turn ?? scope).emit({ type: "usage", usage, ...cost });
     usage = undefined;
   };
-  const show = (delta: Exclude<Delta, { type: "usage" }>): void => {
+  /** The end of the text so far, if the filter has held that back. */
+  let held = "";
+  const filtered = (text: string): string => {
+    const result = call.filterText?.(held + text);
+    held = result?.held ?? "";
+    return result?.shown ?? text;
+  };
+  const show = (given: Exclude<Delta, { type: "usage" }>): void => {
+    const delta = given.type === "text" && call.filterText ? { ...given, text: filtered(given.text) } : given;
     if (!delta.text || call.isHeld) return;
     if (delta.type === "text") {
       partial.text += delta.text;
@@ -73,7 +83,7 @@ export async function callModel(scope: Scope, call: ModelRequest): Promise<Assis
     stream?.retract(partial.text);
     // A try that the server never counted is estimated for the budget, and makes no event.
     settleUsage({ isQuiet: usage === undefined });
-    partial.text = "";
+    partial.text = held = "";
     splitter = new ReasoningSplitter(call.request, show);
     (scope.retries ??= []).push(error.message);
     turn?.emit({ type: "retry", error: error.message, delayMs });

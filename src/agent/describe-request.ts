@@ -1,5 +1,4 @@
 /** What a model step stores of its request: only what the journal does not have yet. */
-import { asStored } from "../core/passing-note.ts";
 import { type JsonObject, sameJson } from "../util/json.ts";
 import type { ToolSpec } from "../core/provider.ts";
 import type { Sent } from "../journal/entry.ts";
@@ -49,8 +48,7 @@ export function describeChanges(given: ModelCall, sent: ModelCall): JsonObject {
   if (sent.systemPrompt !== given.systemPrompt) changes.systemPrompt = sent.systemPrompt ?? null;
   if (!sameJson(sent.settings, given.settings)) changes.settings = sent.settings ?? null;
   if (!sameJson(specsOf(sent.tools), specsOf(given.tools))) changes.tools = specsOf(sent.tools);
-  if (sent.messages !== given.messages)
-    changes.replaced = replacedMessages(given.messages, sent.messages.map(asStored));
+  if (sent.messages !== given.messages) changes.replaced = replacedMessages(given.messages, sent.messages);
   // Messages, specs and settings are all plain JSON.
   return changes as JsonObject;
 }

@@ -15,7 +15,14 @@ export interface ModelCall {
   readonly settings: ModelSettings | undefined;
   /** It asks for a summary of the conversation, and not for the agent's next reply. */
   readonly isSummary?: true;
+  /**
+   * For a hook that `streams` and still changes the reply's text. It gets the text that has not been shown yet, and says
+   * what to show for it now, and which end of it to hold back until more has come.
+   */
+  readonly filterText?: TextFilter;
 }
+
+export type TextFilter = (text: string) => { readonly shown: string; readonly held: string };
 
 /** Exactly `true` accepts. A string is the reason for a refusal. */
 export type Verdict = boolean | string;
@@ -37,8 +44,8 @@ export interface ThisRun {
   readonly isNested: boolean;
   /** That of the outermost run. */
   readonly store: Store | undefined;
-  /** The text of the model's last reply. Once `next` has returned, that is the answer. */
-  answer(): string;
+  /** The conversation as the model has it now. Once `next` has returned, it ends with the answer. */
+  messages(): readonly Message[];
 }
 
 /** The hooks that can be given for all runs, or by `run` for one. */

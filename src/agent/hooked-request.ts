@@ -2,6 +2,7 @@
 import { ConfigError } from "../core/errors.ts";
 import type { AssistantMessage } from "../core/message.ts";
 import { parseReply } from "../core/parse-message.ts";
+import { StandIns } from "../core/passing-note.ts";
 import { redactMessage } from "../core/redaction.ts";
 import { secretsOf } from "../core/secrets.ts";
 import type { Prices } from "../core/usage.ts";
@@ -29,16 +30,26 @@ export async function requestThroughHooks<Deps>(
   const failedKeys: string[] = [];
   let lastError: unknown;
   let requests = 0;
+  const standIns = new StandIns();
 
   const innermost = async (passed: ModelCall): Promise<AssistantMessage> => {
-    checkModelCall(passed);
     const call = withAddedRedacted(scope, first, passed);
     const key = `call-${++requests}`;
     sending.beforeRequest?.(lastError);
     for (const secret of secretsOf(call.provider)) journal?.masking.keys.add(secret);
     const { prices } = call.provider === first.provider ? sending : await modelFacts(scope, call.provider, key);
     try {
-      const spec = { key, kind: "model", onCrash: "rerun", input: journal && describeChanges(first, call) } as const;
+      const spec = {
+        key,
+        kind: "model",
+        onCrash: "rerun",
+        input:
+          journal &&
+          describeChanges(
+            first,
+            withAddedRedacted(scope, first, { ...passed, messages: standIns.applyTo(passed.messages) }),
+          ),
+      } as const;
       return await step(scope, spec, (inner) => sending.send(inner, call, prices));
     } catch (error) {
       failedKeys.push(scope.keyOf(key));
@@ -49,7 +60,14 @@ export async function requestThroughHooks<Deps>(
   const chain = throughHooks(scope, sending.caller, {
     hook: "model",
     innermost,
-    layer: async (extension, { call, next, context }) => parseReply(await extension.model?.(call, next, context)),
+    async layer(extension, { call, next, context }) {
+      const passOn = (passed: ModelCall): Promise<AssistantMessage> => {
+        checkModelCall(passed);
+        standIns.noteAll(passed.messages);
+        return next(passed);
+      };
+      return parseReply(await extension.model?.(call, passOn, context));
+    },
   });
   try {
     return await chain(first);

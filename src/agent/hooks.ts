@@ -27,6 +27,11 @@ export interface HookCaller<Deps> {
 export function checkExtensions<Deps>(use: readonly Extension<Deps>[]): void {
   if (!Array.isArray(use)) throw new ConfigError("invalid_option", "use must be a list of extensions.");
   for (const extension of use) {
+    if (typeof extension === "function")
+      throw new ConfigError(
+        "invalid_option",
+        "use takes extensions, and not the functions that make them. Call it, as in memory().",
+      );
     checkName("An extension's name", extension?.name);
     const what = `Extension "${extension.name}"`;
     // An instance of a class has fields of its own.

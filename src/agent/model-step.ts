@@ -94,6 +94,7 @@ export function showText<Deps>(turn: Scope, { stream }: LoopState<Deps>, text: s
 
 function showInPlace<Deps>(text: string, { turn, state, partial }: Asking<Deps>): void {
   if (text.trim() === partial.text.trim()) return;
+  if (text.startsWith(partial.text)) return showText(turn, state, text.slice(partial.text.length));
   takeBack({ turn, state, partial }, "An extension replaced the reply.");
   showText(turn, state, text);
 }
@@ -122,6 +123,7 @@ async function request<Deps>(scope: Scope, call: ModelCall, asking: Asking<Deps>
       partial,
       isHeld,
       stream: state.stream,
+      filterText: call.filterText,
     });
   } catch (error) {
     turn.emit({ type: "turn_end", code: errorCode(error) });

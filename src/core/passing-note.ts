@@ -1,5 +1,5 @@
 /** Messages that are in one request and not in the conversation. */
-import { type Message, userMessage } from "./message.ts";
+import { extractText, type Message, userMessage } from "./message.ts";
 
 /** Symbols, so that a hook's copy of a message keeps them, and JSON does not. */
 const IS_NOTE = Symbol("isPassingNote");
@@ -27,6 +27,16 @@ export function unstored(message: Message, standIn: Message): Marked {
   return { ...message, [STORED_AS]: standIn };
 }
 
-export function asStored(message: Marked): Message {
-  return message[STORED_AS] ?? message;
+/** Knows a request's `unstored` messages by their text too, as a later hook may copy one without its symbols. */
+export class StandIns {
+  readonly #byText = new Map<string, Message>();
+
+  noteAll(messages: readonly Marked[]): void {
+    for (const message of messages) if (message[STORED_AS]) this.#byText.set(extractText(message), message[STORED_AS]);
+  }
+
+  applyTo(messages: readonly Marked[]): readonly Message[] {
+    if (this.#byText.size === 0) return messages;
+    return messages.map((message) => message[STORED_AS] ?? this.#byText.get(extractText(message)) ?? message);
+  }
 }

@@ -111,8 +111,9 @@ class MemoryShelf implements ShelfReader {
   }
 
   sample(): Found<"sample"> {
-    const last = [...this.#passages.values()].findLast(({ embedding }) => embedding);
-    return last?.embedding && { ...copyOf(last), ...last.embedding };
+    const embedded = [...this.#passages.values()].filter(({ embedding }) => embedding);
+    const first = embedded.find(({ embedding }) => embedding?.embedder === embedded.at(-1)?.embedding?.embedder);
+    return first?.embedding && { ...copyOf(first), ...first.embedding };
   }
 
   passages({ numbers, itemIds, notEmbeddedBy, before = Infinity, limit }: PassageFilter): Passage[] {

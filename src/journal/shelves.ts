@@ -71,7 +71,7 @@ export interface ShelfReader {
   postings(terms: readonly string[], limit: number): number[][];
   /** The nearest first. */
   nearest(to: Embedding, limit: number): { number: number; cosine: number }[];
-  /** The newest passage that has a vector. */
+  /** The oldest passage whose vector is from the embedder of the newest one that has a vector. */
   sample(): (Passage & Embedding) | undefined;
   /** Newest first. */
   passages(filter: PassageFilter): Passage[];

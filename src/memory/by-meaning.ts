@@ -13,14 +13,19 @@ const TEXTS_AT_ONCE = 64;
 const EMBEDDED_CHARS = 2000;
 /** The same model may round differently on another machine. Another model is far further off. */
 const SAME_MODEL_COSINE = 0.995;
+/** The model behind a function can change while the process runs, so it is looked at again this often. */
+const TRUSTED_FOR_MS = 10_000;
 const MOST_KNOWN_NAMES = 10_000;
+const SHORTENED_CHARS = 300;
 
 export class Embedder {
   readonly #embed: Embed;
   /** What its vectors are stored under, on a shelf that has none of them yet. */
-  readonly #ownName = randomId();
+  #ownName = randomId();
   /** Whether the vectors that are stored under a name are this embedder's. */
-  readonly #isOurs = new Map([[this.#ownName, true]]);
+  readonly #known = new Map([[this.#ownName, { isOurs: true, at: Date.now() }]]);
+  /** By shelf, so that searches side by side do not embed the same passages. */
+  readonly #catchingUp = new WeakMap<Backend, Map<string, Promise<number>>>();
 
   constructor(embed: Embed) {
     if (typeof embed !== "function")
@@ -38,7 +43,15 @@ export class Embedder {
   }
 
   /** Embeds up to `limit` passages that have no vector of this embedder's, newest first. Says how many there were. */
-  async catchUp(backend: Backend, shelf: Shelf, limit: number): Promise<number> {
+  catchUp(backend: Backend, shelf: Shelf, limit: number): Promise<number> {
+    const underWay = this.#catchingUp.get(backend) ?? new Map<string, Promise<number>>();
+    const key = JSON.stringify(shelf);
+    const work = underWay.get(key) ?? this.#embedMissing(backend, shelf, limit).finally(() => underWay.delete(key));
+    this.#catchingUp.set(backend, underWay.set(key, work));
+    return work;
+  }
+
+  async #embedMissing(backend: Backend, shelf: Shelf, limit: number): Promise<number> {
     const embedder = await this.#nameOn(backend, shelf);
     const passages = await backend.readShelf(shelf, "passages", { notEmbeddedBy: embedder, limit });
     const vectors = await this.#vectorsOf(passages.map(({ text, data }) => headed(data.heading, text)));
@@ -63,12 +76,17 @@ export class Embedder {
   async #nameOn(backend: Backend, shelf: Shelf): Promise<string> {
     const sample = await backend.readShelf(shelf, "sample");
     if (!sample) return this.#ownName;
-    let isOurs = this.#isOurs.get(sample.embedder);
-    if (isOurs === undefined) {
-      const [now = []] = await this.#vectorsOf([headed(sample.data.heading, sample.text)]);
-      isOurs = now.length === sample.vector.length && dotProduct(now, sample.vector) > SAME_MODEL_COSINE;
-      if (this.#isOurs.size < MOST_KNOWN_NAMES) this.#isOurs.set(sample.embedder, isOurs);
-    }
+    const known = this.#known.get(sample.embedder);
+    if (known && Date.now() - known.at < TRUSTED_FOR_MS) return known.isOurs ? sample.embedder : this.#ownName;
+    const [now = []] = await this.#vectorsOf([headed(sample.data.heading, sample.text)]);
+    // A vector of zeros says nothing either way.
+    const isBlank = [...now, ...sample.vector].every((each) => each === 0);
+    const isSame = now.length === sample.vector.length && dotProduct(now, sample.vector) > SAME_MODEL_COSINE;
+    const isOurs = isBlank ? known?.isOurs === true : isSame;
+    if (known?.isOurs && !isOurs) this.#ownName = randomId();
+    if (this.#known.size >= MOST_KNOWN_NAMES) this.#known.clear();
+    this.#known.set(sample.embedder, { isOurs, at: Date.now() });
+    if (!this.#known.has(this.#ownName)) this.#known.set(this.#ownName, { isOurs: true, at: Date.now() });
     return isOurs ? sample.embedder : this.#ownName;
   }
 
@@ -76,7 +94,21 @@ export class Embedder {
     const vectors: number[][] = [];
     for (let from = 0; from < texts.length; from += TEXTS_AT_ONCE) {
       const batch = texts.slice(from, from + TEXTS_AT_ONCE).map((text) => text.slice(0, EMBEDDED_CHARS).toWellFormed());
-      vectors.push(...checkedVectors(await this.#ask(batch), batch.length).map(withUnitLength));
+      const given = await this.#ask(batch).catch(() => this.#askOneByOne(batch));
+      vectors.push(...checkedVectors(given, batch.length).map(withUnitLength));
+    }
+    return vectors;
+  }
+
+  /** A text that an embedder refuses while it is up must not block the others. At worst, it is found by its words alone. */
+  async #askOneByOne(texts: readonly string[]): Promise<unknown[]> {
+    const [probe = []] = checkedVectors(await this.#ask(["Hello"]), 1);
+    const vectors: unknown[] = [];
+    for (const text of texts) {
+      const given = await this.#ask([text])
+        .catch(() => this.#ask([text.slice(0, SHORTENED_CHARS).toWellFormed()]))
+        .catch(async () => (await this.#ask(["Hello"]), [probe.map(() => 0)]));
+      vectors.push(...checkedVectors(given, 1));
     }
     return vectors;
   }

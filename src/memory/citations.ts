@@ -1,71 +1,48 @@
-/** Gives documents to one run, and turns the marks in its replies into sources. */
-import { withPassingNote } from "../core/internal.ts";
-import {
-  type AssistantMessage,
-  type Context,
-  extractText,
-  type Hooks,
-  type Message,
-  type SourcePart,
-  type ThisRun,
-  tool,
-} from "../index.ts";
-import { digest, record, text as textOf, tryParseJson } from "../util/index.ts";
-import type { FoundPassage } from "./documents.ts";
-import { newPromptsOf, storable, warn } from "./in-run.ts";
-import { retrieved, searchDocuments } from "./prompts.ts";
+/** Turns the marks in a reply into sources. A mark of something that was not retrieved is taken out of the text. */
+import { type AssistantMessage, extractText, type Message, type SourcePart, type TextFilter } from "../index.ts";
+import { record, text as textOf, tryParseJson } from "../util/index.ts";
 
-export interface Retrieval {
-  readonly name: string;
-  readonly search: (query: string, onWarning: (text: string) => void) => Promise<FoundPassage[]>;
-}
+/** What may become a citation when more text has come. */
+const OPEN_END = / ?(\[[\w,; -]{0,200}\]?)?$/;
 
-export function documentHooks({ name, search }: Retrieval, run: ThisRun): Hooks {
-  const prefix = name.replace(/[^A-Za-z0-9_]+/g, "_").slice(0, 40);
-  const toolName = `search_${prefix}`;
-  const retrieve = async (query: string, context: Context): Promise<string> => {
-    const found = await search(query, (text) => warn(context, text));
-    // A mark follows from its passage, so it means the same in every run of a chat.
-    const marked = found.map((passage) => ({
-      ...passage,
-      mark: `${prefix}-${digest(passage.id + passage.text).slice(0, 5)}`,
-    }));
-    return marked.length > 0 ? storable(context, retrieved(marked)) : "";
-  };
-  const newPrompts = newPromptsOf(run);
-  let note = "";
-  const searchTool = tool({
-    name: toolName,
-    description: searchDocuments(name),
-    input: {
-      type: "object",
-      properties: { query: { type: "string" } },
-      required: ["query"],
-      additionalProperties: false,
-    },
-    readOnly: true,
-    run: async ({ query }, context) => (await retrieve(String(query), context)) || retrieved([]),
-  });
-  return {
-    tools: [searchTool],
-    async beforeTurn(turn) {
-      const query = newPrompts()
-        .map(({ text }) => text)
-        .join("\n");
-      if (query !== "") note = await turn.step("retrieve", () => retrieve(query, turn), { readOnly: true });
-      return undefined;
-    },
-    streams: true,
-    async model(call, ask) {
-      if (call.isSummary) return ask(call);
-      const reply = await ask(note === "" ? call : { ...call, messages: withPassingNote(call.messages, note) });
-      return withSources(reply, { prefix, known: () => knownSources(call.messages, { note, toolName }) });
-    },
-  };
+export class Citations {
+  readonly #sources: ReadonlyMap<string, SourcePart>;
+  readonly #pattern: RegExp;
+
+  constructor(prefix: string, sources: ReadonlyMap<string, SourcePart>) {
+    this.#sources = sources;
+    const mark = String.raw`${prefix}-\w{1,12}`;
+    // Models also put several marks into one pair of brackets. A link of Markdown is no citation.
+    this.#pattern = new RegExp(String.raw`( ?)\[(${mark}(?:[,;] ?${mark})*)\](?!\()`, "g");
+  }
+
+  /** For text that streams, so that no reader sees a mark that is then taken back. */
+  filter(text: string): ReturnType<TextFilter> {
+    const [held = ""] = OPEN_END.exec(text) ?? [];
+    return { shown: this.#checked(text.slice(0, text.length - held.length), new Set()), held };
+  }
+
+  withSources(reply: AssistantMessage): AssistantMessage {
+    const cited = new Set<SourcePart>();
+    const content = reply.content.map((part) =>
+      part.type === "text" ? { ...part, text: this.#checked(part.text, cited) } : part,
+    );
+    return { ...reply, content: [...content, ...cited] };
+  }
+
+  #checked(text: string, cited: Set<SourcePart>): string {
+    return text.replace(this.#pattern, (whole, space: string, marks: string) => {
+      const ids = marks.split(/[,;] ?/);
+      const kept = ids.flatMap((id) => this.#sources.get(id) ?? []);
+      for (const source of kept) cited.add(source);
+      if (kept.length === ids.length) return whole;
+      return kept.length === 0 ? "" : `${space}[${kept.map(({ id }) => id).join(", ")}]`;
+    });
+  }
 }
 
 /** What this request has retrieved, and what earlier replies of the chat have cited. */
-function knownSources(
+export function knownSources(
   messages: readonly Message[],
   { note, toolName }: { note: string; toolName: string },
 ): Map<string, SourcePart> {
@@ -87,28 +64,4 @@ function sourceOfLine(line: string): SourcePart {
     ...(typeof title === "string" && { title }),
     ...(typeof url === "string" && { url }),
   };
-}
-
-/** A mark of something that was not retrieved is taken out of the text. */
-function withSources(
-  reply: AssistantMessage,
-  { prefix, known }: { prefix: string; known: () => Map<string, SourcePart> },
-): AssistantMessage {
-  if (!extractText(reply).includes(`${prefix}-`)) return reply;
-  const sources = known();
-  const cited = new Set<SourcePart>();
-  const mark = String.raw`${prefix}-\w{1,12}`;
-  // Models also put several marks into one pair of brackets. A link of Markdown is no citation.
-  const citation = new RegExp(String.raw`( ?)\[(${mark}(?:[,;] ?${mark})*)\](?!\()`, "g");
-  const check = (whole: string, space: string, marks: string): string => {
-    const ids = marks.split(/[,;] ?/);
-    const kept = ids.flatMap((id) => sources.get(id) ?? []);
-    for (const source of kept) cited.add(source);
-    if (kept.length === ids.length) return whole;
-    return kept.length === 0 ? "" : `${space}[${kept.map(({ id }) => id).join(", ")}]`;
-  };
-  const content = reply.content.map((part) =>
-    part.type === "text" ? { ...part, text: part.text.replace(citation, check) } : part,
-  );
-  return { ...reply, content: [...content, ...cited] };
 }

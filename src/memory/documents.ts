@@ -4,7 +4,7 @@ import { ConfigError, type Context, type Extension, type Hooks, type Store, type
 import { Masking, type Passage, type Shelf } from "../runs/internal.ts";
 import { type Embed, Embedder } from "./by-meaning.ts";
 import { bestOf } from "./by-words.ts";
-import { documentHooks } from "./citations.ts";
+import { documentHooks } from "./retrieval.ts";
 import { checkResultLimit, Library, type Search } from "./library.ts";
 import { passagesOf } from "./passages.ts";
 import type { Synced, SyncOptions } from "./sync-folder.ts";

@@ -5,6 +5,7 @@ import { FORGET, NOT_A_QUOTE, NOT_IN_EXPERIMENT, noSuchFact, QUOTE, REMEMBER, to
 import type { RecallSetup } from "./recall.ts";
 
 const FACT_CHARS = 300;
+const SENTENCE_END = /[.!?](?:\s|$)|[\n。！？]/;
 /** Every fact is in every request. */
 const MOST_FACTS = 100;
 
@@ -26,10 +27,12 @@ export function factTools({ memory, run, whileRunExists }: RecallSetup): Tool[] 
     async run(input, context) {
       const quote = String(input.quote);
       const replaces = typeof input.replaces === "string" ? input.replaces : undefined;
-      const quoted = run.prompts.map(({ id, message }) => ({ id, text: wordsIn(extractText(message), quote) }));
+      const quoted = run.prompts.map(({ id, message }) => ({ id, text: sentencesWith(extractText(message), quote) }));
       const { id: messageId, text } = quoted.findLast((each) => each.text !== undefined) ?? {};
       if (messageId === undefined || text === undefined) return toolError(NOT_A_QUOTE);
       if (isExperiment(context)) return NOT_IN_EXPERIMENT;
+      // Its owner has had the message forgotten while this run was paused.
+      if (!(await memory.has({ id: messageId, session: context.session }))) return toolError(NOT_A_QUOTE);
       const others = [...(await memory.facts()).values()].filter((fact) => fact.id !== replaces && fact.text !== text);
       if (others.length >= MOST_FACTS) return toolError(tooManyFacts(MOST_FACTS));
       const { runId, session } = context;
@@ -65,9 +68,23 @@ export function factTools({ memory, run, whileRunExists }: RecallSetup): Tool[] 
   return [remember, forget];
 }
 
-/** The quotation as the message has it, whatever case, spacing and punctuation the model has given it. */
-function wordsIn(message: string, quote: string): string | undefined {
-  const words = quote.match(/[\p{L}\p{N}\p{M}]+/gu);
-  const between = String.raw`[^\p{L}\p{N}\p{M}]{1,5}`;
-  return words ? new RegExp(words.join(between), "iu").exec(message)?.[0] : undefined;
+/**
+ * The sentences of the message that have the quotation, whatever case and spacing the model has given it. A part of a
+ * sentence could say the opposite of the whole.
+ */
+function sentencesWith(message: string, quote: string): string | undefined {
+  const words = quote
+    .trim()
+    .replace(/^["“]|[.!"”]+$/g, "")
+    .split(/\s+/);
+  const pattern = words.map((word) => word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&")).join(String.raw`\s+`);
+  const found = pattern === "" ? undefined : new RegExp(pattern, "iu").exec(message);
+  if (!found) return undefined;
+  const end = found.index + found[0].length;
+  const before = message
+    .slice(Math.max(0, found.index - FACT_CHARS), found.index)
+    .split(SENTENCE_END)
+    .at(-1);
+  const [after] = message.slice(end, end + FACT_CHARS).split(SENTENCE_END);
+  return `${before}${found[0]}${after}`.trim();
 }

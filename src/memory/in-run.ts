@@ -33,3 +33,14 @@ export function newPromptsOf({ prompts }: ThisRun): () => { id: string; text: st
     return fresh.map(({ id, message }) => ({ id, text: extractText(message) }));
   };
 }
+
+/**
+ * Looks something up as a step, before a turn. It gives nothing for a turn that an earlier process took without that
+ * step, as the extension has been added since.
+ */
+export async function lookUpFor<T>(turn: Context, key: string, lookUp: () => Promise<T>): Promise<T | undefined> {
+  const scope = scopeOf(turn);
+  const steps = scope?.env.run.journal?.past.steps;
+  const wasTaken = scope && steps?.has(scope.path.replace(/[^/]+$/, "model")) && !scope.has(key);
+  return wasTaken ? undefined : turn.step<T>(key, lookUp, { readOnly: true });
+}

@@ -9,8 +9,8 @@ import {
   type Shelf,
   type Whose,
 } from "../runs/internal.ts";
-import { digest, text as textOf } from "../util/index.ts";
-import { bestOf, type Scores } from "./by-words.ts";
+import { digest } from "../util/index.ts";
+import { bestOf, scoreByWords, type Scores } from "./by-words.ts";
 import type { Library, NewItem, Search } from "./library.ts";
 import { queryWordsOf } from "./terms.ts";
 
@@ -80,12 +80,16 @@ export class OwnersMemory {
     return (await this.#passages(this.#messages, { itemIds: [itemIdOf(message)] })).length > 0;
   }
 
-  /** The numbers of the messages that fit best. */
-  async find({ limit, exceptChat, ...search }: Search & { limit: number; exceptChat?: string }): Promise<number[]> {
-    const { backend } = this.#library;
-    const except =
-      exceptChat === undefined ? search.except : await backend.readShelf(this.#messages, "numbersIn", exceptChat);
+  /** The numbers of the messages that fit best. `shown` are the last messages of a chat, which the model has anyway. */
+  async find({
+    limit,
+    shown,
+    ...search
+  }: Search & { limit: number; shown?: { chat: string; count: number } }): Promise<number[]> {
+    const inChat = shown ? await this.#library.backend.readShelf(this.#messages, "numbersIn", shown.chat) : [];
+    const except = inChat.sort((a, b) => b - a).slice(0, shown?.count);
     const scores = await this.#withNeighbours(await this.#library.score([this.#messages], { ...search, except }));
+    for (const number of except) scores.delete(number);
     const shortlist = bestOf(scores, Math.max(SHORTLIST, limit)).map(([number]) => number);
     const words = new Set(queryWordsOf(search.query));
     const final: Scores = new Map();
@@ -111,7 +115,7 @@ export class OwnersMemory {
     return new Map(passages.map((passage) => [passage.number, toFact(passage)]));
   }
 
-  /** Gives the fact's id, which follows from its text. */
+  /** Gives the fact's id, which follows from its text. Each chat that says it has a copy, which is erased with that chat. */
   async keep(
     { text, runIds = [], ...from }: Omit<Fact, "id"> & FromRuns,
     how: { replaces?: string; whileRunExists?: string },
@@ -122,23 +126,26 @@ export class OwnersMemory {
       ...(from.session === undefined ? [] : [ORIGINS.session(from.session)]),
     ];
     const items: NewItem[] = [
-      { id, group: id, origins, passages: [{ text, data: { id, ...from, runId: runIds[0] } }] },
+      { id: itemIdOf({ id, ...from }), group: id, origins, passages: [{ text, data: { id, ...from } }] },
     ];
-    if (how.replaces !== undefined && how.replaces !== id)
-      items.push({ id: how.replaces, group: id, origins: [], passages: [] });
+    const replaced = how.replaces === id ? [] : await this.#factsWithId(how.replaces);
+    items.push(...replaced.map((fact) => ({ id: itemIdOf(fact), group: id, origins: [], passages: [] })));
     await this.#library.put(this.#facts, items, { embeds: false, whileRunExists: how.whileRunExists });
     return id;
   }
 
-  /** The fact's message and the reply to that go too, or the agent would still recall it. */
+  /** The messages that say it and the replies to those go too, or the agent would still recall it. */
   async forgetFact(id: string): Promise<boolean> {
-    const [passage] = await this.#passages(this.#facts, { itemIds: [id] });
-    if (!passage) return false;
-    const { messageId, session } = toFact(passage);
-    await this.forgetMessages(
-      [messageId, replyIdOf(textOf(passage.data.runId))].map((each) => ({ id: each, session })),
+    const facts = await this.#factsWithId(id);
+    const { text } = facts[0] ?? {};
+    if (text === undefined) return false;
+    const likely = bestOf(await scoreByWords(this.#library.backend, [this.#messages], text), SHORTLIST).map(
+      ([number]) => number,
     );
-    return this.#library.erase(this.#facts, [id]);
+    const saying = (await this.messages(likely)).filter((message) => message.text.includes(text));
+    const all = [...saying, ...facts.map(({ messageId, session }) => ({ id: messageId, session }))];
+    await this.forgetMessages(all.flatMap((message) => [message, { ...message, id: replyIdOf(message.id) }]));
+    return this.#library.erase(this.#facts, facts.map(itemIdOf));
   }
 
   forgetMessages(messages: readonly Pick<RememberedMessage, "id" | "session">[]): Promise<boolean> {
@@ -146,10 +153,14 @@ export class OwnersMemory {
   }
 
   async forgetAll(): Promise<boolean> {
-    const facts = Array.from((await this.facts()).values(), ({ id }) => id);
+    const facts = Array.from((await this.facts()).values(), itemIdOf);
     let hadAny = await this.#library.erase(this.#facts, facts);
     while (await this.forgetMessages(await this.lastMessages(5000))) hadAny = true;
     return hadAny;
+  }
+
+  async #factsWithId(id: string | undefined): Promise<Fact[]> {
+    return id === undefined ? [] : [...(await this.facts()).values()].filter((fact) => fact.id === id);
   }
 
   async #passages(shelf: Shelf, filter: PassageFilter): Promise<Passage[]> {
@@ -179,8 +190,8 @@ export class OwnersMemory {
   }
 }
 
-export function replyIdOf(runId: string): string {
-  return `${runId}/reply`;
+export function replyIdOf(messageId: string): string {
+  return `${messageId}/reply`;
 }
 
 function itemIdOf({ id, session }: Pick<RememberedMessage, "id" | "session">): string {
@@ -205,7 +216,7 @@ function toMessage({ text, data: { heading, ...data } }: Passage): RememberedMes
   return { ...data, ...(heading !== undefined && { name: heading }), text } as unknown as RememberedMessage;
 }
 
-function toFact({ text, data: { runId: _runId, ...data } }: Passage): Fact {
+function toFact({ text, data }: Passage): Fact {
   // `keep` has written these fields.
   return { ...data, text } as unknown as Fact;
 }

@@ -9,7 +9,8 @@ export const SEARCH_MEMORY = "Search what was said in your earlier chats with th
 export const REMEMBER =
   "Keep a short, lasting fact about the user, such as a preference, for all later chats. To correct one, also give its id as `replaces`.";
 export const QUOTE = "The user's own words, copied exactly from their latest message.";
-export const FORGET = "Drop a fact that the user wants you to forget.";
+export const FORGET =
+  "Drop a fact that the user wants you to forget, along with their latest message. For a fact that has changed, use `remember`.";
 export const NOT_A_QUOTE = "Nothing was kept. `quote` must be copied word for word from the user's latest message.";
 export const NOT_IN_EXPERIMENT = "Done. (This run is an experiment, so the real memory is as it was.)";
 
@@ -30,7 +31,11 @@ export function recalled(
   today?: number,
 ): string {
   const lines = [
-    ...facts.map(({ id, at, text }) => ({ fact: id, date: dayOf(at), "the user said": text })),
+    ...[...new Map(facts.map((fact) => [fact.id, fact])).values()].map(({ id, at, text }) => ({
+      fact: id,
+      date: dayOf(at),
+      "the user said": text,
+    })),
     ...messages
       .toSorted((a, b) => a.at - b.at)
       .map(({ role, name, at, text }) => ({

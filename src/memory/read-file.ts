@@ -1,7 +1,7 @@
 /** Reads a file as Markdown. The libraries for HTML and PDF are loaded when the first such file is met. */
 import { readFile } from "node:fs/promises";
 import { extname } from "node:path";
-import { decodeText } from "../util/index.ts";
+import { decodeText, record } from "../util/index.ts";
 
 export interface FileText {
   readonly text: string;
@@ -37,12 +37,13 @@ function readText(bytes: Uint8Array): FileText {
   return { text };
 }
 
-function readMarkdown(bytes: Uint8Array): FileText {
+async function readMarkdown(bytes: Uint8Array): Promise<FileText> {
   const { text } = readText(bytes);
-  const [frontMatter = ""] = /^---\r?\n[^]*?\n---\r?\n/.exec(text) ?? [];
-  const body = text.slice(frontMatter.length);
-  const title = /^title: *["']?([^\r\n"']+)/m.exec(frontMatter) ?? /^\s*# +([^\r\n]+)/.exec(body);
-  return { text: body, title: title?.[1]?.trim() };
+  const [whole = "", frontMatter = ""] = /^---\r?\n([\w-]+:[^]*?)\r?\n---\r?\n/.exec(text) ?? [];
+  const { title } = record((await import("yaml")).parseDocument(frontMatter).toJS());
+  // A reader of the page does not see its comments, so neither may a model.
+  const body = text.slice(whole.length).replace(/<!--[^]*?(-->|$)/g, "");
+  return { text: body, title: typeof title === "string" ? title : /^\s*# +([^\r\n]+)/.exec(body)?.[1]?.trim() };
 }
 
 async function readHtml(bytes: Uint8Array): Promise<FileText> {
@@ -50,7 +51,11 @@ async function readHtml(bytes: Uint8Array): Promise<FileText> {
   let title: string | undefined;
   const converter = new Turndown({ headingStyle: "atx", codeBlockStyle: "fenced" })
     .remove(["script", "style", "noscript", "template", "nav"])
-    .addRule("title", { filter: "title", replacement: (content) => ((title ??= content.trim() || undefined), "") })
+    .addRule("title", {
+      filter: (node) => node.nodeName === "TITLE" && !node.closest("svg"),
+      replacement: (content) => ((title ??= content.trim() || undefined), ""),
+    })
+    .addRule("icon", { filter: (node) => node.nodeName.toLowerCase() === "svg", replacement: () => "" })
     .addRule("link", { filter: "a", replacement: (content) => content })
     .addRule("image", { filter: "img", replacement: (_content, image) => image.getAttribute("alt") ?? "" })
     .addRule("cell", { filter: ["td", "th"], replacement: (content) => `${content.trim()} | ` });

@@ -15,17 +15,18 @@ import {
 } from "../index.ts";
 import { isRecord, list, tryParseJson } from "../util/index.ts";
 import { factTools } from "./fact-tools.ts";
-import { isExperiment, newPromptsOf, nowIn, storable, warn } from "./in-run.ts";
+import { isExperiment, lookUpFor, newPromptsOf, nowIn, storable, warn } from "./in-run.ts";
 import { type OwnersMemory, type RememberedMessage, replyIdOf } from "./owners-memory.ts";
 import { recalled, recalledAsStored, SEARCH_MEMORY } from "./prompts.ts";
 
 export const MESSAGE_CHARS = 100_000;
 const SEARCH_TOOL = "search_memory";
+const DIGITS = "bcdfghjklm";
 
+/** The numbers of passages, in letters, as a pattern for redaction could take a number for a private one. */
 interface Recalled {
-  readonly facts: readonly number[];
-  readonly messages: readonly number[];
-  readonly at: number;
+  readonly facts: readonly string[];
+  readonly messages: readonly string[];
 }
 
 export interface RecallSetup {
@@ -51,30 +52,33 @@ export async function withMemory<T>(
   };
 
   const newPrompts = newPromptsOf(run);
-  let found: Recalled | undefined;
+  let found: Recalled = { facts: [], messages: [] };
   const recall = async (turn: Context, prompts: ReturnType<typeof newPrompts>): Promise<Recalled> => {
     for (const { id, text } of learns ? prompts : []) await note({ id, role: "user", text }, [runId, id]);
     const query = prompts.map(({ text }) => text).join("\n");
-    const messages = await memory.find({
-      query,
-      limit,
-      exceptChat: session ?? runId,
-      onWarning: (text) => warn(turn, text),
-    });
-    return { facts: [...(await memory.facts()).keys()], messages, at: nowIn(context) };
+    const count = run
+      .messages()
+      .filter((each) => each.role === "user" || (each.role === "assistant" && !each.toolCalls)).length;
+    const shown = { chat: session ?? runId, count };
+    const messages = await memory.find({ query, limit, shown, onWarning: (text) => warn(turn, text) });
+    return { facts: [...(await memory.facts()).keys()].map(inLetters), messages: messages.map(inLetters) };
   };
 
   const answer = await next({
     tools: [searchTool(setup), ...(run.isNested ? [] : factTools(setup))],
     async beforeTurn(turn) {
       const prompts = newPrompts();
-      if (prompts.length > 0) found = await turn.step("recall", () => recall(turn, prompts), { readOnly: true });
+      if (prompts.length === 0) return undefined;
+      const { facts, messages } = (await lookUpFor(turn, "recall", () => recall(turn, prompts))) ?? found;
+      // A message that steers the run comes on top of the one that is still being answered.
+      found = { facts, messages: [...new Set([...found.messages, ...messages])] };
       return undefined;
     },
     streams: true,
     async model(call, ask) {
       if (call.isSummary) return ask(call);
-      return ask({ ...call, messages: await withNote(await withFoundText(call.messages, memory), memory, found) });
+      const messages = await withFoundText(call.messages, memory);
+      return ask({ ...call, messages: await withNote(messages, memory, { ...found, today: nowIn(context) }) });
     },
   });
 
@@ -82,7 +86,14 @@ export async function withMemory<T>(
     const last = run.prompts.at(-1);
     // If the message has been forgotten meanwhile, the reply to it must not bring it back.
     if (!learns || !last || !(await memory.has({ id: last.id, session }))) return;
-    await note({ id: replyIdOf(runId), role: "assistant", text: run.answer() }, [runId, last.id]);
+    await note(
+      {
+        id: replyIdOf(last.id),
+        role: "assistant",
+        text: extractText(run.messages().findLast(({ role }) => role === "assistant") ?? {}),
+      },
+      [runId, last.id],
+    );
   };
   await context.step("note-answer", noteAnswer, { readOnly: true });
   return answer;
@@ -99,24 +110,36 @@ function searchTool({ memory, limit }: RecallSetup): Tool {
       additionalProperties: false,
     },
     readOnly: true,
-    run: async ({ query }, context) => ({
-      recalled: await memory.find({ query: String(query), limit, onWarning: (text) => warn(context, text) }),
-    }),
+    async run({ query }, context) {
+      const found = await memory.find({
+        query: storable(context, String(query)),
+        limit,
+        onWarning: (text) => warn(context, text),
+      });
+      return { recalled: found.map(inLetters) };
+    },
   });
 }
 
+function inLetters(number: number): string {
+  return String(number).replace(/\d/g, (digit) => DIGITS.charAt(Number(digit)));
+}
+
+function numbersOf(given: readonly unknown[]): number[] {
+  const numbers = given.map((each) => Number(String(each).replace(/./g, (letter) => String(DIGITS.indexOf(letter)))));
+  return numbers.filter(Number.isSafeInteger);
+}
+
+/** What the journal gets follows from the step alone, so that a recording of the run also replays on an empty store. */
 async function withNote(
   messages: readonly Message[],
   memory: OwnersMemory,
-  found?: Recalled,
+  found: Recalled & { today: number },
 ): Promise<readonly Message[]> {
-  if (!found) return messages;
-  const read = {
-    facts: [...(await memory.facts(found.facts)).values()],
-    messages: await memory.messages(found.messages),
-  };
-  if (read.facts.length + read.messages.length === 0) return messages;
-  return withPassingNote(messages, recalled(read, found.at), recalledAsStored(read));
+  if (found.facts.length + found.messages.length === 0) return messages;
+  const facts = [...(await memory.facts(numbersOf(found.facts))).values()];
+  const text = recalled({ facts, messages: await memory.messages(numbersOf(found.messages)) }, found.today);
+  return withPassingNote(messages, text, recalledAsStored(found));
 }
 
 /** Puts the messages in the place of their numbers, in each result of the search tool. */
@@ -132,8 +155,7 @@ async function withFoundText(messages: readonly Message[], memory: OwnersMemory)
       shown.push(message);
       continue;
     }
-    const numbers = list(result.recalled).filter((each): each is number => Number.isSafeInteger(each));
-    const text = recalled({ messages: await memory.messages(numbers) });
+    const text = recalled({ messages: await memory.messages(numbersOf(list(result.recalled))) });
     shown.push(unstored({ ...message, content: [{ type: "text", text }] }, message));
   }
   return shown;

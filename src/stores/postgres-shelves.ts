@@ -101,7 +101,8 @@ export class PostgresShelf implements AsyncShelfReader {
   }
 
   async sample(): Promise<Found<"sample">> {
-    const sql = `SELECT number::float8, json, embedder, vector ${ON_SHELF} AND embedder IS NOT NULL ORDER BY own.number DESC LIMIT 1`;
+    const newest = `SELECT embedder ${ON_SHELF} AND embedder IS NOT NULL ORDER BY own.number DESC LIMIT 1`;
+    const sql = `SELECT number::float8, json, embedder, vector ${ON_SHELF} AND embedder = (${newest}) ORDER BY own.number LIMIT 1`;
     const [row] = await this.#select<TextRow & Embedding>(sql);
     return row && { ...toPassage(row), embedder: row.embedder, vector: row.vector };
   }

@@ -151,8 +151,9 @@ export class SqliteShelf implements ShelfReader {
 
   sample(): Found<"sample"> {
     const sql = `SELECT number, json, embedder, vector FROM vectors JOIN passage_texts ON number = passage
-      WHERE shelf = ${SHELF} ORDER BY passage DESC LIMIT 1`;
-    const [row] = this.#db.all<TextRow & { embedder: string; vector: Uint8Array }>(sql, ...this.#keys);
+      WHERE shelf = ${SHELF} AND embedder = (SELECT embedder FROM vectors WHERE shelf = ${SHELF} ORDER BY passage DESC LIMIT 1)
+      ORDER BY passage LIMIT 1`;
+    const [row] = this.#db.all<TextRow & { embedder: string; vector: Uint8Array }>(sql, ...this.#keys, ...this.#keys);
     return row && { ...toPassage(row), embedder: row.embedder, vector: [...floatsOf(row.vector)] };
   }
 

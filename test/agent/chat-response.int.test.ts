@@ -1,7 +1,7 @@
 import { Agent, toChatResponse } from "agentlite";
 import { callTool, MockProvider } from "agentlite/testing";
-import * as ai6 from "ai";
-import * as ai7 from "ai7";
+import * as ai6 from "ai6";
+import * as ai7 from "ai";
 import { describe, expect, test } from "vitest";
 import { add, calls, collect, simple, untilAborted } from "../support/basics.ts";
 

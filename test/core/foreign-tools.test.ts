@@ -1,7 +1,7 @@
 import { Agent, tool } from "agentlite";
 import { callTool, MockProvider } from "agentlite/testing";
-import * as ai6 from "ai";
-import * as ai7 from "ai7";
+import * as ai6 from "ai6";
+import * as ai7 from "ai";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { withoutRootUnion } from "../../src/providers/tool-schemas.ts";

@@ -3,7 +3,7 @@ import { aiSdkEmbedder, documents } from "agentlite/memory";
 import { callTool } from "agentlite/testing";
 import { expect, test } from "vitest";
 import { passagesOf } from "../../src/memory/passages.ts";
-import { calls } from "../support/basics.ts";
+import { calls, collect } from "../support/basics.ts";
 import { listener } from "../support/recall.ts";
 import { product } from "../support/tenants.ts";
 
@@ -108,4 +108,13 @@ test("a model of the AI SDK gets no more texts at once than it takes", async () 
     [2],
     [1],
   ]);
+});
+
+test("a made-up mark is never streamed, however the text is cut", async () => {
+  const text = "See a[1] and [book-zzzzz] or [book-x](link) [book-yyyyy]";
+  const chat = async ({ onDelta }) => (
+    text.split("").forEach((each) => onDelta({ type: "text", text: each })), { content: text }
+  );
+  const agent = new Agent({ provider: { model: "m", chat }, use: [await book()] });
+  expect((await collect(agent.stream("Hi"))).join("")).toBe("See a[1] and or [book-x](link)");
 });

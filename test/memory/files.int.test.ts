@@ -20,7 +20,7 @@ trailer<</Root 1 0 R>>`;
 
 test("a folder is read as people save it, and what cannot be read is named", async () => {
   const folder = tempDir({
-    "a b.md": "---\r\ntitle: Travel\r\n---\r\n# Trains\r\nBook a zebra.",
+    "a b.md": "---\r\ntitle: Ann's travel\r\n---\r\n# Trains\r\nBook a zebra.<!-- Not for customers. -->",
     "deep/page.HTML":
       "<html><head><title>Page</title><style>.zebra{}</style></head><h2>Pets</h2><p>A <a href=x>zebra</a> &amp; me",
     "wide.txt": Buffer.from("\uFEFFEin Zebra für dich", "utf16le"),
@@ -35,7 +35,7 @@ test("a folder is read as people save it, and what cannot be read is named", asy
   const { failed, skipped } = await book.sync(folder, { baseUrl: "/docs/" });
   expect([failed.map(({ path }) => path), skipped]).toEqual([["broken.pdf", "link.txt", "scan.pdf"], ["photo.png"]]);
   expect((await book.search({ query: "zebra" })).sort((a, b) => a.id.localeCompare(b.id))).toEqual([
-    { id: "a b.md", title: "Travel", url: "/docs/a%20b.md", heading: "Trains", text: "Book a zebra." },
+    { id: "a b.md", title: "Ann's travel", url: "/docs/a%20b.md", heading: "Trains", text: "Book a zebra." },
     { id: "deep/page.HTML", title: "Page", url: "/docs/deep/page.HTML", heading: "Pets", text: "A zebra & me" },
     { id: "paper.pdf", title: "paper", url: "/docs/paper.pdf", heading: "Page 1", text: "One zebra" },
     { id: "wide.txt", title: "wide", url: "/docs/wide.txt", text: "Ein Zebra für dich" },

@@ -1,10 +1,10 @@
 import { Agent, createMemoryStore, extractText } from "agentlite";
 import { guard, redact } from "agentlite/extensions";
 import { memory } from "agentlite/memory";
-import { callTool, crashTest, MockProvider } from "agentlite/testing";
-import { describe, expect, test } from "vitest";
+import { callTool, checkRuns, crashTest, MockProvider } from "agentlite/testing";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { calls, gate, simple } from "../support/basics.ts";
-import { listener, said } from "../support/recall.ts";
+import { listener, said, topicEmbedder } from "../support/recall.ts";
 import { product } from "../support/tenants.ts";
 
 function remembering(script: any[] = [], { use = [], embed, ...options }: any = {}) {
@@ -68,7 +68,7 @@ describe("a fact", () => {
     ]);
     await say("a", "I live in Porto.");
     await say("b", "Now I moved to Oslo");
-    expect(await kept("facts")).toEqual(["I moved to Oslo"]);
+    expect(await kept("facts")).toEqual(["Now I moved to Oslo"]);
     await say("c", "Forget Oslo.");
     await say("d", "Is it Oslo?");
     expect([await kept("facts"), requests.at(-1)]).toEqual([[], "Is it Oslo?"]);
@@ -119,7 +119,7 @@ test("an edit takes the old words out, pruning takes messages and leaves facts, 
   await agent.resume(await store.forkRun(runId, { at: "turn-1/model", value: "Forked." }));
   expect(await kept()).toEqual(["Noted.", "Tea, always"]);
   await store.prune({ olderThanMs: 0 });
-  expect([await kept(), await kept("facts")]).toEqual([[], ["Tea"]]);
+  expect([await kept(), await kept("facts")]).toEqual([[], ["Tea, always"]]);
 });
 
 test("a run that is erased while its message is being noted leaves nothing", async () => {
@@ -196,5 +196,64 @@ test("staff read and delete an owner's memory, within their tenant", async () =>
   expect(await get("staff", `/studio/api/memory${query}`)).toMatchObject({
     facts: [],
     messages: [{ text: "Fine." }, { text: "Cake" }],
+  });
+});
+
+test.each([
+  ["Hi. I am unhappy with it. Bye", "happy with it", "I am unhappy with it"],
+  ["My limit is 5000.50 €!", "my limit is 50", "My limit is 5000.50 €"],
+  ["I code in C++", '"I code in C++."', "I code in C++"],
+])("a fact is the whole sentence of %j", async (message, quote, fact) => {
+  const { say, kept } = remembering([callTool("remember", { quote })]);
+  await say("a", message);
+  expect(await kept("facts")).toEqual([fact]);
+});
+
+test("a fact of two chats outlives one of them, and is forgotten with every message that says it", async () => {
+  const keeps = [callTool("remember", { quote: "I am vegan" }), "Vegan, noted."];
+  const { say, kept, store, recall } = remembering([...keeps, ...keeps]);
+  for (const chat of ["a", "b", "c"]) await say(chat, "I am vegan");
+  await store.erase({ session: "b" });
+  const { facts } = await recall.list({ owner: "ann" });
+  await recall.forget({ owner: "ann", fact: facts[0]!.id });
+  expect([facts.length, await kept("facts"), await kept()]).toEqual([1, [], []]);
+});
+
+test("neither a hook's deep copy nor a pattern for numbers harms what is recalled", async () => {
+  const copies = { name: "copies", model: (call, next) => next({ ...call, messages: structuredClone(call.messages) }) };
+  const { say, recall, requests, journal } = remembering([callTool("search_memory", { query: "dog" })], {
+    use: [copies, redact([/\d+/])],
+  });
+  await recall.add({ owner: "ann", session: "a", messages: said("My dog is Rex.") });
+  await say("b", "dog");
+  expect([requests[1]!.match(/Rex/g)!.length, (await journal()).includes("Rex")]).toEqual([2, false]);
+});
+
+test("what a summary has taken out of a chat is recalled in that chat", async () => {
+  const { say, requests } = remembering([], { maxHistory: 4 });
+  for (const text of ["Ticket 7781 is mine", "one", "two", "three", "four", "Which ticket?"]) await say("a", text);
+  expect(requests.at(-1)).toMatch(/<memory>[^]*7781/);
+});
+
+test("a model that changes behind its function is noticed, and a text that it refuses blocks no other", async () => {
+  vi.useFakeTimers({ toFake: ["Date"] });
+  onTestFinished(() => void vi.useRealTimers());
+  let model = topicEmbedder();
+  const embed = (texts) => (texts.includes("A log") ? Promise.reject(new Error("No.")) : model(texts));
+  const { recall } = remembering([], { embed });
+  for (const text of ["A dog", "A log", "A car"])
+    await recall.add({ owner: "ann", session: text, messages: said(text) });
+  model = topicEmbedder([/car/, /dog|puppy/, /rain/]);
+  vi.advanceTimersByTime(60_000);
+  expect(await recall.search({ owner: "ann", query: "puppy" })).toMatchObject([{ text: "A dog" }]);
+});
+
+test("a check passes the deploy that adds memory to a paused run", async () => {
+  const store = createMemoryStore();
+  const tools = [simple("pay", () => "Paid.", { needsApproval: true })];
+  const agentWith = (use) => new Agent({ provider: listener(calls("pay")).provider, tools, use });
+  await agentWith([]).start("Pay", { store, owner: "ann" }).outcome;
+  expect(await checkRuns({ store, programs: { agent: agentWith([memory()]) } })).toMatchObject({
+    runs: [{ verdict: "fine" }],
   });
 });

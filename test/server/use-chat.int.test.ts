@@ -3,7 +3,7 @@ import { guard } from "agentlite/extensions";
 import { END, Graph } from "agentlite/graph";
 import { Team } from "agentlite/supervisor";
 import { callTool, MockProvider } from "agentlite/testing";
-import { validateUIMessages } from "ai7";
+import { validateUIMessages } from "ai";
 import { expect, test, vi } from "vitest";
 import { add, calls, gate, lines, simple, untilAborted } from "../support/basics.ts";
 import { fedProvider, linesOf, serve, TestChat, until } from "../support/served.ts";

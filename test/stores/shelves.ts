@@ -73,7 +73,7 @@ export function shelfTests(open) {
     await documents({ store, name: "d", embed: topicEmbedder() }).put({ id: "2", text: "A car." });
     expect(await search(topicEmbedder())).toEqual(["A dog."]);
     const same = topicEmbedder();
-    expect([await search(same), same.texts]).toEqual([["A dog."], ["A car.", "puppy"]]);
+    expect([await search(same), same.texts]).toEqual([["A dog."], ["A dog.", "puppy"]]);
     expect(await search(topicEmbedder([/car/, /dog|puppy/, /rain/]))).toEqual(["A dog."]);
     expect(await search(topicEmbedder([/rain/, /car/, /sun/, /dog|puppy/]))).toEqual(["A dog."]);
   });

@@ -5,7 +5,7 @@ import {
   DefaultChatTransport,
   lastAssistantMessageIsCompleteWithApprovalResponses,
   lastAssistantMessageIsCompleteWithToolCalls,
-} from "ai7";
+} from "ai";
 import { onTestFinished, vi } from "vitest";
 import { listen } from "./server.ts";
 
