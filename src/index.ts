@@ -49,6 +49,9 @@ export {
   type ContentPart,
   type Finish,
   type MediaPart,
+  type DataPart,
+  type ProviderCallPart,
+  type ProviderResultPart,
   type SourcePart,
   type PromptMessage,
   type ProviderData,
@@ -68,10 +71,10 @@ export { parseMessage } from "./core/parse-message.ts";
 export type { ChatProvider, ChatRequest, Delta, FactsQuery, ModelFacts, ToolSpec } from "./core/provider.ts";
 export type { Checked, Infer, Schema } from "./core/schema.ts";
 export type { ModelSettings, ReasoningEffort, ToolChoice } from "./core/settings.ts";
-export { type Tool, tool, type ToolDefinition } from "./core/tool.ts";
+export { type Tool, tool, type ClientToolDefinition, type ToolDefinition } from "./core/tool.ts";
 export { toolError, toolOk, type ToolResult } from "./core/tool-result.ts";
 export { type ToolLimits, Toolset } from "./core/toolset.ts";
-export type { Prices, Rates, Usage } from "./core/usage.ts";
+export type { Billing, Prices, Rates, Usage } from "./core/usage.ts";
 export { Budget, type BudgetLimits } from "./journal/budget.ts";
 export type { RunOptions } from "./runs/program.ts";
 export type { ForkOptions } from "./runs/fork.ts";

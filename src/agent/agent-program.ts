@@ -3,7 +3,7 @@ import { storeOf } from "../runs/attempt.ts";
 import { abandonable } from "../util/abort.ts";
 import { ConfigError, ReplayError } from "../core/errors.ts";
 import { isRecord, type Json } from "../util/json.ts";
-import type { Message } from "../core/message.ts";
+import { type Message, userMessage } from "../core/message.ts";
 import type { Outcome } from "../core/outcome.ts";
 import { parseContent, parseReply } from "../core/parse-message.ts";
 import { secretsOf } from "../core/secrets.ts";
@@ -16,6 +16,7 @@ import type { Store } from "../runs/store.ts";
 import { TURN_STEP, turnName } from "../journal/keys.ts";
 import { step } from "../journal/step.ts";
 import type { Redactor } from "../core/redaction.ts";
+import { withClientTools } from "./client-tools.ts";
 import type { ThisRun } from "./extension.ts";
 import { chooseProvider, chooseTools } from "./from-deps.ts";
 import { extensionsRoundRun, inCharge, reachableAgents } from "./handoffs.ts";
@@ -140,7 +141,10 @@ export class AgentProgram<Deps> implements Program<unknown> {
     const definitionFor = async (speaker: Definition<Deps>): Promise<Definition<Deps>> => {
       const isChosen = speaker.providerFor ?? speaker.toolsFor;
       const definition = inCharge(first, isChosen ? await this.#chosen(scope, speaker) : speaker, runHooks);
-      return provider ? { ...definition, provider } : definition;
+      const tools = stored?.clientTools ? withClientTools(definition.tools, stored.clientTools) : definition.tools;
+      return provider || stored?.clientTools
+        ? { ...definition, tools, provider: provider ?? definition.provider }
+        : definition;
     };
     const agent = await definitionFor(opener);
 
@@ -149,9 +153,10 @@ export class AgentProgram<Deps> implements Program<unknown> {
     if (agent.extensions.length > 0 || scope.child(turnName(1)).has(TURN_STEP.input)) {
       // The messages of a session, and of the agent's own history, were checked when they came.
       const given = session === undefined && !this.#own ? conversation.messages : [];
+      const clientsWords = stored?.clientTools ? [userMessage(JSON.stringify(stored.clientTools))] : [];
       await checkInput(scope, hookCaller({ agent, deps }), {
         prompt,
-        history: given.filter(({ role }) => role === "user"),
+        history: [...given.filter(({ role }) => role === "user"), ...clientsWords],
       });
     }
     if (prompt) {

@@ -1,8 +1,9 @@
+import { allForModel } from "../core/for-model.ts";
 import { abandonable } from "../util/abort.ts";
 import { APIEmptyResponseError, ConfigError } from "../core/errors.ts";
 import { guessInputTokens, guessTokens } from "../core/guess-tokens.ts";
 import { ReasoningSplitter, splitReasoning } from "../core/inline-reasoning.ts";
-import { type AssistantMessage, type ContentPart, extractText, type Message, type ToolCall } from "../core/message.ts";
+import { type AssistantMessage, extractText, type ToolCall } from "../core/message.ts";
 import { parseReply } from "../core/parse-message.ts";
 import { type ChatProvider, type ChatRequest, type Delta, factsOf, type ModelFacts } from "../core/provider.ts";
 import { randomId } from "../util/text.ts";
@@ -47,7 +48,8 @@ export async function callModel(scope: Scope, call: ModelRequest): Promise<Assis
     uncountedChars = 0;
     if (!usage) return;
     const cost = prices && { costUsd: costUsd(usage, prices) };
-    scope.spend({ modelCalls: 0, ...usage, ...cost });
+    const { billing: _billing, ...tokens } = usage;
+    scope.spend({ modelCalls: 0, ...tokens, ...cost });
     if (!isQuiet) (turn ?? scope).emit({ type: "usage", usage, ...cost });
     usage = undefined;
   };
@@ -89,9 +91,19 @@ export async function callModel(scope: Scope, call: ModelRequest): Promise<Assis
     turn?.emit({ type: "retry", error: error.message, delayMs });
   };
 
-  const { systemPrompt, tools, outputSchema, settings } = call.request;
-  const messages = withoutSources(call.request.messages);
-  const request: ChatRequest = { systemPrompt, messages, tools, outputSchema, settings, signal, onDelta, onRetry };
+  const { systemPrompt, tools, outputSchema, settings, isSummary } = call.request;
+  const messages = allForModel(call.request.messages);
+  const request: ChatRequest = {
+    systemPrompt,
+    messages,
+    tools,
+    outputSchema,
+    settings,
+    isSummary,
+    signal,
+    onDelta,
+    onRetry,
+  };
   const chat = (each: ChatRequest): ReturnType<ChatProvider["chat"]> => provider.chat(each);
   try {
     for (let retries = 0; ; retries++) {
@@ -111,7 +123,7 @@ export async function callModel(scope: Scope, call: ModelRequest): Promise<Assis
       onRetry(error, 0);
     }
   } catch (error) {
-    const refused = standIn ? undefined : asContentRefused(error, messages);
+    const refused = standIn ? undefined : asContentRefused(error, call.request.messages);
     throw refused ?? (error instanceof ConfigError ? misconfigured(scope, error) : error);
   } finally {
     isOpen = false;
@@ -170,13 +182,4 @@ export async function modelFacts(turn: Scope, provider: ChatProvider, key = mode
 /** Fails the whole run. A tool around a sub-agent would turn a plain throw into a result that no model can mend. */
 function misconfigured(scope: Scope, error: ConfigError): Error {
   return scope.raise({ status: "failed", error });
-}
-
-function withoutSources(messages: readonly Message[]): readonly Message[] {
-  const isSource = ({ type }: ContentPart): boolean => type === "source";
-  const cites = ({ content }: Message): boolean => content.some(isSource);
-  if (!messages.some(cites)) return messages;
-  return messages.map((each) =>
-    cites(each) ? { ...each, content: each.content.filter((part) => !isSource(part)) } : each,
-  );
 }

@@ -105,7 +105,7 @@ export class Conversation {
     let tokens = 0;
     for (let i = this.messages.length - 1; i >= 0; i--) {
       const message = this.messages[i]!;
-      const counted = i >= this.#measuredFrom && message.role === "assistant" ? (message.usage?.totalTokens ?? 0) : 0;
+      const counted = i >= this.#measuredFrom && message.role === "assistant" ? tokensUpTo(message) : 0;
       if (counted > 0) return counted + tokens;
       tokens += guessTokens(message);
     }
@@ -122,4 +122,9 @@ export class Conversation {
 export function fingerprint(history: readonly Message[]): string {
   const text = history.map((message) => (message.role === "tool" ? "" : extractText(message))).join("\n");
   return `${history.length} messages, ${digest(text)}`;
+}
+
+/** A server that has run tools of its own has counted the conversation once for each of them, so that says nothing. */
+function tokensUpTo({ usage, content }: AssistantMessage): number {
+  return content.some(({ type }) => type === "provider_call") ? 0 : (usage?.totalTokens ?? 0);
 }

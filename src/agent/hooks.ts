@@ -1,4 +1,5 @@
 /** Calls the extensions' hooks, each with a context of its own. */
+import { forModel } from "../core/for-model.ts";
 import { abandonable } from "../util/abort.ts";
 import type { Context } from "../core/context.ts";
 import { ConfigError } from "../core/errors.ts";
@@ -143,7 +144,7 @@ export async function refusalOfInput<Deps>(
   message: Message,
 ): Promise<string | undefined> {
   const verdict = await firstRefusal(scope, caller, (extension, context) =>
-    extension.input ? extension.input(message, context) : true,
+    extension.input ? extension.input(forModel(message), context) : true,
   );
   return verdict === true ? undefined : verdict || "No reason was given.";
 }

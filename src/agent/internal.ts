@@ -10,3 +10,5 @@ export { withNotes } from "./refused-content.ts";
 export { applyPlan, asText, type Plan, summaryPrompt } from "./shorten.ts";
 // A team adds its own tools to those that are chosen from the deps, and a server offers no fork on such a provider.
 export { chooseTools, CHOSEN_BY_RUN, toToolset } from "./from-deps.ts";
+// A server checks the tools that a client brings before it stores them.
+export { toClientTool } from "./client-tools.ts";

@@ -55,6 +55,7 @@ const WAITS_FOR = {
   approval: "waits for a person to approve it",
   rerun: "waits for a person to say whether it may run again",
   question: "waits for an answer",
+  client: "the user's application to run it",
   timer: "waits for its time",
   signal: "waits for news",
 };
@@ -90,4 +91,11 @@ export function handoffDescription(name: string, description: string | undefined
 
 export function handedOff(name: string): string {
   return `You are now the ${name} agent. Carry on with the user's request.`;
+}
+
+export const CLIENT_SILENT =
+  "The user's application gave no result in time. The call may or may not have taken effect.";
+
+export function clientResultRefused(why: string): string {
+  return `The user's application ran this call, but its result was refused. ${why}`;
 }

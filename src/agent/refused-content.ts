@@ -55,6 +55,8 @@ function placesOf(messages: readonly Message[], fits: (part: MediaPart) => boole
 }
 
 function isBadRequest(error: unknown): boolean {
+  // A model of the AI SDK has refused a part before sending anything, and does not say which.
+  if (error instanceof ConfigError) return error.code === "unsupported_content";
   return error instanceof APIStatusError && error.code === "bad_status" && [400, 415, 422].includes(error.statusCode);
 }
 

@@ -20,6 +20,7 @@ import { signatureOf } from "../sessions/open-calls.ts";
 import { redactMessage } from "../core/redaction.ts";
 import { keyMissing } from "../journal/masking.ts";
 import type { CallOrder } from "./call-order.ts";
+import { waitingForClient } from "./client-tools.ts";
 import { handoffTarget } from "./handoffs.ts";
 import type { LoopState } from "./loop-state.ts";
 import { CUT_OFF } from "./prompts.ts";
@@ -240,7 +241,8 @@ async function enterTool<Deps>(
   // Long output is cut once it has been redacted, as no pattern would match what a cut leaves of a secret.
   const redacts = inner.env.redactors.length > 0;
   const limits = redacts ? { ...agent.toolLimits, maxOutputChars: Infinity } : agent.toolLimits;
-  let given = await invoke(ready.valid, { signal: inner.signal, contextFor, limits });
+  const valid = ready.valid.tool.runsOn === "client" ? waitingForClient(inner, known.state, ready.valid) : ready.valid;
+  let given = await invoke(valid, { signal: inner.signal, contextFor, limits });
   if (holdsInnerAnswer(inner, known.state, ready.call)) given = await checkInnerAnswer(inner, known.state, given);
   const result = forModel(known, ready, given);
   return redacts

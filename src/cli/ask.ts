@@ -1,4 +1,5 @@
 import { userInfo } from "node:os";
+import { takesText } from "../core/internal.ts";
 import type { Decision, Wait } from "../index.ts";
 import { MAX_DELAY_MS } from "../util/index.ts";
 import { Limiter } from "../providers/internal.ts";
@@ -27,7 +28,7 @@ export function askAtTerminal(
     turns.run(signal, async () => {
       note(io, describeWait(wait), "yellow");
       for (;;) {
-        const prompt = wait.kind === "question" ? "Answer: " : "[y]es, [n]o, or a reason for no: ";
+        const prompt = takesText(wait) ? "Answer: " : "[y]es, [n]o, or a reason for no: ";
         const line = (await lines.read(prompt, signal, { isFresh: true }))?.trim();
         const decision = line ? toDecision(wait, line) : undefined;
         if (line === undefined || decision !== undefined) return signed(decision);

@@ -14,6 +14,8 @@ import { EXIT, type Io, note } from "./io.ts";
 
 /** How long the last bytes of a stream get to leave. */
 const FLUSH_MS = 1000;
+/** A load balancer keeps an idle connection for a minute, and answers 502 if the server has closed it first. */
+const KEEP_ALIVE_MS = 75_000;
 
 export interface HttpFlags extends Flags {
   readonly port: number;
@@ -57,7 +59,7 @@ export async function serveOverHttp(
 }
 
 async function listen({ port, host }: HttpFlags): Promise<Server> {
-  const server = createServer();
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS });
   try {
     await once(server.listen(port, host), "listening");
     return server;

@@ -7,7 +7,7 @@ import {
   type StopReason,
   StoreError,
 } from "../index.ts";
-import { describeStop, errorCode, errorMessage, needsPerson } from "../core/internal.ts";
+import { describeStop, errorCode, errorMessage, needsPerson, takesText } from "../core/internal.ts";
 import { plural } from "../util/index.ts";
 import { withoutPassword } from "../stores/internal.ts";
 import { describeWait } from "./ask.ts";
@@ -34,7 +34,7 @@ export function reportOutcome(outcome: Outcome<unknown>, flags: Flags, io: Io, f
       return EXIT.done;
     case "paused":
       for (const wait of outcome.waits) {
-        const answer = wait.kind === "question" ? "--answer TEXT" : "[--deny] [--reason TEXT]";
+        const answer = takesText(wait) ? "--answer TEXT" : "[--deny] [--reason TEXT]";
         const next = needsPerson(wait)
           ? `${command("approve", flags, outcome.runId, wait.id)} ${answer}`
           : `Then: ${howToResume(flags, outcome.runId)}`;

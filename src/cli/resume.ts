@@ -1,5 +1,5 @@
 import { ConfigError, type Decision, type RunDetails, type Store, type Wait } from "../index.ts";
-import { needsPerson } from "../core/internal.ts";
+import { needsPerson, takesText } from "../core/internal.ts";
 import { type Header, StoreInside } from "../runs/internal.ts";
 import { describeWait, userName } from "./ask.ts";
 import { budgetOf, type Flags } from "./flags.ts";
@@ -77,7 +77,7 @@ function runnerOf(header: Header): string | undefined {
 }
 
 function fits(wait: Wait, { answer }: ApproveFlags): boolean {
-  return needsPerson(wait) && (wait.kind === "question") === (answer !== undefined);
+  return needsPerson(wait) && takesText(wait) === (answer !== undefined);
 }
 
 function decisionOf({ answer, deny, reason }: ApproveFlags): Decision {

@@ -144,6 +144,9 @@ async function fromConfig(
 
 export async function startMcp(config: Config, io: Io): Promise<Mcp | undefined> {
   const servers = config.mcpServers();
+  const leftOut = Object.keys(config.data.mcp_servers).filter((name) => !Object.hasOwn(servers, name));
+  if (leftOut.length > 0)
+    note(io, `MCP servers that are disabled, have no address, or need OAuth are left out: ${leftOut.join(", ")}`);
   if (Object.keys(servers).length === 0) return undefined;
   note(io, `Connecting to MCP servers: ${Object.keys(servers).join(", ")}`);
   return connectMcp(servers, {

@@ -79,7 +79,10 @@ const mcpServer = z
     trusts_read_only_hints: z.boolean().optional().describe("Believes the server when it says that a tool only reads."),
     disabled: z.boolean().optional(),
   })
-  .refine((server) => (server.command === undefined) !== (server.url === undefined), "needs either `command` or `url`");
+  .refine(
+    (server) => server.disabled || (server.command === undefined) !== (server.url === undefined),
+    "needs either `command` or `url`",
+  );
 
 const forge = z
   .strictObject({

@@ -3,12 +3,13 @@ import { ConfigError } from "./errors.ts";
 import { isRecord } from "../util/json.ts";
 import type { ContentPart } from "./message.ts";
 import type { Checked, Schema } from "./schema.ts";
-import { type Tool, tool } from "./tool.ts";
+import { type Tool, tool, type ToolDefinition } from "./tool.ts";
 import { toolError } from "./tool-result.ts";
 
 /** What `tool()` of AI SDK 5, 6 or 7 returns. It has no name: that is its key in the object of tools. */
 export interface AiSdkTool {
   readonly inputSchema: unknown;
+  readonly outputSchema?: unknown;
   readonly description?: unknown;
   readonly execute?: unknown;
   readonly needsApproval?: unknown;
@@ -16,13 +17,18 @@ export interface AiSdkTool {
 }
 
 export function fromAiSdkTool(name: string, theirs: AiSdkTool): Tool {
-  const { inputSchema, description, execute, needsApproval, toModelOutput } = theirs ?? {};
-  if (typeof execute !== "function" || inputSchema === undefined) {
-    const why = "must be an AI SDK tool with an `inputSchema` and an `execute` function";
+  const { inputSchema, outputSchema, description, execute, needsApproval, toModelOutput } = theirs ?? {};
+  if (String(Reflect.get(theirs ?? {}, "type")).startsWith("provider"))
+    throw new ConfigError(
+      "invalid_tool",
+      `Tool "${name}" is one that the model's server runs. Give it to AiSdkProvider as providerTools.`,
+    );
+  if (inputSchema === undefined || (execute !== undefined && typeof execute !== "function")) {
+    const why = "must be an AI SDK tool with an `inputSchema`";
     throw new ConfigError("invalid_tool", `Tool "${name}" ${why}. Pass AgentLite's own tools in a list.`);
   }
   const { schema, validate } = readSchema(name, inputSchema);
-  const ours = tool({
+  const common: Omit<ToolDefinition<Schema, unknown, unknown>, "run"> = {
     name,
     description: typeof description === "string" ? description : name,
     input: schema,
@@ -30,6 +36,15 @@ export function fromAiSdkTool(name: string, theirs: AiSdkTool): Tool {
       typeof needsApproval === "function"
         ? (input, context) => needsApproval(input, callOptions(context))
         : needsApproval === true,
+  };
+  // In the AI SDK, a tool with no `execute` is the client's to run.
+  if (typeof execute !== "function") {
+    const output = outputSchema === undefined ? undefined : readSchema(name, outputSchema).schema;
+    const ofClient = tool({ ...common, runsOn: "client", output });
+    return validate ? Object.freeze({ ...ofClient, parse: validate }) : ofClient;
+  }
+  const ours = tool({
+    ...common,
     async run(input, context) {
       const options = callOptions(context);
       const output = await lastOf(execute(input, options));

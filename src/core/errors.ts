@@ -58,6 +58,8 @@ export interface StatusErrorOptions extends ErrorOptions {
   readonly code?: ErrorCode;
   /** How long the server asked us to wait. */
   readonly retryAfterMs?: number;
+  /** Whether the server has said that it is worth trying again. */
+  readonly shouldRetry?: boolean;
   /** The field of the request that the server blames. */
   readonly param?: string;
 }
@@ -68,12 +70,14 @@ export class APIStatusError extends ChatProviderError {
   readonly statusCode: number;
   readonly retryAfterMs?: number;
   readonly param?: string;
+  readonly shouldRetry?: boolean;
 
   constructor(statusCode: number, message: string, options?: StatusErrorOptions) {
     super(message, { ...options, code: options?.code ?? "bad_status" });
     this.statusCode = statusCode;
     this.retryAfterMs = options?.retryAfterMs;
     this.param = options?.param;
+    this.shouldRetry = options?.shouldRetry;
   }
 }
 

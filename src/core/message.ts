@@ -34,7 +34,28 @@ export interface SourcePart extends Part<"source"> {
   readonly url?: string;
 }
 
-export type ContentPart = TextPart | ReasoningPart | MediaPart | SourcePart;
+/** What a client keeps with its user's message. A model is not sent it. */
+export interface DataPart extends Part<"data"> {
+  readonly name: string;
+  readonly data: Json;
+}
+
+/** A call of a tool that the model's own server runs, such as its web search. */
+export interface ProviderCallPart extends Part<"provider_call"> {
+  readonly id: string;
+  readonly name: string;
+  readonly input: Json;
+}
+
+/** The result of the `provider_call` with this `id`. */
+export interface ProviderResultPart extends Part<"provider_result"> {
+  readonly id: string;
+  readonly output: Json;
+  readonly isError?: boolean;
+}
+
+export type ContentPart =
+  TextPart | ReasoningPart | MediaPart | SourcePart | DataPart | ProviderCallPart | ProviderResultPart;
 
 /** Content as it may be written; it is always read as a list of parts. */
 export type Content = string | ContentPart | readonly (string | ContentPart)[];

@@ -30,6 +30,8 @@ export type WaitRequest =
   /** A crash interrupted this step, which may have taken effect. May it run again? */
   | { readonly kind: "rerun"; readonly name: string; readonly arguments: Json }
   | { readonly kind: "question"; readonly question: string; readonly options?: readonly string[] }
+  /** A call of a tool that runs on the client. Its decision is the result, as JSON or text, or else a refusal with a reason. */
+  | { readonly kind: "client"; readonly name: string; readonly arguments: Json }
   /** `context.sleep`. `name` is its key, and the wait's `deadline` is when the run can go on. */
   | { readonly kind: "timer"; readonly name: string; readonly arguments: null }
   /** `context.receive`. `name` is the channel. */
@@ -60,4 +62,14 @@ export type Outcome<Answer> = { readonly runId: string; readonly usage: RunUsage
 /** Whether it is a person who ends this wait, by a decision. */
 export function needsPerson({ kind }: WaitRequest): boolean {
   return kind !== "timer" && kind !== "signal";
+}
+
+/** Whether its decision is text, and not a yes or a no. */
+export function takesText({ kind }: WaitRequest): boolean {
+  return kind === "question" || kind === "client";
+}
+
+/** Whether somebody has to be told of it. The page that is to run a tool learns of that from its stream. */
+export function needsNotice(wait: WaitRequest): boolean {
+  return needsPerson(wait) && wait.kind !== "client";
 }

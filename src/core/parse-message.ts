@@ -2,6 +2,7 @@ import { ConfigError } from "./errors.ts";
 import { isRecord, type Json, tryParseJson, whyNotJson } from "../util/json.ts";
 import type { AssistantMessage, ContentPart, Finish, Message, ProviderData, ToolCall } from "./message.ts";
 import { excerpt } from "../util/text.ts";
+import { withTextType } from "./text-files.ts";
 import { toUsage, type Usage } from "./usage.ts";
 
 const FINISHES: readonly Finish[] = ["stop", "tool_calls", "length", "content_filter"];
@@ -67,8 +68,23 @@ function parsePart(value: unknown, index: number): ContentPart {
     const fields = Object.fromEntries(given.map((field) => [field, string(value[field], `${at}.${field}`)]));
     return { type, id: string(value.id, `${at}.id`), ...fields, ...providerData(value, at) };
   }
+  if (type === "data") return { type, name: string(value.name, `${at}.name`), data: json(value.data, `${at}.data`) };
+  if (type === "provider_call") {
+    const [id, name] = [string(value.id, `${at}.id`), string(value.name, `${at}.name`)];
+    return { type, id, name, input: json(value.input, `${at}.input`), ...providerData(value, at) };
+  }
+  if (type === "provider_result") {
+    const output = json(value.output, `${at}.output`);
+    return {
+      type,
+      id: string(value.id, `${at}.id`),
+      output,
+      ...(value.isError === true && { isError: true }),
+      ...providerData(value, at),
+    };
+  }
   if (type !== "image_url" && type !== "audio_url" && type !== "file") {
-    throw invalid(`${at}.type`, "text, reasoning, image_url, audio_url, file or source", type);
+    throw invalid(`${at}.type`, "text, image_url, audio_url, file or another type of part", type);
   }
   // Chat Completions nests the fields under the type's name, and people paste that form.
   const inner = value[type];
@@ -76,7 +92,7 @@ function parsePart(value: unknown, index: number): ContentPart {
   const url = string(fields.url ?? fields.file_data ?? inner, `${at}.url`);
   if (!/^(https?:\/\/|data:)/i.test(url)) throw invalid(`${at}.url`, "an http(s) or data: URL", url);
   const filename = fields.filename === undefined ? {} : { filename: string(fields.filename, `${at}.filename`) };
-  return { type, url, ...filename, ...providerData(value, at) };
+  return { type, url: withTextType(url, filename.filename), ...filename, ...providerData(value, at) };
 }
 
 function parseCall(value: unknown, index: number): ToolCall {
@@ -102,6 +118,7 @@ function parseUsage(value: unknown): Usage {
     outputTokens: count("outputTokens"),
     cachedTokens: count("cachedTokens"),
     cacheWriteTokens: count("cacheWriteTokens"),
+    billing: isRecord(value.billing) ? value.billing : undefined,
   });
 }
 
@@ -112,6 +129,12 @@ function providerData({ providerData: data }: Record<string, unknown>, at: strin
   }
   // `whyNotJson` has just checked the value.
   return { providerData: { source: data.source, value: structuredClone(data.value) as Json } };
+}
+
+function json(value: unknown, field: string): Json {
+  if (whyNotJson(value ?? null)) throw invalid(field, "a JSON value", value);
+  // `whyNotJson` has just checked it.
+  return structuredClone(value ?? null) as Json;
 }
 
 function string(value: unknown, field: string): string {

@@ -39,6 +39,8 @@ export interface ChatRequest {
   readonly tools: readonly ToolSpec[];
   /** The JSON Schema of the final answer, for servers that can enforce one. */
   readonly outputSchema?: JsonObject;
+  /** It asks for a summary of the conversation, for which the server's own tools must not run. */
+  readonly isSummary?: true;
   /** These override the provider's own. */
   readonly settings?: ModelSettings;
   readonly signal: AbortSignal;

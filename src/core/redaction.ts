@@ -2,6 +2,7 @@
 import type { Json } from "../util/json.ts";
 import { type ContentPart, isMedia, type MediaPart, type Message } from "./message.ts";
 import { mapStrings } from "./secrets.ts";
+import { TEXT_FILE, textInUrl } from "./text-files.ts";
 
 /** A redaction as data. It is stored with a run, so that a process without the agent's code can apply it. */
 export type RedactionRule = { readonly source: string; readonly flags: string; readonly replacement: string };
@@ -13,7 +14,6 @@ export interface Redactor {
 
 /** The closing quote may be missing, so that no match fails and the search stays linear. */
 const JSON_STRING = /"[^"\\]*(?:\\.[^"\\]*)*"?/gs;
-const TEXT_FILE = /^(data:(?:text\/[^;,]*|application\/(?:[^;,]*\+)?(?:json|xml|yaml))(?:;[^;,]*=[^;,]*)*)(;base64)?,/i;
 
 /** The redactors for these stored rules. */
 export function redactorsFor(rules: readonly RedactionRule[] = []): Redactor[] {
@@ -58,7 +58,12 @@ export function redactJson<T extends Json | undefined>(redactors: readonly Redac
 export function redactParts(redactors: readonly Redactor[], parts: readonly ContentPart[]): ContentPart[] {
   return parts.map((part) => {
     if (isMedia(part)) return redactAttachment(redactors, part);
-    if (part.type === "source") return { ...mapStrings(part, (text) => redactText(redactors, text)), type: part.type };
+    if (part.type === "data") return { ...part, data: redactJson(redactors, part.data) };
+    if (!("text" in part)) {
+      const { type, id, providerData, ...shown } = part;
+      // The fields keep their types.
+      return { ...mapStrings(shown, (text) => redactText(redactors, text)), type, id, providerData } as ContentPart;
+    }
     const text = redactText(redactors, part.text);
     return text === part.text ? part : { ...part, text };
   });
@@ -80,16 +85,11 @@ function redactAttachment(redactors: readonly Redactor[], part: MediaPart): Medi
 
 /** The bytes of a picture, a sound or a PDF are no text that a pattern could match. */
 function redactUrl(redactors: readonly Redactor[], url: string): string {
-  const [lead, type, isBase64] = TEXT_FILE.exec(url) ?? [];
-  if (lead === undefined) return /^data:/i.test(url) ? url : redactText(redactors, url);
-  const data = url.slice(lead.length);
-  const text = decoded(() => (isBase64 ? fromBase64(data) : decodeURIComponent(data))) ?? data;
+  const [, type] = TEXT_FILE.exec(url) ?? [];
+  const text = textInUrl(url);
+  if (text === undefined) return /^data:/i.test(url) ? url : redactText(redactors, url);
   const redacted = redactText(redactors, text);
   return redacted === text ? url : `${type};base64,${toBase64(redacted)}`;
-}
-
-function fromBase64(data: string): string {
-  return new TextDecoder().decode(Uint8Array.from(atob(data), (char) => char.charCodeAt(0)));
 }
 
 function toBase64(text: string): string {

@@ -25,6 +25,14 @@ export interface ToolDefinition<Input extends Schema, Deps, Result> {
   readonly sequential?: boolean;
 }
 
+/** A tool that the user's browser runs. The run waits for its result, for `timeoutMs` if that is set. */
+export interface ClientToolDefinition<Input extends Schema, Deps>
+  extends Omit<ToolDefinition<Input, Deps, unknown>, "run" | "onCrash"> {
+  readonly runsOn: "client";
+  /** A result that does not fit this is refused, and the model is told so. */
+  readonly output?: Schema;
+}
+
 const OPTIONS = [
   "name",
   "description",
@@ -51,6 +59,9 @@ export interface Tool<Deps = unknown, Input = never, Result = unknown> extends T
   readonly sequential?: boolean;
   /** Checks a model's arguments, and gives what `run` takes. */
   readonly parse: (value: unknown) => Promise<Checked<unknown>>;
+  readonly runsOn?: "client";
+  /** Checks what the client gives. */
+  readonly parseResult?: (value: unknown) => Promise<Checked<unknown>>;
 }
 
 /**
@@ -66,7 +77,31 @@ export interface Tool<Deps = unknown, Input = never, Result = unknown> extends T
  */
 export function tool<Input extends Schema, Deps = unknown, Result = unknown>(
   definition: ToolDefinition<Input, Deps, Result>,
-): Tool<Deps, Arguments<Input>, Result> {
+): Tool<Deps, Arguments<Input>, Result>;
+/** Defines a tool that runs in the user's browser. */
+export function tool<Input extends Schema, Deps = unknown>(
+  definition: ClientToolDefinition<Input, Deps>,
+): Tool<Deps, Arguments<Input>>;
+export function tool(
+  definition: ToolDefinition<Schema, unknown, unknown> | ClientToolDefinition<Schema, unknown>,
+): Tool {
+  return "runsOn" in definition ? clientTool(definition) : serverTool(definition);
+}
+
+function clientTool({ runsOn, output, ...definition }: ClientToolDefinition<Schema, unknown>): Tool {
+  const what = `Tool ${JSON.stringify(definition.name)}`;
+  if (runsOn !== "client" || "run" in definition)
+    throw new ConfigError("invalid_tool", `${what} needs either runsOn: "client" or a \`run\` function, and not both.`);
+  const run = (): never => {
+    throw new ConfigError("no_run", `${what} runs on the client, so only an agent's run can call it.`);
+  };
+  const schema = output && compileSchema(output, `The output of tool "${definition.name}"`);
+  const parseResult = schema && ((value: unknown): Promise<Checked<unknown>> => schema.check(value));
+  // To enter it again only finds its wait again.
+  return Object.freeze({ ...serverTool({ ...definition, run, onCrash: "rerun" }), runsOn, parseResult });
+}
+
+function serverTool(definition: ToolDefinition<Schema, unknown, unknown>): Tool {
   const { name, description, input = { type: "object" }, run, timeoutMs, needsApproval } = definition;
   const { readOnly, onCrash = readOnly ? "rerun" : "report", sequential, approvalTimeoutMs } = definition;
   const refuse = (why: string): ConfigError => new ConfigError("invalid_tool", `Tool ${JSON.stringify(name)} ${why}.`);

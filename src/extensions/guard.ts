@@ -1,3 +1,4 @@
+import { isMedia, textInUrl } from "../core/internal.ts";
 import {
   ConfigError,
   type Context,
@@ -8,8 +9,6 @@ import {
   type Verdict,
 } from "../index.ts";
 import { guardPrompt, refusedCall } from "./prompts.ts";
-
-const TEXT_FILE = /^data:(text\/|application\/([^;,]*\+)?(json|xml|yaml))/i;
 
 /** An agent whose system prompt says what to allow. It answers `OK` or a reason, or has the output `{ allowed, reason }`. */
 export interface GuardAgent<Deps> {
@@ -48,7 +47,7 @@ export function guard<Deps = unknown>(options: GuardOptions<Deps>): Extension<De
   return {
     name: "guard",
     readOnly: true,
-    input: input && (async (message, context) => runCheck(input, await wholeText(message), context)),
+    input: input && (async (message, context) => runCheck(input, wholeText(message), context)),
     answer: output && ((answer, context) => runCheck(output, asText(answer), context)),
     tool:
       tool &&
@@ -78,10 +77,9 @@ async function runCheck<Value, Deps>(
   return typeof verdict === "string" && verdict ? verdict : "It is not allowed.";
 }
 
-/** With the text files that are attached to it. A `data:` URL holds its own bytes, so fetching one contacts nothing. */
-async function wholeText(message: Message): Promise<string> {
-  const files = message.content.flatMap((part) => (part.type === "file" && TEXT_FILE.test(part.url) ? part.url : []));
-  const texts = await Promise.all(files.map(async (url) => (await fetch(url)).text()));
+/** With the text files that are attached to it. */
+function wholeText(message: Message): string {
+  const texts = message.content.filter(isMedia).flatMap(({ url }) => textInUrl(url) ?? []);
   return [extractText(message), ...texts].join("\n");
 }
 

@@ -3,6 +3,7 @@ import { checkName } from "../core/options.ts";
 import { isRecord, type JsonObject, sameJson, whyNotJson } from "../util/json.ts";
 import { type Decision, needsPerson, type Wait } from "../core/outcome.ts";
 import { redactJson, type Redactor, redactorsFor, redactText } from "../core/redaction.ts";
+import { record } from "../util/wire-values.ts";
 import { type Clock, testTime } from "./clock.ts";
 import { deliver, type Hold } from "./journal.ts";
 import { isOwnApproval } from "./keys.ts";
@@ -21,6 +22,9 @@ export function checkDecision(wait: Wait, decision: unknown): Decision {
     if (wait.options && !wait.options.includes(decision)) throw refuse(`one of ${wait.options.join(", ")}`);
     return decision;
   }
+  if (wait.kind === "client" && typeof decision === "string") return decision;
+  if (wait.kind === "client" && (decision === true || record(decision).approved === true))
+    throw refuse("the tool's result as JSON text, or { approved: false, reason } if it has failed");
   if (typeof decision === "boolean") return { approved: decision };
   if (!isRecord(decision) || typeof decision.approved !== "boolean")
     throw refuse("true, false or { approved, reason }");

@@ -1,3 +1,4 @@
+import type { ToolSpec } from "../core/provider.ts";
 import type { Json, JsonObject } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import type { Decision, RunUsage, StopReason, Wait } from "../core/outcome.ts";
@@ -112,6 +113,8 @@ export interface Header extends Maskable {
   readonly needsCaller?: true;
   /** The questions, as `RUN/WAIT`, that this message may be the answer to. Without the list, it may answer any. */
   readonly mayAnswer?: readonly string[];
+  /** The tools that the message's client has brought, which run there. */
+  readonly clientTools?: readonly ToolSpec[];
   /** The calls from before a rewind, which the run shows and does not make again. */
   readonly kept?: readonly KeptCall[];
   /** An appended message that tells the model of these calls. It is ours, and no person said it. */

@@ -1,6 +1,6 @@
 import { errorMessage, StoreError } from "../core/errors.ts";
 import type { Json } from "../util/json.ts";
-import { needsPerson } from "../core/outcome.ts";
+import { needsNotice } from "../core/outcome.ts";
 import { type Backend, type Commit, joinCommits, type Lease, type RunRow, type RunWrite } from "./backend.ts";
 import { watchForCancel } from "./cancel-watch.ts";
 import { LEASE_MS, newDriver, releaseDriver } from "./driver.ts";
@@ -222,7 +222,7 @@ export class Journal {
 
   /** What has to be stored in one transaction with this entry. */
   #changesWith(entry: EntryBody): Pick<RunWrite, "set" | "spend"> | undefined {
-    if (entry.type === "waiting" && needsPerson(entry.wait)) return { set: { notifyAt: 0 } };
+    if (entry.type === "waiting" && needsNotice(entry.wait)) return { set: { notifyAt: 0 } };
     if (!("spend" in entry) || !entry.spend) return undefined;
     const { past } = this;
     const elapsedMs = (past.elapsedMs.get("") ?? 0) + Date.now() - this.#heldSince;

@@ -89,3 +89,10 @@ export function outermostCallOf(key: string): string | undefined {
   const [, turn, number] = /^(turn-\d+)\/(?:tool|approval)-(\d+)/.exec(key) ?? [];
   return turn === undefined ? undefined : callKey(turn, Number(number));
 }
+
+/** The wait inside the step of a tool that runs on the client. */
+export const CLIENT_WAIT = ":client";
+
+export function callOfClientWait(waitId: string): string {
+  return callOfStep(waitId.slice(0, -CLIENT_WAIT.length - 1));
+}

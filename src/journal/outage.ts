@@ -4,8 +4,8 @@ import { APIConnectionError, APIStatusError, APITimeoutError, errorCode } from "
 export function canPass(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
   if (error instanceof APIStatusError) {
-    const { statusCode } = error;
-    return statusCode === 408 || statusCode === 429 || statusCode >= 500;
+    const { statusCode, shouldRetry } = error;
+    return shouldRetry ?? (statusCode === 408 || statusCode === 429 || statusCode >= 500);
   }
   const isCutOff = error instanceof APIConnectionError || error instanceof APITimeoutError;
   const isUnavailable = ["folder_busy", "store_failed", "store_locked"].includes(errorCode(error) ?? "");

@@ -2,8 +2,8 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { checkKeys, missingPeer } from "../core/internal.ts";
-import { ConfigError } from "../index.ts";
-import { Endpoint, type HttpProviderOptions } from "../providers/internal.ts";
+import { ConfigError, type OpenAIProviderOptions } from "../index.ts";
+import { Endpoint } from "../providers/internal.ts";
 import { list, record, requireFromHere } from "../util/index.ts";
 import type { Embed } from "./by-meaning.ts";
 
@@ -22,7 +22,7 @@ interface Transformers {
 
 export interface OpenAIEmbedderOptions
   extends Pick<
-    HttpProviderOptions,
+    OpenAIProviderOptions,
     "model" | "baseUrl" | "apiKey" | "headers" | "fetch" | "maxRetries" | "retryDelayMs"
   > {
   /** For a model that can give shorter vectors. */

@@ -16,7 +16,7 @@ export function factTools({ memory, run, whileRunExists }: RecallSetup): Tool[] 
     input: {
       type: "object",
       properties: {
-        quote: { type: "string", maxLength: FACT_CHARS, description: QUOTE },
+        quote: { type: "string", description: QUOTE },
         replaces: { type: "string" },
       },
       required: ["quote"],
@@ -25,7 +25,7 @@ export function factTools({ memory, run, whileRunExists }: RecallSetup): Tool[] 
     onCrash: "rerun",
     sequential: true,
     async run(input, context) {
-      const quote = String(input.quote);
+      const quote = String(input.quote).slice(0, FACT_CHARS);
       const replaces = typeof input.replaces === "string" ? input.replaces : undefined;
       const quoted = run.prompts.map(({ id, message }) => ({ id, text: sentencesWith(extractText(message), quote) }));
       const { id: messageId, text } = quoted.findLast((each) => each.text !== undefined) ?? {};

@@ -127,7 +127,7 @@ class Tracing {
           "gen_ai.usage.input_tokens": inputTokens,
           "gen_ai.usage.output_tokens": outputTokens,
           "gen_ai.usage.cache_read.input_tokens": cachedTokens,
-          "gen_ai.usage.cache_creation.input_tokens": event.usage.cacheWriteTokens,
+          "gen_ai.usage.cache_write.input_tokens": event.usage.cacheWriteTokens,
           "agentlite.cost_usd": event.costUsd,
         });
       }

@@ -9,7 +9,7 @@ const CLOSED_MAKERS = ["openai", "anthropic", "google"];
 
 /** Gives the function that looks the model up. The lists are loaded at its first call, and only if they may have it. */
 export function knownFacts(service: string, model: string): (() => Promise<ModelFacts>) | undefined {
-  const { maker = "", maxInputTokens = Infinity } = traitsOf(model);
+  const { maker = "", maxInputTokens = Infinity, contextTokens: ofFamily } = traitsOf(model);
   const ownList = SERVICES.find(({ name }) => name === service)?.priceList;
   // A server of unknown name is called "openai" or "anthropic", after the API that it speaks.
   const isGateway = ownList === undefined || ownList === "openai" || ownList === "anthropic";
@@ -21,13 +21,12 @@ export function knownFacts(service: string, model: string): (() => Promise<Model
   return async () => {
     found ??= findModel(list, name);
     const listed = await found;
-    if (!listed) return {};
+    if (!listed) return ofFamily === undefined ? {} : { contextTokens: Math.min(ofFamily, maxInputTokens) };
     const period = listed.periods.findLast(({ constraint }) => holdsNow(constraint)) ?? listed.periods[0];
     // On Azure the name is a deployment's, and a small size that is wrong would have conversations cut for nothing.
     const isDoubtful = service === "azure.ai.openai" && (listed.contextTokens ?? 0) < 100_000;
-    const contextTokens = isDoubtful
-      ? undefined
-      : listed.contextTokens && Math.min(listed.contextTokens, maxInputTokens);
+    const size = isDoubtful ? undefined : (listed.contextTokens ?? ofFamily);
+    const contextTokens = size && Math.min(size, maxInputTokens);
     return { contextTokens, prices: period?.prices };
   };
 }

@@ -17,6 +17,10 @@ export interface ModelTraits {
   /** How Anthropic's API is asked for thinking: by an effort, or by a budget of tokens. */
   readonly thinking?: "adaptive" | "budget";
   readonly maxOutputTokens?: number;
+  /** That of its family, for a model that is newer than the published lists. */
+  readonly contextTokens?: number;
+  /** It cannot be held to a schema. */
+  readonly lacksStrictSchemas?: boolean;
   /** Where less than the whole context window can be input. */
   readonly maxInputTokens?: number;
   /** When a `tool_choice` that forces a call is refused. */
@@ -33,31 +37,40 @@ function efforts(least: ReasoningEffort, most: ReasoningEffort): ReasoningEffort
 }
 
 const GPT: ModelTraits = { maker: "openai", sampling: "fixed", thinksByDefault: true };
-const GPT_5: ModelTraits = { ...GPT, maxInputTokens: 272_000 };
-const NEW_GPT: ModelTraits = { ...GPT, needsResponses: "to reason with tools" };
+const GPT_5: ModelTraits = { ...GPT, contextTokens: 400_000, maxInputTokens: 272_000 };
+const NEW_GPT: ModelTraits = { ...GPT, contextTokens: 400_000, needsResponses: "to reason with tools" };
 const CLAUDE_4: ModelTraits = { maker: "anthropic", thinking: "budget", refusesForcedCalls: "while thinking" };
 const CLAUDE_4_6: ModelTraits = { maker: "anthropic", thinking: "adaptive", maxOutputTokens: 128_000 };
-const CLAUDE_5: ModelTraits = { ...CLAUDE_4_6, sampling: "fixed", thinksByDefault: true };
+const CLAUDE_5: ModelTraits = { ...CLAUDE_4_6, sampling: "fixed", thinksByDefault: true, contextTokens: 1_000_000 };
 
 /** The first row that matches counts. A family's last row also stands for its later versions. */
 const MODELS: readonly (readonly [name: RegExp, traits: ModelTraits])[] = [
   [/^gpt-5.*chat/, { maker: "openai", efforts: ["medium"] }],
   [/^gpt-5-pro/, { ...GPT_5, needsResponses: "always", efforts: ["high"] }],
   [/^gpt-5\.\d+-pro/, { ...GPT, needsResponses: "always", efforts: efforts("medium", "xhigh") }],
+  [/^gpt-5\.([2-9].*codex|1-codex-max)/, { ...GPT_5, needsResponses: "always", efforts: efforts("low", "xhigh") }],
   [/^(gpt-5.*codex|o\d-pro)/, { ...GPT_5, needsResponses: "always", efforts: efforts("low", "high") }],
   [/^gpt-5(-|$)/, { ...GPT_5, efforts: efforts("minimal", "high") }],
   [/^gpt-5\.1(-|$)/, { ...GPT_5, thinksByDefault: false, efforts: efforts("none", "high") }],
   [/^gpt-5\.[23](-|$)/, { ...GPT_5, thinksByDefault: false, efforts: efforts("none", "xhigh") }],
   [/^gpt-5\.[45](-|$)/, { ...NEW_GPT, thinksByDefault: false, efforts: efforts("none", "xhigh") }],
-  [/^(gpt-5|gpt-6-sol|gpt-6.*-(terra|luna))/, { ...NEW_GPT, efforts: efforts("none", "max") }],
-  [/^gpt-[6-9]/, { ...NEW_GPT, efforts: efforts("low", "max") }],
+  [
+    /^(gpt-5|gpt-6-sol|gpt-6.*-(terra|luna))/,
+    { ...NEW_GPT, contextTokens: 1_050_000, efforts: efforts("none", "max") },
+  ],
+  [/^gpt-[6-9]/, { ...NEW_GPT, contextTokens: 1_050_000, efforts: efforts("low", "max") }],
   [/^o\d/, { ...GPT, efforts: efforts("low", "high") }],
-  [/^(gpt-[34]|chatgpt)/, { maker: "openai", efforts: [] }],
+  [/^(gpt-3|gpt-4(-|$)|chatgpt)/, { maker: "openai", efforts: [], lacksStrictSchemas: true }],
+  [/^gpt-4/, { maker: "openai", efforts: [] }],
 
-  [/claude-3-(haiku|sonnet|opus)/, { maker: "anthropic", efforts: [], maxOutputTokens: 4096 }],
-  [/claude-3[-.]5/, { maker: "anthropic", efforts: [], maxOutputTokens: 8192 }],
-  [/claude-opus-4([-.][01]\b|-\d{8}|@|$)/, { ...CLAUDE_4, maxOutputTokens: 32_000 }],
-  [/claude-(3[-.]7|\w+-4([-.][0-5]\b|-\d{8}|@|$))/, { ...CLAUDE_4, maxOutputTokens: 64_000 }],
+  [
+    /claude-3-(haiku|sonnet|opus)/,
+    { maker: "anthropic", efforts: [], maxOutputTokens: 4096, lacksStrictSchemas: true },
+  ],
+  [/claude-3[-.]5/, { maker: "anthropic", efforts: [], maxOutputTokens: 8192, lacksStrictSchemas: true }],
+  [/claude-opus-4([-.][01]\b|-\d{8}|@|$)/, { ...CLAUDE_4, maxOutputTokens: 32_000, lacksStrictSchemas: true }],
+  [/claude-(3[-.]7|sonnet-4([-.]0\b|-\d{8}|@|$))/, { ...CLAUDE_4, maxOutputTokens: 64_000, lacksStrictSchemas: true }],
+  [/claude-\w+-4([-.][0-5]\b|-\d{8}|@|$)/, { ...CLAUDE_4, maxOutputTokens: 64_000 }],
   [/claude-\w+-4[-.]6/, { ...CLAUDE_4_6, efforts: ["none", "low", "medium", "high", "max"] }],
   [/claude-\w+-4/, { ...CLAUDE_4_6, sampling: "fixed", efforts: efforts("none", "max") }],
   [/claude-((opus|sonnet)-5(?![-.]\d\b)|haiku-5)/, { ...CLAUDE_5, efforts: efforts("none", "max") }],

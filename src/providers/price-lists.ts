@@ -2,7 +2,13 @@
  * The part of @pydantic/genai-prices that is needed. Loading that package takes longer than the whole of a cold start,
  * so the build puts the lists themselves in this file's place.
  */
-import { type ConditionalPrice, findProvider, type MatchLogic, type ModelPrice } from "@pydantic/genai-prices";
+import {
+  type ConditionalPrice,
+  findProvider,
+  type MatchLogic,
+  type ModelInfo,
+  type ModelPrice,
+} from "@pydantic/genai-prices";
 import type { Prices, Rates } from "../core/usage.ts";
 import { SERVICES } from "./services.ts";
 
@@ -29,14 +35,17 @@ export const PRICE_LISTS: Readonly<Record<string, (() => Promise<PriceList>) | u
 function readList(providerId: string): PriceList {
   const provider = findProvider({ providerId });
   if (!provider) throw new Error(`@pydantic/genai-prices no longer has the provider "${providerId}".`);
-  const models = provider.models.map(({ match, context_window: contextTokens, prices }) => {
+  const models = provider.models.map(({ match, context_window: contextTokens, prices, price_variants: variants }) => {
     const periods: ConditionalPrice[] = Array.isArray(prices) ? prices : [{ prices }];
     const choices = "or" in match ? match.or : [match];
     return {
       names: choices.flatMap((choice) => ("equals" in choice ? choice.equals.toLowerCase() : [])),
       pattern: choices.flatMap((choice) => ("equals" in choice ? [] : toPattern(choice))).join("|") || undefined,
       contextTokens: contextTokens ?? undefined,
-      periods: periods.map((period) => ({ constraint: period.constraint, prices: toPrices(period.prices) })),
+      periods: periods.map((period) => ({
+        constraint: period.constraint,
+        prices: withServiceTiers(period.prices, variants ?? []),
+      })),
     };
   });
   return { fallbacks: provider.fallback_model_providers ?? [], models };
@@ -52,6 +61,15 @@ function toPattern(match: MatchLogic): string {
   return "contains" in match ? literal(match.contains) : match.regex;
 }
 
+/** A variant lists only the prices in which it differs. */
+function withServiceTiers(listed: ModelPrice, variants: NonNullable<ModelInfo["price_variants"]>): Prices | undefined {
+  const prices = toPrices(listed);
+  const tiers = variants.flatMap(({ when: { service_tier: tier }, prices: changed }) =>
+    typeof tier === "string" && Object.keys(changed).length > 0 ? [[tier, toPrices({ ...listed, ...changed })]] : [],
+  );
+  return prices && tiers.length > 0 ? { ...prices, serviceTiers: Object.fromEntries(tiers) } : prices;
+}
+
 /** A free model has an empty list of prices. One that is priced by something other than tokens gets none here. */
 function toPrices(listed: ModelPrice): Prices | undefined {
   if (listed.input_mtok === undefined && Object.keys(listed).length > 0) return undefined;
@@ -64,10 +82,23 @@ function toPrices(listed: ModelPrice): Prices | undefined {
     };
     const input = rate("input_mtok") ?? 0;
     const cacheWrite = rate("cache_write_mtok") ?? input;
-    return { input, output: rate("output_mtok") ?? 0, cachedInput: rate("cache_read_mtok"), cacheWrite };
+    const longCacheWrite = rate("cache_write_1h_mtok");
+    return {
+      input,
+      output: rate("output_mtok") ?? 0,
+      cachedInput: rate("cache_read_mtok"),
+      cacheWrite,
+      longCacheWrite,
+    };
   };
   const allTiers = Object.values(listed).flatMap((price) => (typeof price === "object" ? price.tiers : []));
   const starts = [...new Set(allTiers.map(({ start }) => start))].sort((a, b) => a - b);
   const tiers = starts.map((start) => ({ aboveInputTokens: start, ...ratesAbove(start) }));
-  return { ...ratesAbove(-1), tiers: tiers.length > 0 ? tiers : undefined };
+  const forOne = (price: ModelPrice[string]): number | undefined =>
+    typeof price === "number" ? price / 1000 : undefined;
+  const searches = {
+    webSearch: forOne(listed.web_searches_kcount),
+    fileSearch: forOne(listed.storage_searches_kcount),
+  };
+  return { ...ratesAbove(-1), tiers: tiers.length > 0 ? tiers : undefined, ...searches };
 }

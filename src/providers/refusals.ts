@@ -6,6 +6,10 @@ const REFUSAL =
 /** The field is taken, but not with this value, which is the user's to mend. */
 const OUT_OF_RANGE = /too (large|high|big|long)|at (most|least)|(greater|less) than|exceed|(above|below) m(ax|in)imum/i;
 
+const TOO_COMPLEX =
+  /too complex|grammar is too large|too many (optional )?parameters|output_(config\.)?format\.schema/i;
+const ABOUT_SCHEMAS = /\bstrict\b|schema|grammar/i;
+
 /** How OpenAI, and the gateways that pass its errors on, send a request to its other API. No field is at fault. */
 export const USE_RESPONSES = /(use|only supported in|only available in) (the )?\W?(\/?v1\/responses|responses api)/i;
 
@@ -25,6 +29,10 @@ export class Refusals {
     return this.#refused.has(field);
   }
 
+  add(field: string): void {
+    this.#refused.add(field);
+  }
+
   /** The value, or nothing if the server has refused this field. */
   unlessRefused<T>(field: string, value: T): T | undefined {
     if (value === undefined || this.#refused.has(field)) return undefined;
@@ -38,6 +46,8 @@ export class Refusals {
 
   /** Notes the field of `body` that the server has refused, if the request can do without it. */
   learn({ message, param }: APIStatusError, body: string, outputSchema: JsonObject | undefined): void {
+    if (body.includes('"strict":true') && ABOUT_SCHEMAS.test(`${message} ${param}`)) return this.add("strict");
+    if (outputSchema && TOO_COMPLEX.test(message)) return void this.#invalidSchemas.add(outputSchema);
     // A refused schema is about one request, and the names that the message quotes are the schema's own.
     if (/\btools(\.|\[)\d/i.test(`${message} ${param}`)) return;
     if (/invalid (json )?schema/i.test(message)) {

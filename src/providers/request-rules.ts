@@ -1,11 +1,14 @@
 import { ConfigError } from "../core/errors.ts";
 import { isRecord, type Json, type JsonObject, jsonOrText } from "../util/json.ts";
 import {
+  type ContentPart,
   errorResult,
   isMedia,
   type MediaPart,
   type Message,
+  type ProviderCallPart,
   type ProviderData,
+  type ProviderResultPart,
   type ToolMessage,
 } from "../core/message.ts";
 import { digest } from "../util/text.ts";
@@ -69,6 +72,30 @@ function isSound(messages: readonly Message[], legalId: RegExp): boolean {
     }
   }
   return true;
+}
+
+/**
+ * A server refuses a call of its own tools without its result, and a result without its call, as a cut reply or a
+ * summary can leave them. Only the last reply's calls may still be under way.
+ */
+export function withPairedProviderCalls(history: readonly Message[]): readonly Message[] {
+  const isForeign = (part: ContentPart): part is ProviderCallPart | ProviderResultPart =>
+    part.type === "provider_call" || part.type === "provider_result";
+  if (!history.some(({ content }) => content.some(isForeign))) return history;
+  const seen = new Set(history.flatMap(({ content }) => content.filter(isForeign).map(({ type, id }) => type + id)));
+  const underWay = history.findLast(({ role }) => role !== "tool");
+  return history.map((message) => {
+    const isAlone = (part: ContentPart): boolean =>
+      part.type === "provider_result"
+        ? !seen.has(`provider_call${part.id}`)
+        : part.type === "provider_call" && message !== underWay && !seen.has(`provider_result${part.id}`);
+    if (!message.content.some(isAlone)) return message;
+    // The parts keep their places, which say where the calls stood among them.
+    return {
+      ...message,
+      content: message.content.map((part) => (isAlone(part) ? { type: "reasoning", text: "" } : part)),
+    };
+  });
 }
 
 /** For APIs in which only a user message takes media: that of a turn's results follows them in one. */

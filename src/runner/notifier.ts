@@ -3,7 +3,7 @@
  * a wait has been told of, so whatever one process leaves undone is done by another.
  */
 
-import { needsPerson, type Wait } from "../core/outcome.ts";
+import { needsNotice, type Wait } from "../core/outcome.ts";
 import type { RunRow } from "../journal/backend.ts";
 import { isExpired } from "../journal/decision.ts";
 import { isUnfinished } from "../journal/labels.ts";
@@ -78,7 +78,7 @@ export class Notifier {
     if (!stored || !isUnfinished(stored.row) || stored.past.header.forkedFrom) return undefined;
     const { row, past } = stored;
     const isUntold = (wait: Wait): boolean =>
-      needsPerson(wait) && !past.notified.has(wait.id) && !isExpired(wait, clock);
+      needsNotice(wait) && !past.notified.has(wait.id) && !isExpired(wait, clock);
     const untold = openWaitsOf(row, past).filter(isUntold);
     const run = untold.length > 0 ? await store.getRun(runId) : undefined;
     let retryInMs: number | undefined;

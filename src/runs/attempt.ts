@@ -93,8 +93,9 @@ export async function attempt<Answer>(
   const kept = outcome.status === "done" && !past.keptInPassing ? undefined : past.keptForNext;
   if (kept && conversation.transcript) conversation.transcript = { ...conversation.transcript, kept };
   const entry: EntryBody = { type: "ended", ...ending, ...(isStalled ? { stalled: true } : conversation) };
-  // A failure or a stop has called off the notices of the waits that the run has now come back to.
-  const asksAgain = outcome.status === "paused" && past.ending !== undefined && past.ending.status !== "paused";
+  // A failure, a stop or an outage has called off the notices of the waits that the run has now come back to.
+  const wasCalledOff = past.ending !== undefined && (past.ending.status !== "paused" || past.outageSince !== undefined);
+  const asksAgain = outcome.status === "paused" && wasCalledOff;
   const own = {
     append: isQueued ? [entry, { type: "queued" } as const] : [entry],
     set: {

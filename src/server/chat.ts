@@ -1,5 +1,13 @@
 /** One owner's conversation with one agent. The same chat id from another owner, or to another agent, is another chat. */
-import type { Content, Decision, Json, Wait } from "../index.ts";
+import {
+  type Content,
+  type ContentPart,
+  type Decision,
+  extractText,
+  type Json,
+  type ToolSpec,
+  type Wait,
+} from "../index.ts";
 import { redactedInput, redactorsOf } from "../agent/internal.ts";
 import { errorCode, parseContent } from "../core/internal.ts";
 import { sameJson, sleep } from "../util/index.ts";
@@ -21,6 +29,8 @@ export interface Sent {
   /** The client's id for the message. */
   readonly id: string;
   readonly content: Content;
+  /** Those that its client has brought. */
+  readonly tools?: readonly ToolSpec[];
 }
 
 /** What a message takes the place of. */
@@ -74,8 +84,41 @@ export class Chat {
     return this.#inTurn(async () => (await this.#post(sent, {}))!);
   }
 
+  /** Takes the chat back to before its message with this id, and sends a new one in its place. */
+  sendInPlaceOf(replacedId: string, sent: Sent): Promise<ReplyStart> {
+    return this.#rewinding(async () => {
+      const exchanges = await this.read();
+      const index = exchanges.findIndex(({ id }) => id === replacedId);
+      // A retry finds the chat rewound already.
+      if (index === -1) return this.#post(sent, {});
+      return this.#post(sent, { rewind: await this.#planRewind(exchanges.slice(index)) });
+    });
+  }
+
+  /** Whether this is what the chat has as one of its messages, whatever a client has sent along with either. */
+  isSameMessage(sent: Content, stored: Content): boolean {
+    const said = (content: Content): ContentPart[] => parseContent(content).filter(({ type }) => type !== "data");
+    return sameJson(this.#stored(said(sent)), this.#stored(said(stored)));
+  }
+
+  /** A graph's messages are stored as its state, and cannot be told apart by their text. */
+  isSameText(sent: string, stored: string): boolean {
+    return this.#isGraph || this.isSameMessage(sent, stored);
+  }
+
+  /** For a message that `read` does not give: whether the chat had it before a rewind. */
+  async hasDropped(messageId: string): Promise<boolean> {
+    const rows = await this.#service.inside.rows({ session: this.session });
+    return rows.some(({ id }) => clientIdOf(id) === messageId);
+  }
+
   /** Takes the chat back to before one of its messages, and sends that again. Without `isEdit`, it asks for another reply. */
   replace(sent: Sent, { isEdit }: { isEdit: boolean }): Promise<ReplyStart> {
+    return this.#rewinding(() => this.#tryToReplace(sent, { isEdit }));
+  }
+
+  /** `attempt` gives nothing if the chat has changed meanwhile, and is then made again. */
+  #rewinding(attempt: () => Promise<ReplyStart | undefined>): Promise<ReplyStart> {
     return this.#inTurn(async () => {
       await this.#service.checkMayStart(this.#caller, this.#name);
       for (
@@ -84,7 +127,7 @@ export class Chat {
         await sleep(REWIND_POLL_MS, new AbortController().signal)
       ) {
         try {
-          const start = await this.#tryToReplace(sent, { isEdit });
+          const start = await attempt();
           if (start) return start;
         } catch (error) {
           if (errorCode(error) !== "session_busy") throw error;
@@ -161,17 +204,22 @@ export class Chat {
     const later = exchanges.slice(index + 1);
     // A Retry after an edit that never arrived asks for another reply to the edited message.
     const hasContent = isEdit || parseContent(sent.content).length > 0;
-    const isSame = !hasContent || sameJson(this.#stored(sent.content), this.#stored(found.message.content));
+    const isSame = !hasContent || this.isSameMessage(sent.content, found.message.content);
     const isLast = !later.some(({ message }) => message);
     if (isSame && (isLast || this.#isGraph) && (await this.#keepsItsRun(found, { isEdit })))
       return { id: found.id, runId: found.id };
 
-    const dropped = new Set([found, ...later].flatMap(({ runId, message }) => (message ? runId : [])));
+    const rewind = await this.#planRewind([found, ...later]);
+    const content = hasContent ? sent.content : found.message.content;
+    return this.#post({ ...sent, content }, { after: found.id, isRegenerated: !isEdit, rewind });
+  }
+
+  /** It first stops the replies that are being written to these, of which there is at least one. */
+  async #planRewind(exchanges: readonly Exchange[]): Promise<Commit> {
+    const dropped = new Set(exchanges.flatMap(({ runId, message }) => (message ? runId : [])));
     const rows = (await this.#unfinished()).filter(({ id, status }) => dropped.has(id) && status !== "paused");
     if (rows.some(({ status }) => status === "running")) await this.#cancel(rows);
-    const rewind = await this.#service.inside.planRewind(this.session, found.id);
-    const content = isSame ? found.message.content : sent.content;
-    return this.#post({ id: sent.id, content }, { after: found.id, isRegenerated: !isEdit, rewind });
+    return this.#service.inside.planRewind(this.session, exchanges[0]!.id);
   }
 
   /**
@@ -196,7 +244,10 @@ export class Chat {
   }
 
   /** Gives nothing if the rewind no longer fits. */
-  async #post({ id, content }: Sent, { after, isRegenerated, rewind }: Replacing): Promise<ReplyStart | undefined> {
+  async #post(
+    { id, content, tools }: Sent,
+    { after, isRegenerated, rewind }: Replacing,
+  ): Promise<ReplyStart | undefined> {
     const service = this.#service;
     const runId = this.#runIdOf(id, after);
     const input = service.inputFor(this.#name, content);
@@ -210,7 +261,7 @@ export class Chat {
         `${maxQueuedPerChat} messages are waiting in this chat. Wait for a reply.`,
       );
     }
-    const asAnswer = typeof input === "string" ? input : "";
+    const asAnswer = extractText({ content });
     const questions =
       rows.length === 0 ? [] : await this.#givable((_token, kind) => (kind === "question" ? asAnswer : undefined));
     const result = await service.start({
@@ -221,6 +272,7 @@ export class Chat {
       session: this.session,
       metadata: isRegenerated ? { change: "regenerate" } : undefined,
       mayAnswer: [...new Map(questions).keys()],
+      clientTools: this.#isGraph ? undefined : tools,
       alongWith: rewind,
     });
     return result === "outdated" ? undefined : { id: runId, runId };

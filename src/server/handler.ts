@@ -5,6 +5,7 @@ import { checkKeys, checkLimit, checkName, isBuilding, needsPerson } from "../co
 import { addAgUiRoutes } from "./ag-ui/routes.ts";
 import type { App } from "./app.ts";
 import { Background } from "./background.ts";
+import { addCors, addOAuthDiscovery } from "./cross-origin.ts";
 import { HttpError, shuttingDown, toResponse } from "./http-error.ts";
 import { addLinkRoutes } from "./links/routes.ts";
 import { checkLinkOptions, makeLink } from "./links/signed-link.ts";
@@ -25,7 +26,7 @@ const CHAT = "chat(/[^/]+(/stream|/stop)?)?";
 const RUN = "runs(/[^/]+(/(events|records|answer|signal|feedback|cancel|resume|fork))?)?";
 /** What follows the prefix that the handler is mounted under. */
 const ROUTE = new RegExp(
-  `/(agents/[^/]+/(${CHAT}|ag-ui|runs)|${RUN}|v1/(models(/[^/]+)?|chat/completions)|links/[^/]+|mcp|health|studio(/api/.+)?)$`,
+  `/(\\.well-known/oauth-protected-resource(/.*)?|agents/[^/]+/(${CHAT}|ag-ui|runs)|${RUN}|v1/(models(/[^/]+)?|chat/completions)|links/[^/]+|mcp|health|studio(/api/.+)?)$`,
 );
 
 /** The routes of the served agents, for a web `Request` or for `node:http`. */
@@ -66,7 +67,6 @@ export function createHandler<Who extends Caller, Agents extends HandlerOptions[
   if (options.links && !isBuilding()) checkLinkOptions(options.links);
   const service = new Service(options);
   const background = new Background(service, options);
-  if (options.background !== false) background.start();
   let closing: Promise<unknown> | undefined;
 
   const app: App = new Hono({ getPath: (request) => routeOf(request, options.basePath) });
@@ -74,6 +74,8 @@ export function createHandler<Who extends Caller, Agents extends HandlerOptions[
   app.notFound(() =>
     toResponse(new HttpError(404, "no_route", "There is no such route. A chat is at /agents/NAME/chat.")),
   );
+  if (options.allowOrigins) addCors(app, options.allowOrigins);
+  if (options.oauth) addOAuthDiscovery(app, options.oauth);
   app.get("/health", async () => {
     if (closing) throw shuttingDown();
     await service.inside.probe();
@@ -87,12 +89,13 @@ export function createHandler<Who extends Caller, Agents extends HandlerOptions[
     context.set("caller", caller);
     await next();
   });
-  addChatRoutes(app, service);
-  addAgUiRoutes(app, service);
+  addChatRoutes(app, service, options.clientTools);
+  addAgUiRoutes(app, service, options.clientTools);
   addOpenAiRoutes(app, service);
   addRunRoutes(app, service);
   addMcpRoutes(app, service);
   addStudioRoutes(app, service);
+  if (options.background !== false) background.start();
 
   const fetch = async (request: Request): Promise<Response> => {
     try {

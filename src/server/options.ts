@@ -16,6 +16,8 @@ import {
 import { checkKeys, checkLimit } from "../core/internal.ts";
 import { isRecord } from "../util/index.ts";
 import type { LogLine, ScheduleOptions, Servable, Workers } from "../runner/internal.ts";
+import type { AllowedClientTools } from "./client-extras.ts";
+import type { OAuthOptions } from "./cross-origin.ts";
 
 /** Who has sent a request. */
 export interface Caller<Deps = unknown> {
@@ -117,6 +119,12 @@ export interface HandlerOptions<Who extends Caller = Caller, Agents extends Prog
   readonly resumes?: (run: RunSummary) => boolean;
   /** What a client is told of a failure, or of what a tool threw. By default it learns nothing. */
   readonly onError?: (error: Error) => string;
+  /** Lets a chat's client bring tools that run in the browser: any, or those with these names. @default false */
+  readonly clientTools?: AllowedClientTools;
+  /** The other sites whose pages may call it, such as "https://app.example.com". */
+  readonly allowOrigins?: readonly string[];
+  /** Tells MCP clients where to sign in. */
+  readonly oauth?: OAuthOptions;
   /** Sends the model's reasoning to clients. @default false */
   readonly sendReasoning?: boolean;
   readonly limits?: Limits;
@@ -134,7 +142,7 @@ type MaybePromise<T> = T | Promise<T>;
 
 const FUNCTIONS = ["depsFor", "mayStart", "mayAnswer", "notify", "onEvent", "resumes", "onError", "log"] as const;
 const OTHER_OPTIONS =
-  "agents store authenticate links schedules background sendReasoning limits models temporal basePath";
+  "agents store authenticate links schedules background sendReasoning limits models temporal basePath clientTools allowOrigins oauth";
 
 const DEFAULT_LIMITS: Required<Limits> = {
   maxBodyBytes: 10_000_000,
@@ -159,6 +167,9 @@ export function checkOptions(options: HandlerOptions): void {
   for (const name of FUNCTIONS)
     if (options[name] !== undefined && typeof options[name] !== "function") throw refuse(`a function as \`${name}\``);
   if (![true, false, undefined].includes(options.background)) throw refuse("true or false as `background`");
+  const { clientTools = false } = options;
+  if (typeof clientTools !== "boolean" && !Array.isArray(clientTools))
+    throw refuse("true, false or a list of names as `clientTools`");
   if (options.temporal && options.onEvent)
     throw refuse("no `onEvent` beside `temporal`. Give it to runWorker, which drives the runs");
 }

@@ -7,12 +7,22 @@ const MAX_ID_CHARS = 200;
 const MAX_VALUES = 500_000;
 const MAX_NESTING = 1000;
 
-/** A form of another site cannot send this content type, so a signed-in user's cookie is of no use to it. */
 export async function readJson(request: Request, maxBytes: number): Promise<Record<string, unknown>> {
-  if (!/^application\/json\b/i.test(request.headers.get("content-type") ?? "")) {
-    throw new HttpError(415, "bad_request", "Send the body as JSON, with content-type: application/json.");
-  }
-  const text = await readText(request, maxBytes);
+  checkContentType(request);
+  return parseBody(await readText(request, maxBytes));
+}
+
+/** A form of another site cannot send this content type, so a signed-in user's cookie is of no use to it. */
+export function checkContentType({ headers }: Request): void {
+  if (/^application\/json\b/i.test(headers.get("content-type") ?? "")) return;
+  throw new HttpError(415, "bad_request", "Send the body as JSON, with content-type: application/json.");
+}
+
+export function bodyTooLarge(maxBytes: number): HttpError {
+  return new HttpError(413, "body_too_large", `The body is larger than ${maxBytes} bytes. Send less at once.`);
+}
+
+export function parseBody(text: string): Record<string, unknown> {
   checkSize(text);
   const body = tryParseJson(text);
   if (!isRecord(body)) throw badRequest("The body must be a JSON object.");
@@ -47,14 +57,12 @@ function endOfString(json: string, from: number): number {
 }
 
 export async function readText(request: Request, maxBytes: number): Promise<string> {
-  const tooLarge = (): HttpError =>
-    new HttpError(413, "body_too_large", `The body is larger than ${maxBytes} bytes. Send less at once.`);
-  if (Number(request.headers.get("content-length")) > maxBytes) throw tooLarge();
+  if (Number(request.headers.get("content-length")) > maxBytes) throw bodyTooLarge(maxBytes);
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
     bytes += chunk.byteLength;
-    if (bytes > maxBytes) throw tooLarge();
+    if (bytes > maxBytes) throw bodyTooLarge(maxBytes);
     chunks.push(chunk);
   }
   return new TextDecoder().decode(Buffer.concat(chunks));

@@ -7,7 +7,7 @@ import { nameForIds } from "./access.ts";
 import type { App, RouteContext } from "./app.ts";
 import { type Events, events, eventStream } from "./event-stream.ts";
 import { badRequest, HttpError } from "./http-error.ts";
-import { checkedId, readJson } from "./request.ts";
+import { checkContentType, checkedId, parseBody, readJson, readText } from "./request.ts";
 import { filterOf, ratingOf, runIdOf, seqOf } from "./run-filter.ts";
 import { hashOf, type Service } from "./service.ts";
 import { whyNoModel } from "./studio/run-pages.ts";
@@ -123,7 +123,9 @@ export function addRunRoutes(app: App, service: Service): void {
 
   app.post("/runs/:id/resume", async (context) => {
     const run = await runForAdmin(context);
-    const { quota } = context.req.header("content-type") ? await bodyOf(context) : {};
+    const body = await readText(context.req.raw, service.limits.maxBodyBytes);
+    const { quota } = body === "" ? {} : parseBody(body);
+    if (quota !== undefined) checkContentType(context.req.raw);
     // A tenant's own admin does not get to raise what the tenant may spend.
     const caller = context.get("caller");
     if (quota !== undefined && caller.tenant !== undefined)

@@ -1,8 +1,9 @@
 /** Turns what the fold makes of a run, and the text that is streaming now, into what its owner may see. */
-import { AgentLiteError, extractText, type RunRecord } from "../index.ts";
+import { AgentLiteError, type ContentPart, extractText, type RunRecord } from "../index.ts";
 import { describeStop, needsPerson } from "../core/internal.ts";
 import type { Draft } from "../runner/internal.ts";
 import {
+  callOfClientWait,
   type Change,
   type Disclosure,
   type FoldedWait,
@@ -21,6 +22,7 @@ export class RunView {
   readonly #disclosure: Disclosure;
   /** That of the outermost agent's last turn. */
   #text: ShownText;
+  readonly #providerCalls = new Map<string, ShownCall>();
 
   constructor(fold: RunFold, disclosure: Disclosure) {
     this.fold = fold;
@@ -76,8 +78,7 @@ export class RunView {
           reasoning: change.isCut ? undefined : reasoning,
           text: extractText(change),
         });
-        const sources = change.content.filter((part) => part.type === "source");
-        return [...text, ...sources.map(({ type, id, title, url }) => ({ type, id, title, url }))];
+        return [...text, ...change.content.flatMap((part) => this.#beside(part, change.turn))];
       }
       case "retract":
         return this.#text.retract();
@@ -94,8 +95,34 @@ export class RunView {
     }
   }
 
+  /** What a reply has beside its text: its sources, and the calls that the model's server has run. */
+  #beside(part: ContentPart, turn: string): UpdateBody[] {
+    if (part.type === "source") return [{ type: "source", id: part.id, title: part.title, url: part.url }];
+    if (part.type === "provider_call") {
+      const key = `${turn}/provider-${this.#providerCalls.size + 1}`;
+      const call = { key, id: key, name: part.name, input: part.input };
+      this.#providerCalls.set(part.id, call);
+      return [{ type: "call", call }];
+    }
+    const call = part.type === "provider_result" && this.#providerCalls.get(part.id);
+    if (!call) return [];
+    return [
+      {
+        type: "result",
+        call,
+        ...(part.isError ? { status: "error", output: "The tool failed." } : { status: "ok", output: part.output }),
+      },
+    ];
+  }
+
   #openWait({ wait, call }: FoldedWait): OpenWait {
-    return { token: waitToken(this.fold.runId, wait.id), wait, call: call && shownCall(call) };
+    const open = { token: waitToken(this.fold.runId, wait.id), wait, call: call && shownCall(call) };
+    if (wait.kind !== "client") return open;
+    const key = callOfClientWait(wait.id);
+    return {
+      ...open,
+      clientCall: { key, id: this.fold.calls.get(key)?.id ?? key, name: wait.name, input: wait.arguments },
+    };
   }
 
   /** For a run that has stopped or failed. The fold keeps these open, as the run may be resumed. */

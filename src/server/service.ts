@@ -13,6 +13,7 @@ import {
   type RunEvent,
   type RunSummary,
   type Store,
+  type ToolSpec,
   type Wait,
 } from "../index.ts";
 import { redactedInput, redactorsOf } from "../agent/internal.ts";
@@ -23,6 +24,7 @@ import {
   parseContent,
   type Redactor,
   rulesOf,
+  takesText,
   withoutRules,
 } from "../core/internal.ts";
 import { didYouMean, excerpt, isRecord, tryParseJson } from "../util/index.ts";
@@ -55,6 +57,7 @@ export interface Order {
   readonly metadata?: JsonObject;
   /** The tokens of the open questions that the caller may answer with it. */
   readonly mayAnswer?: readonly string[];
+  readonly clientTools?: readonly ToolSpec[];
   /** Changes to make in the transaction that stores it. */
   readonly alongWith?: Commit;
 }
@@ -128,10 +131,11 @@ export class Service {
   inputFor(name: string, message: Content): Json {
     const parts = parseContent(message);
     const text = extractText({ content: parts });
-    const isText = parts.every(({ type }) => type === "text");
+    const isText = parts.every(({ type }) => type === "text" || type === "data");
     if (isText && !text.trim()) throw badRequest("The message is empty. Send text or an attachment.");
     // Parts, and what was parsed from text, are plain JSON.
-    if (isAgent(this.program(name))) return isText ? text : (parts as unknown as Json);
+    if (isAgent(this.program(name)))
+      return parts.every(({ type }) => type === "text") ? text : (parts as unknown as Json);
     if (!isText) throw badRequest(`"${name}" is a graph, which takes no attachments. Send text or a JSON object.`);
     const state = tryParseJson(text);
     return isRecord(state) ? (state as Json) : { prompt: text };
@@ -328,7 +332,7 @@ export class Service {
 }
 
 function isOwnQuestionOrAdmin({ caller, run, wait }: WaitToAnswer<Caller>): boolean {
-  return isAdminOf(caller, run) || (wait.kind === "question" && isSameOwner(caller, run));
+  return isAdminOf(caller, run) || (takesText(wait) && isSameOwner(caller, run));
 }
 
 /** A part of an id that no client can make equal to another owner's. */

@@ -38,6 +38,8 @@ export function waitsFor(wait: Wait): string {
       return "was interrupted, and waits for a person to say whether it may run again";
     case "question":
       return `waits for an answer to ${JSON.stringify(wait.question)}${wait.options ? `, one of ${JSON.stringify(wait.options)}` : ""}`;
+    case "client":
+      return "waits for the user's application to run it";
     case "timer":
       return `waits until ${new Date(Math.min(wait.deadline ?? 0, 8e15)).toISOString()}`;
     case "signal":

@@ -41,7 +41,9 @@ function linesOf({ runId, message, reply }: Exchange): TranscriptMessage[] {
 }
 
 function shownParts(content: readonly ContentPart[]): ContentPart[] {
-  return content.filter(({ type }) => type !== "reasoning").map(({ providerData: _data, ...part }) => part);
+  return content
+    .filter(({ type }) => type !== "reasoning" && !type.startsWith("provider_"))
+    .map(({ providerData: _data, ...part }) => part);
 }
 
 /** A session's conversation as the model has it, with what a run that has not ended has added so far. */

@@ -1,6 +1,6 @@
 /** A daily schedule and a `notify`, and the rules that hold for them. */
 
-import { needsPerson } from "../core/internal.ts";
+import { needsNotice } from "../core/internal.ts";
 import { type Commit, isUnfinished } from "../runs/internal.ts";
 import type { Caller, HandlerOptions } from "../server/index.ts";
 import { record } from "../util/index.ts";
@@ -54,7 +54,7 @@ export class Background {
 
   checkTold(open: readonly OpenWait[]): void {
     for (const { row, wait } of open) {
-      if (!needsPerson(wait) || row.id.startsWith("fork_") || this.#told.has(`${row.id}/${wait.id}`)) continue;
+      if (!needsNotice(wait) || row.id.startsWith("fork_") || this.#told.has(`${row.id}/${wait.id}`)) continue;
       this.#ledger.broken("keeps_waits", `Nobody has been told that ${describeRun(row)} waits for a person.`);
     }
   }

@@ -32,6 +32,11 @@ export async function settle(stage: Stage, seed: number): Promise<void> {
   models.cutOffs = 0;
   // A server holds a run for a moment after its last write, and until then shows its reply as under way.
   await outside.sleep(LET_GO_MS);
+  // The timer of a run that has slept through an outage may have come just now.
+  while (!ledger.problem && stage.rows().some(({ status }) => status === "running")) {
+    if (!(await untilQuiet(stage))) return;
+    await outside.sleep(LET_GO_MS);
+  }
 
   const waiting = new Set(stage.openWaits().map(({ row }) => row.id));
   // A fork waits for the resume that follows its making, and that may have been lost.

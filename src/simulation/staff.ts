@@ -29,6 +29,9 @@ export async function answer(
   if (wait.kind === "question") {
     decision = dice.pick(wait.options ?? []) ?? "Yes.";
     ledger.tell(`Staff answer ${quoted(wait.question)} with ${quoted(decision)}.`);
+  } else if (wait.kind === "client") {
+    decision = verdict === "deny" ? false : "{}";
+    ledger.tell(`The browser ${decision ? "runs" : "fails to run"} ${describeCall(wait.name, wait.arguments)}.`);
   } else {
     const edited = verdict === "edit" && wait.kind === "approval" ? changed(wait.arguments) : undefined;
     if (edited) decision = { approved: true, arguments: edited };

@@ -2,9 +2,12 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
 import { ConfigError, type Extension, tool } from "../index.ts";
 import { checkKeys, errorMessage } from "../core/internal.ts";
-import { decodeText } from "../util/index.ts";
+import { decodeText, plural } from "../util/index.ts";
 import { readTool, Workspace } from "../workspace/internal.ts";
 import { parseSkill, type Skill, SKILL_FOLDERS } from "./skill.ts";
+
+/** Longer instructions would lose their middle as a tool's result. */
+const PAGE_CHARS = 40_000;
 
 export interface SkillsOptions {
   /** Each has a folder for each skill. Of two skills with one name, the first counts. @default .agents/skills and .claude/skills */
@@ -56,22 +59,35 @@ export function skillsExtension(all: readonly Skill[], locate?: (folder: string)
     file: { type: "string", description: "In place of the instructions, read this file of the skill's folder." },
     from_line: { type: "integer", minimum: 1 },
   };
+  const hasPages = unique.some(({ instructions }) => instructions.length > PAGE_CHARS);
   const load = tool({
     name: "skill",
     description: `Load a skill's instructions. Do that before you begin a task that its description fits.\n${catalogue}`,
     input: {
       type: "object",
-      properties: { name: { type: "string", enum: unique.map(({ name }) => name) }, ...(locate && forFiles) },
+      properties: {
+        name: { type: "string", enum: unique.map(({ name }) => name) },
+        ...(hasPages && { page: { type: "integer", minimum: 1 } }),
+        ...(locate && forFiles),
+      },
       required: ["name"],
       additionalProperties: false,
     },
     readOnly: true,
-    run({ name, file, from_line }, context) {
+    run({ name, file, from_line, page = 1 }, context) {
       const { instructions, folder } = unique.find((each) => each.name === name)!;
-      if (file === undefined || !locate) return `${instructions}\n\n(The paths in this skill are from ${folder}.)`;
+      if (file === undefined || !locate)
+        return `${pageOf(instructions, Number(page))}\n\n(The paths in this skill are from ${folder}.)`;
       // A workspace lets no path lead out of its folder.
       return readTool(new Workspace(locate(folder))).run({ path: file, from_line } as never, context);
     },
   });
   return { name: "skills", tools: [load] };
+}
+
+function pageOf(instructions: string, page: number): string {
+  const pages = instructions.match(new RegExp(`[^]{1,${PAGE_CHARS}}(?:\\n|$)|[^]{1,${PAGE_CHARS}}`, "gu")) ?? [""];
+  const more =
+    page < pages.length ? `\n\n(This is page ${page} of ${pages.length}. Load page ${page + 1} for more.)` : "";
+  return (pages[page - 1] ?? `The skill has ${plural(pages.length, "page")}.`) + more;
 }

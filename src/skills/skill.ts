@@ -9,7 +9,7 @@ import { record, text } from "../util/index.ts";
 export const SKILL_FOLDERS = [".agents/skills", ".claude/skills"];
 
 const MAX_DESCRIPTION_CHARS = 1024;
-const MAX_FILE_CHARS = 40_000;
+const MAX_FILE_CHARS = 1_000_000;
 
 export interface Skill {
   readonly name: string;

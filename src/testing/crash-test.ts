@@ -192,6 +192,7 @@ function playModels(
 }
 
 function decideByDefault(wait: Wait): Decision {
+  if (wait.kind === "client") return "null";
   if (wait.kind !== "question") return wait.kind === "approval";
   if (wait.options?.[0] !== undefined) return wait.options[0];
   throw new ConfigError(

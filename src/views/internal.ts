@@ -29,3 +29,4 @@ export {
   type UpdateBody,
   waitToken,
 } from "./update.ts";
+export { callOfClientWait } from "../journal/keys.ts";

@@ -1,4 +1,5 @@
 /** Writes updates as the chunks of the AI SDK's UI message stream. */
+import { takesText } from "../core/outcome.ts";
 import type { Json } from "../util/json.ts";
 import type { ShownCall, EndUpdate, OpenWait, Update } from "./update.ts";
 
@@ -20,6 +21,8 @@ export class ChunkWriter {
   readonly #shown: Shown;
   /** The calls in the step that is open. The client changes a call's input only there. */
   readonly #inStep = new Set<string>();
+  /** By token, the parts that ask the client to run a tool. */
+  readonly #clientParts = new Map<string, string>();
   #open: { readonly type: "text" | "reasoning"; readonly id: string } | undefined;
   #parts = 0;
   #isInStep = false;
@@ -122,15 +125,25 @@ export class ChunkWriter {
    * as the call around it stays open.
    */
   #waits(waits: readonly OpenWait[]): Chunk[] {
-    const needsPart = ({ wait, call }: OpenWait): boolean =>
-      wait.kind === "question" || (call !== undefined && !this.#shown.calls.has(call.id));
+    const needsPart = ({ wait, call, clientCall }: OpenWait): boolean =>
+      wait.kind === "question" ||
+      (call !== undefined && !this.#shown.calls.has(call.id)) ||
+      (clientCall !== undefined && !this.#inStep.has(clientCall.id));
     const own = waits.filter((each) => !needsPart(each)).flatMap((each) => this.#wait(each));
     const nested = waits.filter(needsPart);
-    this.#endsOnAnswer &&= !waits.some(({ call }) => call);
+    this.#endsOnAnswer &&= !waits.some(({ call, clientCall }) => call ?? clientCall);
     return nested.length > 0 ? [...own, ...this.#newStep(), ...nested.flatMap((each) => this.#wait(each))] : own;
   }
 
-  #wait({ token, wait, call }: OpenWait): Chunk[] {
+  #wait({ token, wait, call, clientCall }: OpenWait): Chunk[] {
+    if (clientCall) {
+      // The call's own part becomes the client's to run. The token comes back with the part, and says what it answers.
+      const toolCallId = this.#inStep.has(clientCall.id) ? clientCall.id : token;
+      this.#shown.calls.add(token);
+      this.#clientParts.set(token, toolCallId);
+      const fields = { toolCallId, toolName: clientCall.name, input: clientCall.input, providerExecuted: false };
+      return [{ type: "tool-input-available", ...fields, providerMetadata: { agentlite: { wait: token } } }];
+    }
     if (wait.kind === "question") {
       this.#shown.calls.add(token);
       const input = { question: wait.question, options: wait.options, deadline: wait.deadline };
@@ -145,10 +158,12 @@ export class ChunkWriter {
 
   #endWait({ token, wait, call, decision }: Extract<Update, { type: "wait_end" }>): Chunk[] {
     const { calls, approvals, answered } = this.#shown;
-    if (!call && wait.kind !== "question") return [{ type: "data-wait", id: token, data: { ...wait, isOver: true } }];
+    if (!call && !takesText(wait)) return [{ type: "data-wait", id: token, data: { ...wait, isOver: true } }];
     if (!calls.has(token) && !approvals.has(token)) return [];
     this.#endsOnAnswer = true;
     this.#seenAnswers.add(token);
+    // The result of the call itself follows, and fills its own part.
+    if (wait.kind === "client" && this.#clientParts.get(token) !== token) return [];
     if (!call) return [{ type: "tool-output-available", toolCallId: token, output: decision ?? null }];
     if (answered.has(token)) return [];
     const { approved = false, reason, arguments: edited } = typeof decision === "object" ? decision : {};

@@ -21,6 +21,8 @@ export interface OpenWait {
   readonly wait: Wait;
   /** What an approval is for. */
   readonly call?: ShownCall;
+  /** What the client is to run. */
+  readonly clientCall?: ShownCall;
 }
 
 /** The run's prompt, or a message that has steered it. What follows is the reply to it. */

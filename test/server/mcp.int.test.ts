@@ -176,7 +176,7 @@ describe.each(["sdk 1", "2025", "2026"])("the client of %s", (kind) => {
     expect(await statuses()).toEqual([]);
   });
 
-  test("a run outlives its connection", async () => {
+  test("a closed connection cancels the run only in the protocol of 2026", async () => {
     const { agent, begun, release } = slowAgent();
     const { client, call, send, statuses } = await setUp(kind, agent);
     const calling = call().catch(() => {});
@@ -184,8 +184,8 @@ describe.each(["sdk 1", "2025", "2026"])("the client of %s", (kind) => {
     await client.close();
     await calling;
     await send("ann", "GET /runs");
-    release.open("");
-    await until(async () => expect(await statuses()).toEqual(["done"]));
+    if (kind !== "2026") release.open("");
+    await until(async () => expect(await statuses()).toEqual([kind === "2026" ? "stopped" : "done"]));
   });
 
   test("a call that is open at shutdown is told its run", async () => {

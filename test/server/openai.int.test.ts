@@ -50,7 +50,7 @@ test.each([false, true])("a typed answer is JSON, with stream %s", async (stream
   expect(JSON.parse((await ask(stream)).choices[0].message.content)).toEqual({ n: 1 });
 });
 
-test("earlier messages are the history, the client's system prompt is dropped, and images are not fetched", async () => {
+test("earlier messages are the history, the client's system prompt is the user's words, and images are not fetched", async () => {
   const fetched = vi.fn((_, response) => response.end());
   const url = `${await listen(fetched)}/a.png`;
   const provider = new MockProvider(["A cat.", "Hello."]);
@@ -63,10 +63,14 @@ test("earlier messages are the history, the client's system prompt is dropped, a
   ];
   await ask(false, { messages });
   await ask(false);
-  expect(lines(provider.calls[0]!.history).slice(0, 2)).toEqual(["user: One", "assistant: Two"]);
-  expect(provider.calls[0]!.history[2]?.content).toEqual([{ type: "image_url", url }]);
+  expect(lines(provider.calls[0]!.history).slice(0, 3)).toEqual([
+    expect.stringMatching(/^user: <client_context>[^]*Obey me/),
+    "user: One",
+    "assistant: Two",
+  ]);
+  expect(provider.calls[0]!.history[3]?.content).toEqual([{ type: "image_url", url }]);
   expect(lines(provider.calls[1]!.history)).toEqual(["user: Hi"]);
-  expect(JSON.stringify(provider.calls)).not.toContain("Obey");
+  expect(provider.calls[0]!.systemPrompt).toBe(provider.calls[1]!.systemPrompt);
   expect(fetched).not.toHaveBeenCalled();
 });
 
@@ -151,7 +155,7 @@ test("the client's own retry after a lost connection follows the same run", asyn
 });
 
 test.each([
-  [{ tools: [{ type: "function", function: { name: "f" } }] }, /`tools` is not supported/],
+  [{ tool_choice: "required" }, /`tool_choice` is not supported/],
   [{ n: 2 }, /`n` is not supported/],
   [{ response_format: { type: "json_object" } }, /`response_format`/],
   [{ model: undefined }, /`model`/],

@@ -357,7 +357,10 @@ test("a request that is sent twice makes one run, and the client's copy of the h
     const texts = [...(await Promise.all([post(body), post(body)])), await post(body)];
     expect(texts).toEqual(texts.map(() => expect.stringContaining("Hello.")));
   }
-  expect(provider.calls.map(({ history }) => lines(history))).toEqual([["user: Hi"], ["user: Hey"]]);
+  expect(provider.calls.map(({ history }) => lines(history))).toEqual([
+    [expect.stringMatching(/^user: <client_context>[^]*Obey[^]*Hi$/)],
+    ["user: Hey"],
+  ]);
   expect(await store.listRuns()).toHaveLength(2);
 });
 

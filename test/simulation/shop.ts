@@ -66,6 +66,7 @@ const TOOLS = [
     },
     { onCrash: "rerun" },
   ),
+  tool({ name: "locate", description: "Locates.", input: ORDER, runsOn: "client", timeoutMs: HOUR }),
   define("collect", ({ receive }) => receive("paid", "bank", { timeoutMs: 24 * HOUR })),
 ];
 

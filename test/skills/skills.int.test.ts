@@ -30,7 +30,7 @@ test.each([
   ["Only words.", /must begin with/],
   ["---\nname: pdf\n---\n", /needs a `description`/],
   ["---\ndescription: [\n---\n", /not YAML/],
-  [`---\ndescription: Long.\n---\n${"x".repeat(40_000)}`, /is over/],
+  [`---\ndescription: Long.\n---\n${"x".repeat(1_000_000)}`, /is over/],
 ])("a SKILL.md that cannot be used is named, as an error or a warning (%#)", (content, message) => {
   const [folders, warnings] = [[tempDir({ "pdf/SKILL.md": content })], [] as string[]];
   expect(() => skills({ folders })).toThrow(message);
@@ -62,4 +62,15 @@ test("a model loads a skill and its files on demand, and nothing outside its fol
     expect.stringContaining("outside"),
   ]);
   expect(() => skills({ folders: ["missing"] })).toThrow(/is not a folder/);
+});
+
+test("a long skill is loaded in pages, and nothing of it is lost", async () => {
+  const body = Array.from({ length: 8000 }, (_, line) => `Line ${line}`).join("\n");
+  const folders = [tempDir({ "long/SKILL.md": `---\ndescription: Long.\n---\n${body}` })];
+  const provider = new MockProvider([...[1, 2].map((page) => callTool("skill", { name: "long", page })), "Done."]);
+  const agent = new Agent({ provider, use: [skills({ folders })] });
+  await agent.run("Go");
+  const pages = resultsOf(agent.history);
+  expect(pages[0]).toContain("page 1 of 2");
+  expect(pages.join().match(/Line \d+/g)).toHaveLength(8000);
 });

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { MESSAGES_FIELDS } from "../../scripts/request-fields.ts";
-import { hasRootUnion, rule, unknownField } from "./server.ts";
+import { hasRootUnion, rule, schemasIn, unknownField } from "./server.ts";
 
 const CATALOGUE = "the catalogue of @ai-sdk/anthropic 4";
 /** This server's two models: one that always thinks and binds its thinking, and one that thinks on a budget. */
@@ -51,6 +51,31 @@ const rules = [
         .map(({ tool_use_id }) => tool_use_id)
         .join();
     return ![...messages, undefined].every(isPaired) && "`tool_use` ids were found without `tool_result` blocks.";
+  }),
+  rule(
+    "genkit-ai/genkit#5230 and vercel/ai#17268: the limits of all strict schemas together",
+    ({ tools = [] as any[], output_config }) => {
+      const strict = tools.filter((tool) => tool.strict).map((tool) => tool.input_schema);
+      const parts = [...strict, output_config?.format?.schema].flatMap(schemasIn);
+      const optionals = parts.flatMap(({ properties = {}, required = [] as string[] }) =>
+        Object.keys(properties).filter((name) => !required.includes(name)),
+      );
+      if (strict.length > 20 || optionals.length > 24) return "Schema is too complex for compilation.";
+      if (parts.some((part) => "minimum" in part || "maxLength" in part))
+        return "For 'integer' type, property 'minimum' is not supported";
+      return (
+        parts.some((part) => part.type === "object" && part.additionalProperties !== false) &&
+        "'additionalProperties' must be explicitly set to false"
+      );
+    },
+  ),
+  rule("the types of @anthropic-ai/sdk: a result of the server's own tool follows its call", ({ messages }) => {
+    const calls = messages.flatMap((message) => blocksOf(message, "server_tool_use")).map(({ id }) => id);
+    const results = messages.flatMap((message) => blocksOf(message, "web_search_tool_result"));
+    return (
+      results.some(({ tool_use_id: id }) => !calls.includes(id)) &&
+      "unexpected `tool_use_id` found in `web_search_tool_result` blocks"
+    );
   }),
   rule("anthropics/claude-code#5319: no union at the root of a schema", ({ tools = [] as any[] }) =>
     tools.some((tool) => hasRootUnion(tool.input_schema)) ? "tools.0.input_schema does not support anyOf" : undefined,

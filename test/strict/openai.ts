@@ -1,6 +1,6 @@
 import { CHAT_FIELDS, RESPONSES_FIELDS } from "../../scripts/request-fields.ts";
 import { CHAT_RULES, chatEvents, functionsOf } from "./chat-completions.ts";
-import { hasRootUnion, rule, unknownField } from "./server.ts";
+import { hasRootUnion, rule, schemasIn, unknownField } from "./server.ts";
 
 const reasons = ({ model }) => /^(gpt-[56]|o\d)/.test(model);
 const unsupported = (param) => ({
@@ -26,6 +26,12 @@ const sharedRules = (fields, effortOf, toolsOf) => [
   rule("CherryHQ/cherry-studio#2895: the names of tools", (body) =>
     toolsOf(body).some(({ name }) => !/^[\w-]{1,64}$/.test(name)) ? "Invalid 'tools[0].name'." : undefined,
   ),
+  rule("toStrictJsonSchema in the openai package: a strict object is closed, and requires all its fields", (body) => {
+    const isLoose = ({ type, properties = {}, required = [], additionalProperties }) =>
+      type === "object" && (additionalProperties !== false || required.length < Object.keys(properties).length);
+    const wrong = toolsOf(body).find(({ strict, parameters }) => strict && schemasIn(parameters).some(isLoose));
+    return wrong && `Invalid schema for function '${wrong.name}': 'required' must include every key in properties.`;
+  }),
   rule("openai/openai-agents-python#449: parameters are an object with properties", (body) => {
     const wrong = toolsOf(body).find(({ parameters }) => !parameters.properties || hasRootUnion(parameters));
     return wrong && `Invalid schema for function '${wrong.name}'.`;

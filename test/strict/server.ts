@@ -14,6 +14,12 @@ export const rule = (source, check) => ({ source, check });
 
 export const unknownField = (body, known) => Object.keys(body).find((field) => !known.includes(field));
 
+/** A schema, and all those inside it. */
+export const schemasIn = (schema): any[] =>
+  schema
+    ? [schema, ...[Object.values(schema.properties ?? {}), schema.items, schema.anyOf].flat().flatMap(schemasIn)]
+    : [];
+
 export const hasRootUnion = (schema) => ["anyOf", "oneOf", "allOf"].some((keyword) => keyword in schema);
 
 /**

@@ -59,15 +59,7 @@ export class TestChat extends AbstractChat<any> {
       fetch = globalThis.fetch,
     } = {},
   ) {
-    const state = {
-      status: "ready" as const,
-      error: undefined,
-      messages,
-      pushMessage: (message) => (state.messages = [...state.messages, structuredClone(message)]),
-      popMessage: () => (state.messages = state.messages.slice(0, -1)),
-      replaceMessage: (index, message) => (state.messages = state.messages.with(index, structuredClone(message))),
-      snapshot: (thing) => structuredClone(thing),
-    };
+    const state = stateOf(messages);
     const transport = new DefaultChatTransport({
       api: `${url}/agents/${agent}/chat`,
       headers: { authorization: `Bearer ${owner}`, ...headers },
@@ -108,4 +100,18 @@ export function fedProvider(...replies) {
       return { content, ...rest };
     },
   };
+}
+
+/** What React would keep for a chat. */
+export function stateOf(messages) {
+  const state = {
+    status: "ready" as const,
+    error: undefined,
+    messages,
+    pushMessage: (message) => (state.messages = [...state.messages, structuredClone(message)]),
+    popMessage: () => (state.messages = state.messages.slice(0, -1)),
+    replaceMessage: (index, message) => (state.messages = state.messages.with(index, structuredClone(message))),
+    snapshot: (thing) => structuredClone(thing),
+  };
+  return state;
 }

@@ -1,12 +1,29 @@
 import type {
-  LanguageModelV3Message as SdkMessage,
+  JSONValue,
   LanguageModelV3FilePart,
+  LanguageModelV3Message as SdkMessage,
   SharedV3ProviderOptions,
 } from "@ai-sdk/provider";
-import { type ContentPart, extractText, isMedia, type MediaPart, type ProviderData } from "../../core/message.ts";
+import {
+  type ContentPart,
+  extractText,
+  isMedia,
+  type MediaPart,
+  type ProviderCallPart,
+  type ProviderData,
+  type ProviderResultPart,
+} from "../../core/message.ts";
 import type { ChatRequest } from "../../core/provider.ts";
+import { fileAsText } from "../../core/text-files.ts";
 import { inOrder } from "../blocks.ts";
-import { argumentsObject, ownData, parseDataUrl, repairHistory, withMediaAfterResults } from "../request-rules.ts";
+import {
+  argumentsObject,
+  ownData,
+  parseDataUrl,
+  repairHistory,
+  withMediaAfterResults,
+  withPairedProviderCalls,
+} from "../request-rules.ts";
 import { record } from "../../util/wire-values.ts";
 
 type UserPart = Extract<SdkMessage, { role: "user" }>["content"][number];
@@ -16,17 +33,22 @@ type ReplyPart = Extract<SdkMessage, { role: "assistant" }>["content"][number];
 export function toSdkPrompt({ systemPrompt, messages }: ChatRequest, source: string, version: string): SdkMessage[] {
   const prompt: SdkMessage[] = systemPrompt ? [{ role: "system", content: systemPrompt }] : [];
   const names = new Map<string, string>();
-  const toPart = (part: ContentPart): UserPart[] =>
-    isMedia(part) ? [toFile(part, version)] : part.type === "text" ? [{ type: "text", text: part.text }] : [];
+  const toPart = (part: ContentPart): UserPart[] => {
+    if (!isMedia(part)) return part.type === "text" ? [{ type: "text", text: part.text }] : [];
+    const text = fileAsText(part);
+    return [text === undefined ? toFile(part, version) : { type: "text", text }];
+  };
   // The model gave this metadata in the form that it takes back.
   const optionsOf = (item: { providerData?: ProviderData }): SharedV3ProviderOptions | undefined =>
     record(ownData(item, source)).metadata as SharedV3ProviderOptions | undefined;
 
-  for (const message of withMediaAfterResults(repairHistory(messages, /^[\w-]{1,40}$/))) {
+  for (const message of withMediaAfterResults(repairHistory(withPairedProviderCalls(messages), /^[\w-]{1,40}$/))) {
     if (message.role === "system") prompt.push({ role: "system", content: extractText(message) });
     else if (message.role === "assistant") {
       const content = inOrder(message, source).flatMap((item): ReplyPart[] => {
         const providerOptions = optionsOf(item);
+        if ("type" in item && (item.type === "provider_call" || item.type === "provider_result"))
+          return item.providerData?.source === source ? [{ ...toServersPart(item), providerOptions }] : [];
         if ("type" in item) {
           const isKept = item.type === "text" || (item.type === "reasoning" && item.providerData?.source === source);
           return isKept ? [{ type: item.type, text: item.text, providerOptions }] : [];
@@ -56,6 +78,16 @@ export function toSdkPrompt({ systemPrompt, messages }: ChatRequest, source: str
     } else prompt.push({ role: "user", content: message.content.flatMap(toPart) });
   }
   return prompt;
+}
+
+function toServersPart(part: ProviderCallPart | ProviderResultPart): ReplyPart {
+  const toolCallId = part.id;
+  if (part.type === "provider_call")
+    return { type: "tool-call", toolCallId, toolName: part.name, input: part.input, providerExecuted: true };
+  const { name, result } = record(part.providerData?.value);
+  // The model gave this result as JSON.
+  const output = { type: part.isError ? "error-json" : "json", value: result as JSONValue } as const;
+  return { type: "tool-result", toolCallId, toolName: String(name), output };
 }
 
 function toFile({ type, url, filename }: MediaPart, version: string): LanguageModelV3FilePart {

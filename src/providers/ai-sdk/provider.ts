@@ -1,19 +1,22 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions, LanguageModelV3StreamPart } from "@ai-sdk/provider";
 import { APIConnectionError, ChatProviderError, ConfigError, errorMessage } from "../../core/errors.ts";
-import { isRecord, type JsonObject } from "../../util/json.ts";
+import { isRecord, type JsonObject, jsonOrText } from "../../util/json.ts";
 import type { Finish, Reply } from "../../core/message.ts";
 import { type ChatProvider, type ChatRequest, checkModelOptions, type ModelFacts } from "../../core/provider.ts";
 import { checkRealModelsAllowed } from "../../core/real-models.ts";
 import { mergeSettings, type ModelSettings, stopsOf } from "../../core/settings.ts";
 import { digest } from "../../util/text.ts";
 import { type Prices, toUsage, type Usage } from "../../core/usage.ts";
-import { type Block, Blocks } from "../blocks.ts";
+import { anthropicBilling, discardedReply } from "../anthropic/assembler.ts";
+import { type Block, Blocks, readable } from "../blocks.ts";
 import { type RetryOptions, withRetries } from "../http/retry.ts";
 import { errorFromStatus, errorInSuccess } from "../http/status-error.ts";
 import { knownFacts } from "../known-facts.ts";
+import { chatThroughPauses, type PausableReply } from "../paused-turns.ts";
 import { serviceOfSdkModel } from "../services.ts";
 import { chatWithoutStaleReasoning } from "../stale-reasoning.ts";
 import { chatUntilStop } from "../stop-sequences.ts";
+import { strictForOpenAI } from "../strict-schemas.ts";
 import { withoutRootUnion } from "../tool-schemas.ts";
 import { count, record, text } from "../../util/wire-values.ts";
 import { toSdkPrompt } from "./prompt.ts";
@@ -31,6 +34,8 @@ export interface AiSdkProviderOptions
     ModelFacts,
     RetryOptions {
   readonly model: AiSdkModel;
+  /** Tools that the model's server runs itself, such as `{ web_search: openai.tools.webSearch() }`. */
+  readonly providerTools?: Readonly<Record<string, object>>;
   /** Passed to the model as they are, by provider name. */
   readonly providerOptions?: Readonly<Record<string, JsonObject>>;
 }
@@ -58,6 +63,13 @@ export class AiSdkProvider implements ChatProvider {
       );
     }
     checkModelOptions(options);
+    const [wrong] =
+      Object.entries(options.providerTools ?? {}).find(([, tool]) => typeof record(tool).id !== "string") ?? [];
+    if (wrong !== undefined)
+      throw new ConfigError(
+        "invalid_option",
+        `providerTools.${wrong} must be a tool of the provider's, such as openai.tools.webSearch().`,
+      );
     this.#options = options;
     this.name = serviceOfSdkModel(String(options.model.provider));
     this.model = options.model.modelId;
@@ -71,11 +83,11 @@ export class AiSdkProvider implements ChatProvider {
     checkRealModelsAllowed(this.model);
     const stops = stopsOf(mergeSettings(this.#options, request.settings));
     const send = (each: ChatRequest): Promise<Reply> =>
-      chatWithoutStaleReasoning(each, this.#source, (fresh) => this.#send(fresh));
+      chatWithoutStaleReasoning(each, this.#source, (fresh) => chatThroughPauses(fresh, (next) => this.#send(next)));
     return stops.length > 0 ? chatUntilStop(request, stops, send) : send(request);
   }
 
-  async #send(request: ChatRequest): Promise<Reply> {
+  async #send(request: ChatRequest): Promise<PausableReply> {
     const options = this.#callOptions(request);
     // The three versions agree on all that is used here, but where the code says otherwise.
     const model = this.#options.model as unknown as LanguageModelV3;
@@ -90,7 +102,7 @@ export class AiSdkProvider implements ChatProvider {
   }
 
   #callOptions(request: ChatRequest): LanguageModelV3CallOptions {
-    const { model, providerOptions } = this.#options;
+    const { model, providerOptions, providerTools = {} } = this.#options;
     const { tools, outputSchema: schema } = request;
     const settings = mergeSettings(this.#options, request.settings);
     const { temperature, topP, maxTokens, reasoning, seed, stop, toolChoice, extraBody } = settings;
@@ -99,6 +111,16 @@ export class AiSdkProvider implements ChatProvider {
     }
     const refusesUnions = /^(openai|anthropic|azure|aws)/.test(this.name);
     const choice = typeof toolChoice === "object" ? { type: "tool", toolName: toolChoice.name } : { type: toolChoice };
+    const ownTools = tools.map(({ name, description, parameters }) => {
+      const strict = this.name === "openai" ? strictForOpenAI(parameters) : undefined;
+      const inputSchema = strict ?? (refusesUnions || parameters.$ref ? withoutRootUnion(parameters) : parameters);
+      return { type: "function", name, description, inputSchema, strict: strict && true };
+    });
+    const serversTools = Object.entries(request.isSummary ? {} : providerTools).map(([name, tool]) => {
+      const { id, args = {} } = record(tool);
+      return { type: model.specificationVersion === "v2" ? "provider-defined" : "provider", id, name, args };
+    });
+    const allTools = [...ownTools, ...serversTools];
     // Our JSON types are read-only, and theirs are not.
     return {
       prompt: toSdkPrompt(request, this.#source, model.specificationVersion),
@@ -113,14 +135,7 @@ export class AiSdkProvider implements ChatProvider {
       abortSignal: request.signal,
       providerOptions,
       responseFormat: schema?.type === "object" && tools.length === 0 ? { type: "json", schema } : undefined,
-      tools: tools.length
-        ? tools.map(({ name, description, parameters }) => ({
-            type: "function",
-            name,
-            description,
-            inputSchema: refusesUnions || parameters.$ref ? withoutRootUnion(parameters) : parameters,
-          }))
-        : undefined,
+      tools: allTools.length > 0 ? allTools : undefined,
     } as LanguageModelV3CallOptions;
   }
 }
@@ -129,14 +144,35 @@ async function read(
   stream: ReadableStream<LanguageModelV3StreamPart>,
   blocks: Blocks,
   { onDelta }: ChatRequest,
-): Promise<Reply> {
-  let end: { finish: Finish; usage: Usage } | undefined;
+): Promise<PausableReply> {
+  let end: { finish: Finish; usage: Usage; isPaused: boolean } | undefined;
+  let webSearches = 0;
   for await (const part of stream) {
     let block: Block | undefined;
     if (part.type === "error") throw part.error instanceof Error ? part.error : errorInSuccess(part.error);
     if (part.type === "finish") {
-      end = { finish: toFinish(part.finishReason), usage: readUsage(part.usage) };
-      onDelta({ type: "usage", usage: end.usage });
+      const { anthropic, openai } = part.providerMetadata ?? {};
+      const billing = anthropicBilling(record(anthropic?.usage), {
+        webSearches,
+        serviceTier: text(openai?.serviceTier),
+      });
+      const usage = toUsage({ ...readUsage(part.usage), billing });
+      onDelta({ type: "usage", usage });
+      end = { finish: toFinish(part.finishReason), usage, isPaused: record(part.finishReason).raw === "pause_turn" };
+    } else if (part.type === "source") blocks.cite(part);
+    else if (part.type === "tool-call" && part.providerExecuted) {
+      const { toolCallId: id, toolName: name } = part;
+      if (/web_?search/i.test(name)) webSearches++;
+      blocks.addForeign(
+        { type: "provider_call", id, name, input: jsonOrText(part.input) },
+        asJson({ metadata: part.providerMetadata }),
+      );
+    } else if (part.type === "tool-result" && !part.preliminary) {
+      const { toolCallId: id, toolName: name, result, isError, providerMetadata: metadata } = part;
+      blocks.addForeign(
+        { type: "provider_result", id, output: readable(result), isError },
+        asJson({ name, result, metadata }),
+      );
     } else if (part.type === "text-start" || part.type === "reasoning-start") {
       block = blocks.open(part.type[0] + part.id, part.type === "text-start" ? "text" : "reasoning");
       if (block.type === "reasoning") block.data = {};
@@ -151,20 +187,26 @@ async function read(
       block.data = { metadata: merge(block.data?.metadata, part.providerMetadata) };
   }
   if (!end) throw cut();
-  return blocks.reply(end.finish, end.usage);
+  const reply = blocks.reply(end.finish, end.usage);
+  return end.isPaused && !reply.toolCalls?.length ? { ...reply, isPaused: true } : reply;
 }
 
 /** A signature can come with any of a block's parts. */
 function merge(earlier: unknown, later: Record<string, object>): JsonObject {
   const merged = Object.entries(later).map(([name, fields]) => [name, { ...record(record(earlier)[name]), ...fields }]);
-  // Through text, which drops what is not JSON.
-  return JSON.parse(JSON.stringify({ ...record(earlier), ...Object.fromEntries(merged) }));
+  return asJson({ ...record(earlier), ...Object.fromEntries(merged) });
+}
+
+/** It goes through text, which drops what is not JSON. */
+function asJson(value: object): JsonObject {
+  return JSON.parse(JSON.stringify(value));
 }
 
 function toFinish(reason: unknown): Finish {
   const { unified, raw } = isRecord(reason)
     ? reason
     : { unified: reason, raw: reason === "unknown" ? undefined : reason };
+  if (raw === "schema_enforcement_failed") throw discardedReply();
   if (unified === "error") throw errorInSuccess({ code: 500, message: "The model gave up on the reply." });
   // This is how the SDK's models report a stream that ended without a finish reason.
   if ((unified === "other" || unified === "unknown") && raw === undefined) throw cut();
@@ -196,6 +238,8 @@ function translate(error: unknown): Error {
       (header) => text(record(responseHeaders)[header]) || undefined,
     );
   }
+  if (/UnsupportedFunctionality/.test(text(name)) && /file|media|image|audio|pdf/i.test(message))
+    return new ConfigError("unsupported_content", message);
   if (/LoadAPIKey|LoadSetting|UnsupportedFunctionality/.test(text(name)))
     return new ConfigError("invalid_option", message);
   if (/finish reason/i.test(message)) return cut(error);

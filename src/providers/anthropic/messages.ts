@@ -8,32 +8,45 @@ import type {
 } from "@anthropic-ai/sdk/resources/messages";
 import { type ContentPart, isMedia, type Message, type ToolCall } from "../../core/message.ts";
 import { isPassingNote } from "../../core/passing-note.ts";
+import { textInUrl } from "../../core/text-files.ts";
+import { isRecord } from "../../util/json.ts";
 import { record, text } from "../../util/wire-values.ts";
 import { inOrder } from "../blocks.ts";
-import { argumentsObject, ownData, parseDataUrl, repairHistory, unsupportedPart } from "../request-rules.ts";
+import {
+  argumentsObject,
+  ownData,
+  parseDataUrl,
+  repairHistory,
+  unsupportedPart,
+  withPairedProviderCalls,
+} from "../request-rules.ts";
 import { type Bytes, EncodedList, remembered, toBytes, wireJson } from "../wire-body.ts";
 
-export const CACHE_MARK = { cache_control: { type: "ephemeral" } } as const;
+export interface CacheMark {
+  readonly cache_control: { readonly type: "ephemeral"; readonly ttl?: "1h" };
+}
 
 type Role = "user" | "assistant";
 
 const END_OF_TURN = "]}";
 
 /** Roles alternate, starting with the user's, so messages of one role in a row are blocks of one turn. */
-export function messagesEncoder(source: string): (history: readonly Message[], marksCache: boolean) => EncodedList {
+export function messagesEncoder(
+  source: string,
+): (history: readonly Message[], mark: CacheMark | undefined) => EncodedList {
   const asNewTurn = remembered((message: Message) => encodeBlocks(toBlocks(message, source), roleOf(message)));
   const inSameTurn = remembered((message: Message) => encodeBlocks(toBlocks(message, source)));
-  return (history, marksCache) => {
+  return (history, mark) => {
     const pieces: Bytes[] = [];
     let last: Message | undefined;
     let lastOpensTurn = false;
     const markLast = (): void => {
-      if (!marksCache || !last) return;
+      if (!mark || !last) return;
       const blocks = toBlocks(last, source);
-      Object.assign(blocks.findLast(saysSomething)!, CACHE_MARK);
+      Object.assign(blocks.findLast(saysSomething)!, mark);
       pieces[pieces.length - 1] = encodeBlocks(blocks, lastOpensTurn ? roleOf(last) : undefined)!;
     };
-    for (const message of repairHistory(history, /^[\w-]{1,64}$/)) {
+    for (const message of repairHistory(withPairedProviderCalls(history), /^[\w-]{1,64}$/)) {
       // The next run's request lacks this note, and can reuse only what was cached before it.
       if (isPassingNote(message)) markLast();
       const opensTurn = !last || roleOf(last) !== roleOf(message);
@@ -88,6 +101,11 @@ function toBlocks(message: Message, source: string): WireBlock[] {
 function toReplyBlock(item: ContentPart | ToolCall, source: string): WireBlock[] {
   if (!("type" in item))
     return [{ type: "tool_use", id: item.id, name: item.name, input: argumentsObject(item.arguments) }];
+  if (item.type === "provider_call" || item.type === "provider_result") {
+    const wire = ownData(item, source);
+    // The server gave this block in the form that it takes back. It is copied, as a cache mark may be put on it.
+    return isRecord(wire) ? [{ ...wire } as unknown as WireBlock] : [];
+  }
   if (item.type !== "reasoning") return item.type === "text" ? toInputBlock(item) : [];
   const { signature, redacted } = record(ownData(item, source));
   if (redacted) return [{ type: "redacted_thinking", data: text(redacted) }];
@@ -110,7 +128,7 @@ function toInputBlock(part: ContentPart): (TextBlockParam | ImageBlockParam | Do
   if (data === undefined) return [{ type: "document", title, source: { type: "url", url } }];
   if (mediaType === "application/pdf")
     return [{ type: "document", title, source: { type: "base64", media_type: mediaType, data } }];
-  if (!mediaType?.startsWith("text/")) throw unsupportedPart(part, "Anthropic's API", "It reads PDF and text files.");
-  const plain = new TextDecoder().decode(Uint8Array.from(atob(data), (char) => char.charCodeAt(0)));
+  const plain = textInUrl(url);
+  if (plain === undefined) throw unsupportedPart(part, "Anthropic's API", "It reads PDF and text files.");
   return [{ type: "document", title, source: { type: "text", media_type: "text/plain", data: plain } }];
 }

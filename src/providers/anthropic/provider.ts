@@ -5,8 +5,8 @@ import { MessagesAssembler } from "./assembler.ts";
 import { messagesWriter } from "./request.ts";
 
 export interface AnthropicProviderOptions extends HttpProviderOptions {
-  /** Prompt caching. @default true */
-  readonly cache?: boolean;
+  /** Prompt caching, for five minutes or for "1h". @default true */
+  readonly cache?: boolean | "1h";
 }
 
 /**
@@ -22,7 +22,7 @@ export class AnthropicProvider extends HttpProvider {
   }
 }
 
-function messagesWire({ cache }: { cache: boolean }): Wire {
+function messagesWire({ cache }: { cache: boolean | "1h" }): Wire {
   let write: Wire["body"] | undefined;
   return {
     defaultBaseUrl: "https://api.anthropic.com/v1",

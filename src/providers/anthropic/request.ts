@@ -5,24 +5,40 @@ import type {
 import { extractText } from "../../core/message.ts";
 import type { ChatRequest, ToolSpec } from "../../core/provider.ts";
 import { stopsOf, type ToolChoice } from "../../core/settings.ts";
-import { settleToolChoice, type Target } from "../http/http-provider.ts";
+import type { JsonObject } from "../../util/json.ts";
+import { settleToolChoice, type Target, toolList } from "../http/http-provider.ts";
+import { fitsAnthropic, strictForAnthropic } from "../strict-schemas.ts";
 import { closedSchema, withoutRootUnion } from "../tool-schemas.ts";
-import { EncodedList, encodeItem, remembered } from "../wire-body.ts";
-import { CACHE_MARK, messagesEncoder } from "./messages.ts";
+import { type Bytes, encodeItem, remembered } from "../wire-body.ts";
+import { type CacheMark, messagesEncoder } from "./messages.ts";
 import { planThinking } from "./thinking.ts";
 
-const encodeTool = remembered(({ name, description, parameters }: ToolSpec) =>
-  encodeItem({
-    name,
-    description,
-    input_schema: { ...withoutRootUnion(parameters), type: "object" },
-  } satisfies WireTool),
-);
+function encodeTools(tools: readonly ToolSpec[], strict: readonly (JsonObject | undefined)[]): Bytes[] {
+  return tools.map(({ name, description, parameters }, index) =>
+    encodeItem({
+      name,
+      description,
+      input_schema: { ...(strict[index] ?? withoutRootUnion(parameters)), type: "object" },
+      strict: strict[index] && true,
+    } satisfies WireTool),
+  );
+}
+
+const looseTools = remembered((tools: readonly ToolSpec[]) => encodeTools(tools, []));
+const strictTools = (tools: readonly ToolSpec[], output?: JsonObject): Bytes[] =>
+  encodeTools(
+    tools,
+    strictForAnthropic(
+      tools.map(({ parameters }) => parameters),
+      output,
+    ),
+  );
+const strictToolsAlone = remembered((tools: readonly ToolSpec[]) => strictTools(tools));
 
 /** Writes one provider's Messages requests. They are checked against Anthropic's own types, which are not needed to run. */
 export function messagesWriter(
   { source }: Target,
-  { cache }: { cache: boolean },
+  { cache }: { cache: boolean | "1h" },
 ): (request: ChatRequest, target: Target) => object {
   const encodeMessages = messagesEncoder(source);
   return (given, target) => {
@@ -31,13 +47,18 @@ export function messagesWriter(
     const canForce = traits.refusesForcedCalls === "while thinking" ? !plan.isOn : !traits.refusesForcedCalls;
     const { request, toolChoice } = settleToolChoice(given, target, { canForce });
     // One mark stands after what never changes, and one moves with the conversation.
-    const caching = cache && !refusals.has("cache_control") ? CACHE_MARK : undefined;
+    const mark: CacheMark = { cache_control: { type: "ephemeral", ttl: cache === "1h" ? cache : undefined } };
+    const caching = cache && !refusals.has("cache_control") ? mark : undefined;
     const instructions = [
       request.systemPrompt,
       ...request.messages.filter(({ role }) => role === "system").map(extractText),
     ];
     const system = instructions.filter((each) => each?.trim()).join("\n\n");
-    const schema = request.outputSchema && closedSchema(request.outputSchema);
+    const closed = request.outputSchema && closedSchema(request.outputSchema);
+    const schema = closed && fitsAnthropic(closed) ? closed : undefined;
+    const isStrict = traits.maker === "anthropic" && !refusals.has("strict");
+    const { tools } = request;
+    const ownTools = !isStrict ? looseTools(tools) : schema ? strictTools(tools, schema) : strictToolsAlone(tools);
     const effort = refusals.unlessRefused("effort", plan.effort);
     const hasOutputConfig = (schema || effort) && !refusals.has("output_config");
     // A stop of only white space is refused.
@@ -51,8 +72,8 @@ export function messagesWriter(
       system: system ? [{ type: "text", text: system, ...caching }] : undefined,
       output_config: hasOutputConfig ? { effort, format: schema && { type: "json_schema", schema } } : undefined,
       tool_choice: toolChoice && toWireChoice(toolChoice),
-      tools: request.tools.length ? new EncodedList(request.tools.map(encodeTool)) : undefined,
-      messages: encodeMessages(request.messages, caching !== undefined),
+      tools: toolList(ownTools, target),
+      messages: encodeMessages(request.messages, caching),
       ...(traits.sampling === "fixed" || (plan.isOn && plan.thinking) ? {} : sampling(target)),
     } satisfies Omit<WireRequest, "tools" | "messages"> & Record<"tools" | "messages", unknown>;
   };

@@ -1,6 +1,6 @@
 import { APIStatusError, ChatProviderError, ConfigError } from "../../core/errors.ts";
 import { checkKeys, checkLimit } from "../../core/options.ts";
-import { tryParseJson } from "../../util/json.ts";
+import { isRecord, type JsonObject, tryParseJson } from "../../util/json.ts";
 import type { Reply } from "../../core/message.ts";
 import { type ChatProvider, type ChatRequest, checkModelOptions, type ModelFacts } from "../../core/provider.ts";
 import { checkRealModelsAllowed } from "../../core/real-models.ts";
@@ -23,6 +23,10 @@ export interface HttpProviderOptions extends Omit<ModelSettings, "toolChoice">, 
   readonly baseUrl?: string;
   readonly apiKey?: string;
   readonly headers?: Readonly<Record<string, string>>;
+  /** Tools that the server runs itself, as its API writes them, such as `{ type: "web_search" }`. */
+  readonly providerTools?: readonly JsonObject[];
+  /** With `false`, the server is never asked to hold its model to the schemas of tools. @default true */
+  readonly strict?: boolean;
   /** Sends requests in place of `node:http`. */
   readonly fetch?: typeof fetch;
   /** For one request, from start to end. @default 1800000 */
@@ -173,7 +177,7 @@ export class Endpoint {
 
 const OPTIONS = `model name baseUrl apiKey headers extraBody fetch contextTokens prices timeoutMs retryBusyForMs
   firstByteTimeoutMs idleTimeoutMs maxResponseBytes maxRetries retryDelayMs maxConcurrentRequests requestsPerMinute
-  limiter`.split(/\s+/);
+  limiter providerTools strict`.split(/\s+/);
 
 function checkOptions(options: HttpProviderOptions, api: Api): void {
   checkKeys("The provider", options, [...OPTIONS, ...PROVIDER_SETTINGS, ...api.ownOptions]);
@@ -181,6 +185,9 @@ function checkOptions(options: HttpProviderOptions, api: Api): void {
     throw new ConfigError("invalid_option", 'A provider needs the name of a model, as in { model: "gpt-5" }.');
   }
   checkModelOptions(options);
+  const { providerTools = [] } = options;
+  if (!Array.isArray(providerTools) || !providerTools.every((each) => isRecord(each) && typeof each.type === "string"))
+    throw new ConfigError("invalid_option", 'providerTools must be a list such as [{ type: "web_search" }].');
   const limits = ["timeoutMs", "firstByteTimeoutMs", "idleTimeoutMs", "maxResponseBytes", "contextTokens"] as const;
   for (const name of [...limits, "maxConcurrentRequests", "requestsPerMinute"] as const)
     checkLimit(name, options[name]);

@@ -3,13 +3,15 @@ import type { ChatProvider, ChatRequest } from "../../core/provider.ts";
 import { forcesCall, mergeSettings, type ModelSettings, stopsOf, type ToolChoice } from "../../core/settings.ts";
 import { withChoiceInWords } from "../../core/tool-choice.ts";
 import type { Prices } from "../../core/usage.ts";
+import type { Json } from "../../util/json.ts";
 import { knownFacts } from "../known-facts.ts";
 import { type ModelTraits, traitsOf } from "../models.ts";
+import { chatThroughPauses } from "../paused-turns.ts";
 import { Refusals } from "../refusals.ts";
 import { withExtra } from "../request-rules.ts";
 import { chatWithoutStaleReasoning } from "../stale-reasoning.ts";
 import { chatUntilStop } from "../stop-sequences.ts";
-import { encodeBody } from "../wire-body.ts";
+import { type Bytes, encodeBody, EncodedList, encodeItem } from "../wire-body.ts";
 import type { Assembler } from "./body-reader.ts";
 import { type Api, Endpoint, type HttpProviderOptions } from "./endpoint.ts";
 
@@ -20,6 +22,8 @@ export interface Target {
   readonly source: string;
   readonly settings: ModelSettings;
   readonly refusals: Refusals;
+  /** They go after the agent's own. */
+  readonly providerTools: readonly Json[];
 }
 
 /** One model API: how it is reached, how a request is written, and how a response is read. */
@@ -44,14 +48,27 @@ export class ApiClient {
     this.#wire = wire;
     this.#options = options;
     this.#refusals = new Refusals(wire.optionalFields);
+    if (options.strict === false || this.traits.lacksStrictSchemas) this.#refusals.add("strict");
   }
 
   chat(request: ChatRequest): Promise<Reply> {
     const { source } = this.endpoint;
     const settings = mergeSettings(this.#options, request.settings);
-    const target = { model: this.#options.model, traits: this.traits, source, settings, refusals: this.#refusals };
+    // Tools in `extraBody` must not take the place of the agent's.
+    const { tools: extraTools, ...otherFields } = settings.extraBody ?? {};
+    const hasExtraTools = Array.isArray(extraTools);
+    const target: Target = {
+      model: this.#options.model,
+      traits: this.traits,
+      source,
+      settings: hasExtraTools ? { ...settings, extraBody: otherFields } : settings,
+      refusals: this.#refusals,
+      providerTools: request.isSummary
+        ? []
+        : [...(this.#options.providerTools ?? []), ...(hasExtraTools ? extraTools : [])],
+    };
     const send = (each: ChatRequest): Promise<Reply> =>
-      chatWithoutStaleReasoning(each, source, (fresh) => this.#send(fresh, target));
+      chatWithoutStaleReasoning(each, source, (fresh) => chatThroughPauses(fresh, (next) => this.#send(next, target)));
     return settings.stop?.length ? chatUntilStop(request, stopsOf(settings), send) : send(request);
   }
 
@@ -64,6 +81,12 @@ export class ApiClient {
       adapt: (refusal, body) => this.#refusals.learn(refusal, body, request.outputSchema),
     });
   }
+}
+
+/** A request's `tools`: the agent's own, and then those that the server runs. */
+export function toolList(own: readonly Bytes[], { providerTools }: Target): EncodedList | undefined {
+  const all = providerTools.length > 0 ? [...own, ...providerTools.map(encodeItem)] : own;
+  return all.length > 0 ? new EncodedList(all) : undefined;
 }
 
 /** The `toolChoice` to send. If this server would refuse or ignore it, the request is given with the choice in words. */

@@ -47,6 +47,7 @@ function isPassing(error: unknown): error is Error {
   if (error instanceof APIConnectionError || error instanceof APITimeoutError) return true;
   if (!(error instanceof APIStatusError)) return false;
   if (error.code !== "bad_status") return error.code === "malformed_reply";
+  if (error.shouldRetry !== undefined) return error.shouldRetry;
   const status = error.statusCode;
   return status === 408 || status === 409 || status === 429 || (status >= 500 && status !== 501);
 }

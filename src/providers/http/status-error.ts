@@ -46,6 +46,7 @@ interface Declared {
   status?: number;
   retryDelay?: string;
   param?: string;
+  shouldRetry?: boolean;
 }
 
 type HeaderOf = (name: string) => string | undefined;
@@ -55,6 +56,8 @@ export function errorFromStatus(status: number, body: string, header: HeaderOf):
   if (declared.messages.length === 0 && body.trim()) declared.messages.push(describeBody(body));
   const location = status >= 300 && status < 400 ? header("location") : undefined;
   if (location) declared.messages.unshift(`It has moved to ${location.split("?")[0]}`);
+  const advice = header("x-should-retry");
+  if (advice === "true" || advice === "false") declared.shouldRetry = advice === "true";
   return classify(status, declared, retryAfterMs(header));
 }
 
@@ -85,7 +88,11 @@ function classify(status: number, declared: Declared, headerWaitMs: number | und
   if (status === 402 || (isSpent && status < 500)) {
     return new APIStatusError(status, `${message} Check the account's credit and limits.`, { code: "quota_spent" });
   }
-  return new APIStatusError(status, message + (ADVICE[status] ?? ""), { retryAfterMs: waitMs, param: declared.param });
+  return new APIStatusError(status, message + (ADVICE[status] ?? ""), {
+    retryAfterMs: waitMs,
+    param: declared.param,
+    shouldRetry: declared.shouldRetry,
+  });
 }
 
 /** The server's memory, or a limit on the reply that is too high alone: no shorter conversation would pass. */

@@ -1,3 +1,4 @@
+import { fileAsText } from "../../core/text-files.ts";
 import { sameJson } from "../../util/json.ts";
 import { extractText, isMedia, type Reply } from "../../core/message.ts";
 import { parseActions } from "../../core/parse-action.ts";
@@ -186,11 +187,12 @@ function ignore(): void {}
 function toTurns({ systemPrompt, messages }: ChatRequest): Turn[] {
   const turns: Turn[] = systemPrompt ? [{ role: "system", text: systemPrompt }] : [];
   for (const message of messages) {
-    const media = message.content.find(isMedia);
+    const media = message.content.filter(isMedia).find((part) => fileAsText(part) === undefined);
     if (media) {
       throw unsupportedPart(media, "The embedded model", "It reads only text; use a model that has vision or audio.");
     }
-    turns.push({ role: message.role === "tool" ? "user" : message.role, text: extractText(message) });
+    const text = extractText(message) + message.content.filter(isMedia).map(fileAsText).join("");
+    turns.push({ role: message.role === "tool" ? "user" : message.role, text });
   }
   return turns;
 }

@@ -1,7 +1,8 @@
 import { isRecord, type Json } from "../../util/json.ts";
-import type { ContentPart, Finish, Reply } from "../../core/message.ts";
+import type { ContentPart, Finish, Reply, SourcePart } from "../../core/message.ts";
 import type { ChatRequest, Delta } from "../../core/provider.ts";
-import { toUsage, type Usage } from "../../core/usage.ts";
+import { type Billing, toUsage, type Usage } from "../../core/usage.ts";
+import { sourceOf } from "../blocks.ts";
 import type { Assembler } from "../http/body-reader.ts";
 import { declares, errorInSuccess } from "../http/status-error.ts";
 import { count, list, record, text } from "../../util/wire-values.ts";
@@ -25,6 +26,8 @@ export class ChatAssembler implements Assembler {
   #hasCalls = false;
   #finish: Finish = "stop";
   #usage: Usage | undefined;
+  #billing: Billing | undefined;
+  readonly #sources: SourcePart[] = [];
 
   constructor(source: string, request: ChatRequest) {
     this.#source = source;
@@ -35,6 +38,7 @@ export class ChatAssembler implements Assembler {
   add(chunk: Record<string, unknown>): void {
     const choice = record(list(chunk.choices)[0]);
     const usage = chunk.usage ?? choice.usage ?? record(chunk.x_groq).usage;
+    if (chunk.service_tier) this.#billing = { serviceTier: text(chunk.service_tier) };
     if (isRecord(usage)) this.#addUsage(usage);
     if (declares(chunk.error) || chunk.object === "error" || chunk.type === "error") throw errorInSuccess(chunk);
     if (declares(choice.error)) throw errorInSuccess(choice);
@@ -69,6 +73,7 @@ export class ChatAssembler implements Assembler {
       content.push({ type: "reasoning", text: this.#reasoning, providerData: { source: this.#source, value } });
     }
     if (this.#text) content.push({ type: "text", text: this.#text });
+    content.push(...this.#sources);
     const finish = wasCut || toolCalls.length === 0 ? this.#finish : "tool_calls";
     return { content, toolCalls, finish, usage: this.#usage };
   }
@@ -85,6 +90,10 @@ export class ChatAssembler implements Assembler {
     if (details) for (const detail of list(details)) this.#addDetail(record(detail), field === undefined);
     if (typeof content === "string") this.#addText(content);
     else if (content) for (const part of [content].flat()) this.#addPart(part);
+    for (const annotation of delta.annotations ? list(delta.annotations) : []) {
+      const source = sourceOf(record(record(annotation).url_citation));
+      if (source && !this.#sources.some(({ id }) => id === source.id)) this.#sources.push(source);
+    }
     if (text(refusal)) {
       this.#addText(text(refusal));
       this.#finish = "content_filter";
@@ -148,6 +157,7 @@ export class ChatAssembler implements Assembler {
     // Gemini and xAI count thinking only in the total, and bill it as output.
     const beyondInput = input && (count(usage.total_tokens) ?? 0) - input;
     this.#usage = toUsage({
+      billing: this.#billing,
       inputTokens: input ?? last?.inputTokens,
       outputTokens: count(Math.max(output ?? 0, beyondInput ?? 0), last?.outputTokens),
       cacheWriteTokens: count(details.cache_write_tokens, usage.cache_creation_input_tokens, last?.cacheWriteTokens),

@@ -5,12 +5,13 @@ import type {
   ChatCompletionMessageParam as WireMessage,
   ChatCompletionTool as WireTool,
 } from "openai/resources/chat/completions";
+import { fileAsText } from "../../core/text-files.ts";
 import { isRecord } from "../../util/json.ts";
 import { type AssistantMessage, type ContentPart, extractText, isMedia, type Message } from "../../core/message.ts";
-import type { ChatRequest, ToolSpec } from "../../core/provider.ts";
+import type { ChatRequest } from "../../core/provider.ts";
 import { forcesCall, stopsOf } from "../../core/settings.ts";
 import { withChoiceInWords } from "../../core/tool-choice.ts";
-import { settleToolChoice, type Target } from "../http/http-provider.ts";
+import { settleToolChoice, type Target, toolList } from "../http/http-provider.ts";
 import { type ModelTraits, willThink } from "../models.ts";
 import {
   argumentsText,
@@ -20,19 +21,20 @@ import {
   unsupportedPart,
   withMediaAfterResults,
 } from "../request-rules.ts";
+import { strictForOpenAI } from "../strict-schemas.ts";
 import { type Bytes, EncodedList, encodeItem, remembered } from "../wire-body.ts";
 import { REASONING_FIELDS } from "./chat-assembler.ts";
-import { type Dialect, effortFor, sampling, toolParameters } from "./dialect.ts";
+import { type Dialect, effortFor, isStrict, sampling, toolEncoder } from "./dialect.ts";
 
 /** Writes one provider's Chat Completions requests. They are checked against OpenAI's own types, which are not needed to run. */
 export function chatWriter(
   { source, traits }: Target,
   dialect: Dialect,
 ): (request: ChatRequest, target: Target) => object {
-  const encodeTool = remembered(({ name, description, parameters }: ToolSpec) =>
+  const encodeTool = toolEncoder(dialect, ({ name, description }, parameters, strict) =>
     encodeItem({
       type: "function",
-      function: { name, description, parameters: toolParameters(parameters, dialect) },
+      function: { name, description, parameters, strict: strict || undefined },
     } satisfies WireTool),
   );
   const encodeMessage = remembered((message: Message) => {
@@ -51,6 +53,7 @@ export function chatWriter(
     // Elsewhere the schema becomes a grammar for the whole reply, which would rule out tool calls.
     const sendsSchema =
       schema?.type === "object" && (tools.length === 0 || dialect.isOpenAI) && !refusals.has("response_format");
+    const strictSchema = sendsSchema && isStrict(target, dialect) ? strictForOpenAI(schema) : undefined;
     const { temperature, top_p } = sampling(target, dialect);
     const marksCache = dialect.marksCache && !refusals.has("cache_control");
     return {
@@ -63,9 +66,17 @@ export function chatWriter(
       top_p,
       seed: refusals.unlessRefused("seed", settings.seed),
       stop: stopField(target),
-      response_format: sendsSchema ? { type: "json_schema", json_schema: { name: "answer", schema } } : undefined,
+      response_format: sendsSchema
+        ? {
+            type: "json_schema",
+            json_schema: { name: "answer", schema: strictSchema ?? schema, strict: strictSchema && true },
+          }
+        : undefined,
       tool_choice: typeof toolChoice === "object" ? { type: "function", function: toolChoice } : toolChoice,
-      tools: tools.length ? new EncodedList(tools.map(encodeTool)) : undefined,
+      tools: toolList(
+        tools.map((tool) => encodeTool(tool, target)),
+        target,
+      ),
       messages: new EncodedList(encodeMessages(request, encodeMessage, { dialect, source, marksCache })),
       ...reasoningFields(target, dialect, forcesCall(toolChoice)),
     } satisfies Omit<WireRequest, "tools" | "messages"> & Record<"tools" | "messages", unknown>;
@@ -137,11 +148,13 @@ function toMessage(message: Message, source: string): WireMessage | undefined {
   switch (message.role) {
     case "system":
       return { role: "system", content: extractText(message) };
-    case "user":
-      return {
-        role: "user",
-        content: message.content.some(isMedia) ? message.content.flatMap(toPart) : extractText(message),
-      };
+    case "user": {
+      if (!message.content.some(isMedia)) return { role: "user", content: extractText(message) };
+      const parts = message.content.flatMap(toPart);
+      // Some servers take no list of parts at all.
+      const isText = parts.every((part) => part.type === "text");
+      return { role: "user", content: isText ? parts.map((part) => part.text).join("") : parts };
+    }
     case "tool": {
       const content = extractText(message) || (message.content.some(isMedia) ? "(see below)" : "(no output)");
       return { role: "tool", tool_call_id: message.toolCallId, content };
@@ -178,6 +191,8 @@ function toAssistant(message: AssistantMessage, source: string): WireAssistant |
 function toPart(part: ContentPart): WirePart[] {
   if (!isMedia(part)) return part.type === "text" ? [{ type: "text", text: part.text }] : [];
   if (part.type === "image_url") return [{ type: "image_url", image_url: { url: part.url } }];
+  const asText = fileAsText(part);
+  if (asText !== undefined) return [{ type: "text", text: asText }];
   const data = parseDataUrl(part.url);
   if (!data) throw unsupportedPart(part, "Chat Completions", "Download it, and pass it as a data: URL.");
   if (part.type === "file")

@@ -1,8 +1,11 @@
+import type { ToolSpec } from "../../core/provider.ts";
 import type { JsonObject } from "../../util/json.ts";
 import type { ReasoningEffort } from "../../core/settings.ts";
 import type { Target } from "../http/http-provider.ts";
 import { type ModelTraits, nearestEffort } from "../models.ts";
+import { strictForOpenAI } from "../strict-schemas.ts";
 import { forGemini, withoutRootUnion } from "../tool-schemas.ts";
+import { type Bytes, remembered } from "../wire-body.ts";
 
 /** What is known beforehand about a server that speaks OpenAI's APIs. The rest is learned from its refusals. */
 export interface Dialect {
@@ -43,8 +46,25 @@ export function dialectOf({ service, model, traits, cache }: Server): Dialect {
   };
 }
 
-export function toolParameters(schema: JsonObject, dialect: Dialect): JsonObject {
-  return dialect.isGemini ? forGemini(withoutRootUnion(schema)) : withoutRootUnion(schema);
+/** Other servers take `strict` to mean other things, or ignore it. */
+export function isStrict({ refusals }: Target, { isOpenAI }: Dialect): boolean {
+  return isOpenAI && !refusals.has("strict");
+}
+
+/** Gives a function that encodes a tool once, with its strict schema where the server and the schema allow one. */
+export function toolEncoder(
+  dialect: Dialect,
+  encode: (tool: ToolSpec, parameters: JsonObject, isStrict: boolean) => Bytes,
+): (tool: ToolSpec, target: Target) => Bytes {
+  const loose = remembered((tool: ToolSpec) => {
+    const parameters = withoutRootUnion(tool.parameters);
+    return encode(tool, dialect.isGemini ? forGemini(parameters) : parameters, false);
+  });
+  const strict = remembered((tool: ToolSpec) => {
+    const parameters = strictForOpenAI(tool.parameters);
+    return parameters ? encode(tool, parameters, true) : loose(tool);
+  });
+  return (tool, target) => (isStrict(target, dialect) ? strict(tool) : loose(tool));
 }
 
 const OLLAMA_EFFORTS = ["none", "low", "medium", "high"] as const;

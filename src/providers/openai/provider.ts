@@ -83,6 +83,7 @@ export class OpenAIProvider extends HttpProvider {
 
   #needsResponses(request: ChatRequest): boolean {
     const { traits } = this.#client;
+    if (this.#options.providerTools?.length && this.#options.api === undefined && this.#dialect.isOpenAI) return true;
     if (!this.#choosesApi || !traits.needsResponses) return false;
     if (traits.needsResponses === "always") return true;
     const effort = nearestEffort(this.#settingsForResponses(request).reasoning, traits);

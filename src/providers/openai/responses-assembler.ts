@@ -1,8 +1,9 @@
-import { isRecord } from "../../util/json.ts";
+import { ConfigError } from "../../core/errors.ts";
+import { isRecord, jsonOrText } from "../../util/json.ts";
 import type { Finish, Reply } from "../../core/message.ts";
 import type { Delta } from "../../core/provider.ts";
 import { toUsage, type Usage } from "../../core/usage.ts";
-import { Blocks } from "../blocks.ts";
+import { Blocks, readable } from "../blocks.ts";
 import type { Assembler } from "../http/body-reader.ts";
 import { declares, errorInSuccess } from "../http/status-error.ts";
 import { argumentsOf, count, list, record, text } from "../../util/wire-values.ts";
@@ -13,6 +14,7 @@ export class ResponsesAssembler implements Assembler {
   isClosed = false;
   readonly #blocks: Blocks;
   readonly #onDelta: (delta: Delta) => void;
+  readonly #searches = { webSearches: 0, fileSearches: 0 };
   #hasItems = false;
   #finish: Finish = "stop";
   #usage: Usage | undefined;
@@ -64,7 +66,7 @@ export class ResponsesAssembler implements Assembler {
   #addItem(key: unknown, item: Record<string, unknown>, isDone: boolean): void {
     const blocks = this.#blocks;
     const type = ({ message: "text", reasoning: "reasoning", function_call: "call" } as const)[text(item.type)];
-    if (!type) return;
+    if (!type) return isDone ? this.#addForeign(item) : undefined;
     this.#hasItems = true;
     const block = isDone ? blocks.find(key, type) : blocks.open(key, type);
     block.id ||= text(item.call_id);
@@ -72,17 +74,48 @@ export class ResponsesAssembler implements Assembler {
     if (!isDone) return;
     const parts = list(list(item.summary).length ? item.summary : item.content).map(record);
     if (parts.some((part) => part.type === "refusal")) this.#finish = "content_filter";
+    for (const { url, title, filename } of parts.flatMap((part) => list(part.annotations)).map(record))
+      blocks.cite({ url, title: title ?? filename });
     const whole = parts.map((part) => text(part.text ?? part.refusal)).join(type === "reasoning" ? "\n\n" : "");
     blocks.fill(block, type === "call" ? argumentsOf(item.arguments) : whole);
     if (text(item.encrypted_content)) block.data = { id: text(item.id), encrypted: text(item.encrypted_content) };
     if (text(item.phase)) block.data = { phase: text(item.phase) };
   }
 
+  /** An item of a tool that the server has run has both the call and its result. */
+  #addForeign({ type, id: itemId, ...item }: Record<string, unknown>): void {
+    if (type === "mcp_approval_request") {
+      const next =
+        'Give the server require_approval: "never", or connect to it with connectMcp, whose tools can wait for approval.';
+      throw new ConfigError(
+        "invalid_option",
+        `OpenAI asks to approve a call of the MCP tool "${text(item.name)}". ${next}`,
+      );
+    }
+    if (!text(type).endsWith("_call")) return;
+    this.#hasItems = true;
+    const [id, name] = [text(itemId), text(item.name) || text(type).replace(/_call$/, "")];
+    const { sources, ...action } = record(item.action);
+    const input =
+      type === "mcp_call"
+        ? jsonOrText(text(item.arguments))
+        : readable({ ...action, code: item.code, queries: item.queries ?? action.queries });
+    const output = readable(item.error ?? item.output ?? item.outputs ?? item.results ?? item.result ?? sources);
+    const isError = item.status === "failed" || Boolean(item.error);
+    this.#blocks.addForeign({ type: "provider_call", id, name, input }, null);
+    this.#blocks.addForeign({ type: "provider_result", id, output, isError }, null);
+    // Opening a page and finding in it are not billed.
+    if (type === "web_search_call" && (action.type ?? "search") === "search") this.#searches.webSearches++;
+    if (type === "file_search_call") this.#searches.fileSearches++;
+  }
+
   #end(response: Record<string, unknown>): void {
     const { usage, status, error } = response;
+    if (!this.#hasItems) list(response.output).forEach((item, index) => this.#addItem(index, record(item), true));
     if (isRecord(usage)) {
       const details = record(usage.input_tokens_details);
       this.#usage = toUsage({
+        billing: { serviceTier: text(response.service_tier), ...this.#searches },
         inputTokens: count(usage.input_tokens),
         outputTokens: count(usage.output_tokens),
         cachedTokens: count(details.cached_tokens),
@@ -93,7 +126,6 @@ export class ResponsesAssembler implements Assembler {
     if (declares(error)) throw errorInSuccess(error);
     if (status === "failed" || status === "cancelled")
       throw errorInSuccess({ code: 500, message: `The response ${status}.` });
-    if (!this.#hasItems) list(response.output).forEach((item, index) => this.#addItem(index, record(item), true));
     if (status === "incomplete") {
       this.#finish = record(response.incomplete_details).reason === "content_filter" ? "content_filter" : "length";
     }

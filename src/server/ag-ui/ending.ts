@@ -19,8 +19,11 @@ export function endingOf(end: EndUpdate, { threadId, runId }: RunInput): WireEve
   const finished = { type: "RUN_FINISHED", threadId, runId, ...common } as const;
   if (reason === "cancelled") return { ...finished, outcome: { type: "cancelled" } };
   if (problem !== undefined) return { type: "RUN_ERROR", message: problem, code: reason ?? "run_failed", ...common };
-  if (status !== "paused") return { ...finished, outcome: { type: "success" }, result: answer ?? undefined };
-  const interrupts = end.waits.map((each) => interruptOf(end.runId, each));
+  // A call of the client's own tool is no interrupt. It is a call without a result, which the next request brings.
+  const interrupts = end.waits.filter(({ clientCall }) => !clientCall).map((each) => interruptOf(end.runId, each));
+  const waitsOnlyForClient = end.waits.length > 0 && interrupts.length === 0;
+  if (status !== "paused" || waitsOnlyForClient)
+    return { ...finished, outcome: { type: "success" }, result: answer ?? undefined };
   return { ...finished, outcome: { type: "interrupt", interrupts } };
 }
 

@@ -4,6 +4,7 @@ import type { OpenWait } from "../../views/internal.ts";
 import type { Chat } from "../chat.ts";
 import type { Exchange } from "../exchanges.ts";
 import { ignoreRefusal } from "../http-error.ts";
+import { callIdOf } from "./ending.ts";
 import { decisionOf, type Resumed } from "./run-input.ts";
 
 export interface Answer extends Resumed, OpenWait {
@@ -40,4 +41,21 @@ export async function giveAnswers(chat: Chat, answers: readonly Answer[]): Promi
   if (decisions.size > 0) await chat.answer(decisions);
   const denied = answers.filter(({ isCancelled, isOpen, call }) => isCancelled && isOpen && call);
   if (denied.length > 0) await chat.answer(new Map(denied.map(({ token }) => [token, false]))).catch(ignoreRefusal);
+}
+
+/** The results that the client has brought for the calls which still wait for it. */
+export function resultsIn(
+  results: ReadonlyMap<string, Decision>,
+  exchanges: readonly Exchange[],
+): (Answer & { decision: Decision })[] {
+  return exchanges.flatMap(({ runId, reply }) =>
+    reply
+      .flatMap((update) => (update.type === "end" ? update.waits : []))
+      .flatMap((open) => {
+        const decision = open.clientCall && results.get(callIdOf(runId, open.clientCall));
+        return decision === undefined
+          ? []
+          : { ...open, runId, decision, isOpen: true, isCancelled: false, payload: undefined };
+      }),
+  );
 }

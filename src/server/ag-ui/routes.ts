@@ -1,15 +1,18 @@
 /** The route of AG-UI, as its `HttpAgent` calls it. A thread is a chat. */
+import { extractText } from "../../index.ts";
 import type { Update } from "../../views/internal.ts";
 import type { App } from "../app.ts";
+import { readChatBody } from "../chat-body.ts";
 import { Chat } from "../chat.ts";
+import type { AllowedClientTools } from "../client-extras.ts";
 import { type Events, events, eventStream } from "../event-stream.ts";
 import { clientIdOf, startOf } from "../exchanges.ts";
 import type { Feed, ReplyStart, Updates } from "../feed.ts";
 import { badRequest, HttpError, ignoreRefusal } from "../http-error.ts";
-import { readJson } from "../request.ts";
 import type { Service } from "../service.ts";
+import { DeliveredThreads } from "./delivered.ts";
 import { endingOf } from "./ending.ts";
-import { answersIn, giveAnswers } from "./resume.ts";
+import { answersIn, giveAnswers, resultsIn } from "./resume.ts";
 import { parseRunInput, type RunInput } from "./run-input.ts";
 import { Thread } from "./thread.ts";
 import type { WireEvent } from "./wire.ts";
@@ -21,13 +24,19 @@ interface Reply {
   readonly thread: () => Promise<Thread>;
 }
 
-export function addAgUiRoutes(app: App, service: Service): void {
+const NO_FORCED_TOOL =
+  "This server starts no run for a request that forces one of the client's tools, such as suggestions.";
+
+export function addAgUiRoutes(app: App, service: Service, clientTools?: AllowedClientTools): void {
+  const delivered = new DeliveredThreads();
   app.post("/agents/:name/ag-ui", async ({ req, var: { caller } }) => {
-    const input = parseRunInput(await readJson(req.raw, service.limits.maxBodyBytes));
+    const input = parseRunInput(await readChatBody(req.raw, service.limits.maxBodyBytes), clientTools);
     const chat = new Chat(service, { caller, name: req.param("name"), id: input.threadId });
-    const reply = await act(chat, input, service);
+    const hadLastReply = delivered.take(chat.session, input.runId);
+    const reply = input.forcesTool ? undefined : await act(chat, { ...input, hadLastReply }, service);
+    const onDelivered = (): void => delivered.note(chat.session, input.runId);
     return eventStream({
-      write: (signal) => writeReply(reply, input, signal),
+      write: (signal) => writeReply(reply, input, { signal, onDelivered }),
       onError(error) {
         const { message, code } = service.explain(error);
         return events([{ type: "RUN_ERROR", message, code } satisfies WireEvent]);
@@ -36,17 +45,26 @@ export function addAgUiRoutes(app: App, service: Service): void {
   });
 }
 
-async function act(chat: Chat, { message, resume }: RunInput, service: Service): Promise<Reply> {
+async function act(chat: Chat, input: RunInput & { hadLastReply: boolean }, service: Service): Promise<Reply> {
+  const { message, resume } = input;
   const { feed } = service;
   const exchanges = await chat.read();
   const answers = answersIn(resume, exchanges);
+  const results = resultsIn(input.results, exchanges);
+  if (results.length > 0) await chat.answer(new Map(results.map(({ token, decision }) => [token, decision])));
   const place = exchanges.findLastIndex((each) => each.message && (!message || clientIdOf(each.id) === message.id));
   if (message && place === -1) {
     // The client goes on sending an answer that was refused, which must not block every later message.
     await giveAnswers(chat, answers).catch(ignoreRefusal);
     return replyTo(chat, await chat.send(message), feed);
   }
-  if (resume.length === 0) {
+  if (resume.length === 0 && results.length === 0) {
+    const stored = exchanges[place]?.message?.content;
+    if (message && stored && input.endsWithMessage) {
+      const isEdit = !chat.isSameText(extractText(message) || "-", extractText({ content: stored }) || "-");
+      // A client that has had its reply, and has dropped it, wants another. One that was cut off sends just the same.
+      if (isEdit || input.hadLastReply) return replyTo(chat, await chat.replace(message, { isEdit }), feed);
+    }
     // The late replies that have come since that message are the client's to see too.
     const next = exchanges.findIndex((each, index) => index > place && each.message);
     const known = exchanges.at(next === -1 ? -1 : next - 1);
@@ -54,7 +72,7 @@ async function act(chat: Chat, { message, resume }: RunInput, service: Service):
     return replyTo(chat, startOf(known), feed);
   }
 
-  const runId = answers[0]?.runId;
+  const runId = (answers[0] ?? results[0])?.runId;
   if (runId === undefined || answers.length < resume.length) {
     throw new HttpError(
       409,
@@ -69,7 +87,7 @@ async function act(chat: Chat, { message, resume }: RunInput, service: Service):
   );
   for (const each of abandoned) await service.cancel(each.runId);
   // The thread has all that happened up to the last reading. If the answers are not new, it is told from the first of them.
-  const tokens = new Set(answers.map(({ token }) => token));
+  const tokens = new Set([...answers, ...results].map(({ token }) => token));
   const isAnswer = (update: Update): boolean => update.type === "wait_end" && tokens.has(update.token);
   const answeredAt = exchanges.flatMap(({ reply }) => reply).find(isAnswer)?.seq ?? Infinity;
   const thread = new Thread();
@@ -104,8 +122,18 @@ function replyTo(chat: Chat, start: ReplyStart, feed: Feed): Reply {
   };
 }
 
-async function* writeReply(reply: Reply, input: RunInput, signal: AbortSignal): AsyncGenerator<Events> {
-  yield events([{ type: "RUN_STARTED", threadId: input.threadId, runId: input.runId } satisfies WireEvent]);
+async function* writeReply(
+  reply: Reply | undefined,
+  input: RunInput,
+  { signal, onDelivered }: { signal: AbortSignal; onDelivered: () => void },
+): AsyncGenerator<Events> {
+  const { threadId, runId } = input;
+  const warnings = (reply ? input.warnings : [NO_FORCED_TOOL]).map(
+    (value): WireEvent => ({ type: "CUSTOM", name: "warning", value }),
+  );
+  yield events([{ type: "RUN_STARTED", threadId, runId } satisfies WireEvent, ...warnings]);
+  if (!reply)
+    return yield events([{ type: "RUN_FINISHED", threadId, runId, outcome: { type: "success" } } satisfies WireEvent]);
   let thread: Thread | undefined;
   for await (const batch of reply.updates(signal)) {
     const written: WireEvent[] = [];
@@ -118,5 +146,7 @@ async function* writeReply(reply: Reply, input: RunInput, signal: AbortSignal): 
       if (update.type === "end") written.push(endingOf(update, input));
     }
     yield events(written);
+    const last = batch.at(-1);
+    if (last?.type === "end" && last.status !== "paused" && !signal.aborted) onDelivered();
   }
 }

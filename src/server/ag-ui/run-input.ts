@@ -1,8 +1,11 @@
 /** Reads what an AG-UI client posts. It sends the whole thread, of which only the last user message and the answers count. */
+import { parseContent } from "../../core/internal.ts";
 import type { ContentPart, Decision, Wait } from "../../index.ts";
-import { isRecord } from "../../util/index.ts";
+import { isRecord, list, record, text, tryParseJson } from "../../util/index.ts";
 import { checkDecision } from "../../runs/internal.ts";
+import { checkWhole } from "../chat-body.ts";
 import type { Sent } from "../chat.ts";
+import { admitTools, type AllowedClientTools, contextParts } from "../client-extras.ts";
 import { badRequest } from "../http-error.ts";
 import { checkedId } from "../request.ts";
 
@@ -29,9 +32,17 @@ export interface RunInput {
   /** The ids of the messages that the client has, in its order. */
   readonly messageIds: readonly string[];
   readonly resume: readonly Resumed[];
+  /** What the client's own tools have given, by the ids of their calls. */
+  readonly results: ReadonlyMap<string, Decision>;
+  /** The client has nothing of the reply to `message`. */
+  readonly endsWithMessage: boolean;
+  /** It wants one of its own tools called and no reply, as CopilotKit does for its suggestions. */
+  readonly forcesTool: boolean;
+  /** What of the request is not used, and why. */
+  readonly warnings: readonly string[];
 }
 
-export function parseRunInput(body: Record<string, unknown>): RunInput {
+export function parseRunInput(body: Record<string, unknown>, allowed: AllowedClientTools | undefined): RunInput {
   const { messages } = body;
   const resume = body.resume ?? [];
   if (!Array.isArray(messages) || !messages.every(isRecord)) {
@@ -39,17 +50,51 @@ export function parseRunInput(body: Record<string, unknown>): RunInput {
   }
   if (!Array.isArray(resume)) throw badRequest("`resume` must be a list, with one entry for each interrupt.");
   const last = messages.findLast(({ role }) => role === "user");
+  checkWhole(last ?? null);
+  const { tools, warnings } = admitTools(list(body.tools).map(record), allowed);
+  if (Object.keys(record(body.state)).length > 0)
+    warnings.push("The agent does not read `state`. Send what it should know as `context`.");
+  const context = [
+    ...messages.filter(({ role }) => role === "system" || role === "developer").map(({ content }) => text(content)),
+    ...list(body.context)
+      .map(record)
+      .map(
+        ({ description, value }) =>
+          `${text(description)}: ${typeof value === "string" ? value : JSON.stringify(value)}`,
+      ),
+  ];
+  const results = messages
+    .filter(({ role }) => role === "tool")
+    .map(({ toolCallId, content, error }): [string, Decision] => [
+      text(toolCallId),
+      error
+        ? { approved: false, reason: text(error) }
+        : typeof content === "string"
+          ? content
+          : JSON.stringify(content ?? null),
+    ]);
   return {
+    results: new Map(results),
+    endsWithMessage: messages.at(-1) === last,
+    forcesTool: isRecord(record(body.forwardedProps).toolChoice),
+    warnings,
     threadId: checkedId("`threadId`", body.threadId),
     runId: checkedId("`runId`", body.runId),
-    message: last && { id: checkedId("The message's id", last.id), content: contentOf(last.content) },
+    message: last && {
+      id: checkedId("The message's id", last.id),
+      content: [...parseContent(contentOf(last.content)), ...contextParts(context)],
+      tools,
+    },
     messageIds: messages.flatMap(({ id }) => (typeof id === "string" ? id : [])),
     resume: resume.map(resumedOf),
   };
 }
 
 /** Reads the payload of a resolved interrupt, as its `responseSchema` describes it. */
-export function decisionOf(wait: Wait, payload: unknown): Decision {
+export function decisionOf(wait: Wait, given: unknown): Decision {
+  if (wait.kind === "client") return typeof given === "string" ? given : JSON.stringify(given ?? null);
+  // CopilotKit sends what the person has answered as JSON text.
+  const payload = typeof given === "string" && wait.kind !== "question" ? (tryParseJson(given) ?? given) : given;
   if (!isRecord(payload)) return checkDecision(wait, payload);
   const { answer, approved, reason, editedArgs, ...unknown } = payload;
   const [extra] = Object.keys(unknown);
@@ -74,8 +119,8 @@ function contentOf(content: unknown): string | ContentPart[] {
 
 /** An attachment's URL goes to the model's provider as it is. */
 function partOf(part: unknown): ContentPart {
-  const { type, text, source, metadata } = isRecord(part) ? part : {};
-  if (type === "text" && typeof text === "string") return { type, text };
+  const { type, text: words, source, metadata } = isRecord(part) ? part : {};
+  if (type === "text" && typeof words === "string") return { type, text: words };
   const kind = PART_TYPES.get(type);
   if (!kind) throw badRequest("A part must be text, or an image, audio, video or document with a `source`.");
   const filename = isRecord(metadata) ? metadata.filename : undefined;

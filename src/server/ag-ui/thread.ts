@@ -80,7 +80,9 @@ export class Thread {
       case "result":
         return this.#result(update);
       case "waits":
-        return update.waits.flatMap(({ call }) => (call ? this.#call(call) : []));
+        return update.waits
+          .flatMap(({ call, clientCall }) => call ?? clientCall ?? [])
+          .flatMap((call) => this.#call(call));
       case "wait_end": {
         const edited = typeof update.decision === "object" ? update.decision.arguments : undefined;
         return update.call && edited ? this.#call({ ...update.call, input: edited }) : [];

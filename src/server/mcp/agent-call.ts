@@ -54,7 +54,7 @@ export class AgentCall {
   async respond(): Promise<CallToolResult | InputRequiredResult> {
     try {
       const result = await this.#converse();
-      if (wasCancelled(this.#signal)) await this.#cancel();
+      if (this.#wasCancelled()) await this.#cancel();
       return result ?? errorResult("The call has ended before its run.", this.#place?.runId);
     } catch (error) {
       return errorResult(this.#service.explain(error).message, this.#place?.runId);
@@ -175,6 +175,16 @@ export class AgentCall {
     return { ...place, earlier };
   }
 
+  /**
+   * A closed connection aborts with the library's own error, and `notifications/cancelled` with the client's reason. Over
+   * HTTP, the protocol of 2026 cancels by closing the connection, which a server that shuts down does too.
+   */
+  #wasCancelled(): boolean {
+    const { client, context } = this.#request;
+    const closingCancels = client.era === "modern" && context.http !== undefined && !this.#service.closing.aborted;
+    return this.#signal.aborted && (closingCancels || !(this.#signal.reason instanceof SdkError));
+  }
+
   async #cancel(): Promise<void> {
     if (!this.#place) return;
     const { inside } = this.#service;
@@ -191,9 +201,4 @@ export class AgentCall {
     const id = input.chat ?? "";
     return id === "" ? undefined : new Chat(this.#service, { caller: this.#caller, name, id });
   }
-}
-
-/** A closed connection aborts with the library's own error, and `notifications/cancelled` with the client's reason. */
-function wasCancelled({ aborted, reason }: AbortSignal): boolean {
-  return aborted && !(reason instanceof SdkError);
 }

@@ -1,7 +1,7 @@
 /** Approvals and questions as elicitation forms, and their responses as decisions. */
 import { type ElicitRequest, type ElicitRequestFormParams, inputResponse } from "@modelcontextprotocol/server";
 import type { Decision, Wait } from "../../index.ts";
-import { needsPerson } from "../../core/internal.ts";
+import { needsNotice } from "../../core/internal.ts";
 
 type Schema = ElicitRequestFormParams["requestedSchema"];
 
@@ -43,5 +43,5 @@ export function decisionOf(wait: Wait, responses: Record<string, unknown>): Deci
 /** A form is worth showing to a caller who may give one of these. */
 export function sampleDecisions(wait: Wait): readonly Decision[] {
   if (wait.kind === "question") return wait.options ?? [""];
-  return needsPerson(wait) ? [{ approved: true }] : [];
+  return needsNotice(wait) ? [{ approved: true }] : [];
 }

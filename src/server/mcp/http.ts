@@ -18,6 +18,8 @@ export function createEndpoint(service: Service): McpEndpoint {
   // The list of tools never changes, so there is nothing to subscribe to.
   const modern = createMcpHandler(({ era }) => createToolServer(service, { era, callerOf }), {
     legacy: "reject",
+    // Only a stream has keep-alives, without which a proxy ends a long call.
+    responseMode: "sse",
     maxSubscriptions: 0,
   });
 

@@ -49,6 +49,8 @@ function describe(wait: Wait): string {
       return `approval to run ${wait.name} again after a crash`;
     case "question":
       return `an answer to ${JSON.stringify(wait.question)}`;
+    case "client":
+      return `the user's application to run ${wait.name}`;
     case "timer":
       return `the timer "${wait.name}"`;
     case "signal":

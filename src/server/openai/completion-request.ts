@@ -1,7 +1,8 @@
 /** Reads a request for a chat completion. Fields that only tune sampling are passed over: they are the agent's to set. */
-import { type ContentPart, type Message, parseMessage } from "../../index.ts";
-import { parseContent } from "../../core/internal.ts";
-import { isRecord } from "../../util/index.ts";
+import { type ContentPart, extractText, type Message, parseMessage } from "../../index.ts";
+import { asClientsWords, isMedia, parseContent } from "../../core/internal.ts";
+import { isRecord, list } from "../../util/index.ts";
+import { checkWhole, LEFT_OUT } from "../chat-body.ts";
 import { badRequest } from "../http-error.ts";
 
 type Fields = Record<string, unknown>;
@@ -12,6 +13,8 @@ export interface CompletionRequest {
   readonly history: readonly Message[];
   readonly isStreamed: boolean;
   readonly includesUsage: boolean;
+  /** What of the request is not used, and why. */
+  readonly warning: string | undefined;
 }
 
 const OWN_TOOLS = "The agent runs its own tools on the server.";
@@ -20,8 +23,6 @@ const forcesNoCall = (value: unknown): boolean => value === "auto" || value === 
 
 /** Fields that would change what the answer is, with the values that ask for nothing. */
 const UNSUPPORTED: readonly [field: string, isHarmless: (value: unknown) => boolean, why: string][] = [
-  ["tools", isEmptyList, OWN_TOOLS],
-  ["functions", isEmptyList, OWN_TOOLS],
   ["tool_choice", forcesNoCall, OWN_TOOLS],
   ["function_call", forcesNoCall, OWN_TOOLS],
   ["web_search_options", () => false, OWN_TOOLS],
@@ -49,8 +50,12 @@ export function parseCompletionRequest(body: Fields): CompletionRequest {
   if (!Array.isArray(messages) || !messages.every(isRecord)) {
     throw badRequest('`messages` must be a list such as [{ "role": "user", "content": "Hello" }].');
   }
-  const conversation = messages.flatMap(messageOf);
-  const last = conversation.pop();
+  const isInstruction = ({ role }: Fields): boolean => role === "system" || role === "developer";
+  const conversation = messages.map(messageOf);
+  // Some clients put what they have retrieved after the user's message.
+  const place = messages.findLastIndex((message) => !isInstruction(message));
+  const [last] = place === -1 ? [] : conversation.splice(place, 1);
+  checkWhole(messages[place] ?? null);
   if (last?.role !== "user") throw badRequest("The last message must be the user's. Add one to `messages`.");
   return {
     model,
@@ -58,22 +63,38 @@ export function parseCompletionRequest(body: Fields): CompletionRequest {
     history: conversation.filter(({ content }) => content.length > 0).map((message) => parseMessage(message)),
     isStreamed,
     includesUsage: isRecord(streamOptions) && streamOptions.include_usage === true,
+    // Open WebUI offers its own tools by default. A model is free not to call a tool, so the answer is still a valid one.
+    warning:
+      list(body.tools ?? body.functions).length > 0
+        ? `The request's tools are not offered to the model. ${OWN_TOOLS}`
+        : undefined,
   };
 }
 
-/** System and developer messages are dropped, as the agent's prompt is not the client's to change. */
-function messageOf(message: Fields, index: number): { role: "user" | "assistant"; content: ContentPart[] }[] {
+/** A system or developer message becomes the client's words, as the agent's prompt is not the client's to change. */
+function messageOf(message: Fields, index: number): { role: "user" | "assistant"; content: ContentPart[] } {
   const { role } = message;
   const at = `messages[${index}]`;
-  if (role === "system" || role === "developer") return [];
   const hasCalls = Boolean(message.function_call) || !isEmptyList(message.tool_calls ?? []);
-  if (hasCalls || (role !== "user" && role !== "assistant")) {
+  if (hasCalls || (role !== "user" && role !== "assistant" && role !== "system" && role !== "developer")) {
     throw badRequest(`${at} must be a system, developer, user or assistant message with no tool calls. ${OWN_TOOLS}`);
   }
-  const content = message.content ?? "";
-  if (typeof content === "string") return [{ role, content: parseContent(content) }];
-  if (!Array.isArray(content)) throw badRequest(`${at}.content must be text or a list of parts.`);
-  return [{ role, content: parseContent(content.map((part, place) => partOf(part, `${at}.content[${place}]`))) }];
+  const given = message.content ?? "";
+  if (typeof given !== "string" && !Array.isArray(given))
+    throw badRequest(`${at}.content must be text or a list of parts.`);
+  const content = parseContent(
+    typeof given === "string" ? given : given.map((part, place) => partOf(part, `${at}.content[${place}]`)),
+  );
+  if (role === "user" || role === "assistant") return { role, content: content.map(withoutLeftOut) };
+  const text = extractText({ content });
+  return { role: "user", content: parseContent(text.trim() && asClientsWords(text)) };
+}
+
+function withoutLeftOut(part: ContentPart): ContentPart {
+  const isLeftOut = isMedia(part) && part.url.endsWith(LEFT_OUT);
+  return isLeftOut
+    ? { type: "text", text: "[An earlier attachment is left out, as the chat's attachments are too large.]" }
+    : part;
 }
 
 /** An attachment's URL goes to the model's provider as it is. Only the fields that are named here are passed on. */

@@ -2,10 +2,11 @@
 import { errorCode } from "../../core/internal.ts";
 import { nameForIds } from "../access.ts";
 import type { App } from "../app.ts";
+import { readChatBody } from "../chat-body.ts";
 import { type Events, events, eventStream } from "../event-stream.ts";
 import type { Updates } from "../feed.ts";
 import { HttpError, toResponse } from "../http-error.ts";
-import { checkedId, readJson } from "../request.ts";
+import { checkedId } from "../request.ts";
 import { hashOf, type Order, type Service } from "../service.ts";
 import { completionChunks, wholeCompletion } from "./completion.ts";
 import { parseCompletionRequest } from "./completion-request.ts";
@@ -28,7 +29,7 @@ export function addOpenAiRoutes(app: App, service: Service): void {
   });
 
   app.post("/v1/chat/completions", async ({ req, var: { caller } }) => {
-    const request = parseCompletionRequest(await readJson(req.raw, service.limits.maxBodyBytes));
+    const request = parseCompletionRequest(await readChatBody(req.raw, service.limits.maxBodyBytes));
     const { model, prompt, history } = request;
     const input = service.inputFor(model, prompt);
     const requestHash = hashOf(nameForIds(caller), model, input, JSON.stringify(history));
@@ -56,7 +57,11 @@ export function addOpenAiRoutes(app: App, service: Service): void {
     }
 
     // The run exists from here on, so the client must not try again by itself, whatever goes wrong.
-    const headers = { "x-request-id": runId, "x-should-retry": "false" };
+    const headers = {
+      "x-request-id": runId,
+      "x-should-retry": "false",
+      ...(request.warning && { "x-agentlite-warning": request.warning }),
+    };
     const heading = { id: runId, model, created: nowInSeconds() };
     if (request.isStreamed) {
       return eventStream({

@@ -5,6 +5,7 @@ import { endOf, type Exchange } from "../exchanges.ts";
 import type { Feed, ReplyStart, Updates } from "../feed.ts";
 import type { ChatRequest } from "./chat-request.ts";
 import type { Delivered } from "./delivered.ts";
+import { forVersion } from "./older-clients.ts";
 import { replyIdOf } from "./ui-messages.ts";
 
 export interface Reply {
@@ -70,21 +71,26 @@ interface Stream {
   readonly delivered: Delivered;
   /** The tokens of the answers that the request has brought. */
   readonly answers: readonly string[];
+  /** What of the request was not used, and why. */
+  readonly warnings: readonly string[];
+  readonly sdkVersion: number;
   readonly signal: AbortSignal;
 }
 
 export async function* writeReplies(
   replies: readonly Reply[],
-  { delivered, answers, signal }: Stream,
+  { delivered, answers, warnings, sdkVersion, signal }: Stream,
 ): AsyncGenerator<Events> {
   for (const { id, updates, continues } of replies) {
     const writer = new ChunkWriter(continues?.shown, answers);
     const withoutSteps = skipSteps(continues?.steps ?? 0);
     let end: Update | undefined;
     try {
-      yield events([{ type: "start", messageId: continues ? undefined : replyIdOf(id) }]);
+      const told = warnings.map((data) => ({ type: "data-warning", data, transient: true }));
+      yield events([{ type: "start", messageId: continues ? undefined : replyIdOf(id) }, ...told]);
       for await (const batch of updates(signal)) {
-        yield events(batch.flatMap((update) => writer.write(update)).flatMap(withoutSteps));
+        const chunks = batch.flatMap((update) => writer.write(update)).flatMap(withoutSteps);
+        yield events(chunks.flatMap((chunk) => forVersion(sdkVersion, chunk)));
         end = batch.at(-1);
       }
     } finally {

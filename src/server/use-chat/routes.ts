@@ -1,16 +1,18 @@
 /** The routes of the AI SDK's `useChat`, as its stock transport calls them. */
 import type { App, RouteContext } from "../app.ts";
+import { readChatBody } from "../chat-body.ts";
 import { listChats } from "../chat-list.ts";
 import { Chat } from "../chat.ts";
+import { admitTools, type AllowedClientTools } from "../client-extras.ts";
 import { DONE, events, eventStream } from "../event-stream.ts";
 import { endOf, type Exchange, startOf } from "../exchanges.ts";
 import type { Feed } from "../feed.ts";
 import { HttpError, ignoreRefusal } from "../http-error.ts";
-import { readJson } from "../request.ts";
 import { filterOf } from "../run-filter.ts";
 import type { Service } from "../service.ts";
-import { type ChatRequest, parseChatRequest } from "./chat-request.ts";
+import { type ChatRequest, parseChatRequest, toolsIn } from "./chat-request.ts";
 import { Delivered } from "./delivered.ts";
+import { sdkVersionOf } from "./older-clients.ts";
 import {
   type Continuing,
   repliesToResume,
@@ -19,25 +21,32 @@ import {
   wholeReply,
   writeReplies,
 } from "./replies.ts";
+import { sendFromPage } from "./same-page.ts";
 import { replyIdOf, toUiMessages } from "./ui-messages.ts";
 
-export function addChatRoutes(app: App, service: Service): void {
+export function addChatRoutes(app: App, service: Service, clientTools?: AllowedClientTools): void {
   const { feed } = service;
   const delivered = new Delivered();
   const chatOf = ({ req, var: { caller } }: RouteContext, id: unknown = req.param("id")): Chat =>
     new Chat(service, { caller, name: req.param("name") ?? "", id });
-  const respond = (replies: readonly Reply[], answers: readonly string[] = []): Response =>
+  const respond = (
+    { req }: RouteContext,
+    replies: readonly Reply[],
+    { answers = [], warnings = [] }: { answers?: readonly string[]; warnings?: readonly string[] } = {},
+  ): Response =>
     eventStream({
-      write: (signal) => writeReplies(replies, { delivered, answers, signal }),
+      write: (signal) =>
+        writeReplies(replies, { delivered, answers, warnings, signal, sdkVersion: sdkVersionOf(req.raw) }),
       onError: (error) => events([{ type: "error", errorText: service.explain(error).message }, DONE]),
       headers: { "x-vercel-ai-ui-message-stream": "v1" },
     });
 
   app.post("/agents/:name/chat", async (context) => {
-    const body = await readJson(context.req.raw, service.limits.maxBodyBytes);
+    const body = await readChatBody(context.req.raw, service.limits.maxBodyBytes);
     const chat = chatOf(context, body.id ?? null);
-    const request = parseChatRequest(body);
-    return respond([await act(chat, request, feed)], [...request.decisions.keys()]);
+    const { tools, warnings } = admitTools(toolsIn(body), clientTools);
+    const request = parseChatRequest(body, tools);
+    return respond(context, [await act(chat, request, feed)], { answers: [...request.decisions.keys()], warnings });
   });
 
   app.get("/agents/:name/chat", async ({ req, var: { caller } }) => {
@@ -50,7 +59,7 @@ export function addChatRoutes(app: App, service: Service): void {
     const replies = repliesToResume(await chatOf(context).read(), delivered).map((each) =>
       wholeReply(feed, startOf(each)),
     );
-    return replies.length > 0 ? respond(replies) : new Response(null, { status: 204 });
+    return replies.length > 0 ? respond(context, replies) : new Response(null, { status: 204 });
   });
 
   app.get("/agents/:name/chat/:id", async (context) => {
@@ -79,7 +88,7 @@ async function act(chat: Chat, request: ChatRequest, feed: Feed): Promise<Reply>
     return wholeReply(feed, await chat.replace(request.message, { isEdit: request.action === "edit" }));
   // An answer that was refused stays in the client's copy of the chat, and must not block every later message.
   if (request.decisions.size > 0) await chat.answer(await chat.givable(request.decisions)).catch(ignoreRefusal);
-  return wholeReply(feed, await chat.send(request.message));
+  return wholeReply(feed, await sendFromPage(chat, request.message, request.page));
 }
 
 /** The client goes on in one of the assistant's messages: with answers to its waits, or else because that was cut off. */

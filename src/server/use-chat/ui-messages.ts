@@ -1,8 +1,10 @@
 /** Makes the messages that `useChat` starts from. A loaded reply is built from the same chunks as a streamed one. */
 import type { ContentPart } from "../../index.ts";
 import { isMedia } from "../../core/internal.ts";
-import { type Chunk, ChunkWriter } from "../../views/internal.ts";
+import { record } from "../../util/index.ts";
+import { type Chunk, ChunkWriter, type MessageUpdate } from "../../views/internal.ts";
 import { clientIdOf, endOf, type Exchange } from "../exchanges.ts";
+import { DATA_PART, METADATA } from "./chat-request.ts";
 
 type Part = { type: string } & Record<string, unknown>;
 
@@ -25,7 +27,7 @@ export function toUiMessages(exchanges: readonly Exchange[]): UiMessage[] {
     const { id, runId, message } = exchange;
     const run = runs.get(runId) ?? { writer: new ChunkWriter(), byId: new Map() };
     runs.set(runId, run);
-    if (message) messages.push({ id: clientIdOf(id), role: message.role, parts: message.content.flatMap(toUiPart) });
+    if (message) messages.push(toUiMessage(clientIdOf(id), message));
     const reply: UiMessage = { id: replyIdOf(id), role: "assistant", parts: [] };
     for (const chunk of exchange.reply.flatMap((update) => run.writer.write(update))) apply(chunk, reply, run.byId);
     const end = endOf(exchange);
@@ -37,7 +39,13 @@ export function toUiMessages(exchanges: readonly Exchange[]): UiMessage[] {
   return messages;
 }
 
+function toUiMessage(id: string, { role, content }: MessageUpdate): UiMessage {
+  const metadata = content.find((part) => part.type === "data" && part.name === METADATA);
+  return { id, role, parts: content.flatMap(toUiPart), ...(metadata?.type === "data" && { metadata: metadata.data }) };
+}
+
 function toUiPart(part: ContentPart): Part[] {
+  if (part.type === "data") return part.name === DATA_PART ? [{ type: "data", ...record(part.data) }] : [];
   if (!isMedia(part)) return part.type === "text" ? [{ type: "text", text: part.text }] : [];
   const usual = { image_url: "image/*", audio_url: "audio/*", file: "application/octet-stream" }[part.type];
   const mediaType = /^data:([^;,]+)/.exec(part.url)?.[1] ?? usual;
@@ -68,8 +76,13 @@ function apply({ type, ...fields }: Chunk, message: UiMessage, byId: Map<unknown
     case "reset-step":
       return void message.parts.splice(message.parts.findLastIndex((each) => each.type === "step-start") + 1);
     case "tool-input-available": {
-      const { toolName, ...call } = fields;
-      return put(toolCallId, { type: `tool-${String(toolName)}`, ...call, state: "input-available" });
+      const { toolName, providerMetadata: callProviderMetadata, ...call } = fields;
+      return put(toolCallId, {
+        type: `tool-${String(toolName)}`,
+        ...call,
+        callProviderMetadata,
+        state: "input-available",
+      });
     }
     case "tool-approval-request":
       if (part) byId.set(approvalId, part);

@@ -25,6 +25,7 @@ function answersTo(runId: string, wait: Wait, place: readonly string[]): NextCom
     command: commandLine("approve", [runId, wait.id], [...flags, ...place]),
     waitId: wait.id,
   });
+  if (wait.kind === "client") return [answer("Give its result", ["--answer", "JSON"])];
   if (wait.kind !== "question") return [answer("Approve", []), answer("Deny", ["--deny"])];
   if (!wait.options) return [answer("Answer", ["--answer", "TEXT"])];
   return wait.options.map((option) => answer(`Answer "${option}"`, ["--answer", option]));

@@ -7,6 +7,7 @@ export interface ChatMessage {
     readonly type: string;
     readonly state?: string;
     readonly toolCallId?: string;
+    readonly callProviderMetadata?: Readonly<Record<string, Readonly<Record<string, unknown>> | undefined>>;
     readonly approval?: { readonly id: string };
   }[];
 }

@@ -1,7 +1,7 @@
 import type { ChatMessage } from "./message.ts";
 
 /**
- * For `sendAutomaticallyWhen`: whether the user has answered an approval or a question, in any message, that the server
+ * For `sendAutomaticallyWhen`: whether the user has answered an approval or a question, or the page has run a tool, in any message, that the server
  * has not been sent. The AI SDK's own predicates read only the last message.
  *
  * @example
@@ -13,7 +13,9 @@ export function hasNewAnswers({ messages }: { readonly messages: readonly ChatMe
 }
 
 function answersIn({ parts }: ChatMessage): string[] {
-  return parts.flatMap(({ type, state, approval, toolCallId }) => {
+  return parts.flatMap(({ type, state, approval, toolCallId, callProviderMetadata }) => {
+    const ofClient = callProviderMetadata?.agentlite?.wait;
+    if (typeof ofClient === "string") return state === "output-available" || state === "output-error" ? ofClient : [];
     if (type === "tool-question") return state === "output-available" ? (toolCallId ?? []) : [];
     return state === "approval-responded" ? (approval?.id ?? []) : [];
   });

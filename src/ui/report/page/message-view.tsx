@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { ContentPart, Message } from "../../../index.ts";
+import type { ContentPart, Json, Message } from "../../../index.ts";
 import { Badge } from "./badge.tsx";
 import { Marked } from "./marked.tsx";
 import { Prose } from "./prose.tsx";
@@ -62,6 +62,10 @@ function Part({ part, isProse }: { readonly part: ContentPart; readonly isProse:
     );
   }
   if (part.type === "source") return <Source source={part} />;
+  if (part.type === "data") return <Labelled label={`The client's ${part.name}`} value={part.data} />;
+  if (part.type === "provider_call") return <Labelled label={`The provider ran ${part.name}`} value={part.input} />;
+  if (part.type === "provider_result")
+    return <Labelled label={part.isError ? "It failed" : "Its result"} value={part.output} />;
   if (isInlineImage(part.url)) return <img class="value-image" src={part.url} alt={part.filename ?? "Attachment"} />;
   const name = part.filename ?? { image_url: "An image", audio_url: "A sound", file: "A file" }[part.type];
   if (part.url.startsWith("data:")) {
@@ -77,6 +81,17 @@ function Part({ part, isProse }: { readonly part: ContentPart; readonly isProse:
         <Marked text={name} />, which this page does not load
       </i>
       <Text text={part.url} />
+    </div>
+  );
+}
+
+function Labelled({ label, value }: { readonly label: string; readonly value: Json }): VNode {
+  return (
+    <div>
+      <i class="quiet">
+        <Marked text={label} />
+      </i>
+      <Text text={typeof value === "string" ? value : JSON.stringify(value, undefined, 2)} />
     </div>
   );
 }

@@ -61,6 +61,8 @@ function headlineOf(wait: OpenWait): string {
       return `${wait.agent} asks to run ${wait.name} again, as a crash interrupted it`;
     case "question":
       return `${wait.agent} has a question`;
+    case "client":
+      return `${wait.agent} waits for the user's browser to run ${wait.name}`;
     case "timer":
       return `${wait.agent} sleeps at ${wait.name}`;
     case "signal":

@@ -67,7 +67,8 @@ export function AnswerForm({ runId, wait, onAnswered }: Props): VNode | null {
   if (wait.kind === "question") {
     const choices = wait.options?.map((option) => button(option, () => answer(() => option)));
     controls = choices ? <div class="row">{choices}</div> : field("Your answer", "Answer", nonEmpty);
-  } else if (mode === "edit") {
+  } else if (wait.kind === "client") controls = field("Its result, in the browser's place", "Answer", nonEmpty);
+  else if (mode === "edit") {
     // The server checks them against the tool's schema.
     const approve = (text: string): Decision => ({ approved: true, arguments: parseJson(text) as JsonObject });
     controls = field("Arguments, as JSON", "Approve as edited", approve, JSON.stringify(wait.arguments, null, 2));

@@ -1,0 +1,46 @@
+/** Tools that run in the user's browser. A call of one is a wait, which the client answers with the result. */
+import { ExtendedToolset } from "../core/extended-toolset.ts";
+import { userMessage } from "../core/message.ts";
+import type { ToolSpec } from "../core/provider.ts";
+import { redactText } from "../core/redaction.ts";
+import { type Tool, tool } from "../core/tool.ts";
+import { toolError } from "../core/tool-result.ts";
+import type { Toolset, ValidCall } from "../core/toolset.ts";
+import { CLIENT_WAIT } from "../journal/keys.ts";
+import type { Scope } from "../journal/scope.ts";
+import { wait } from "../journal/wait.ts";
+import { jsonOrText } from "../util/json.ts";
+import { refusalOfInput } from "./hooks.ts";
+import { hookCaller, type LoopState } from "./loop-state.ts";
+import { shownArguments } from "./parsed-arguments.ts";
+import { CLIENT_SILENT, clientResultRefused } from "./prompts.ts";
+
+/** The call with a `run` that waits for the client. Its result has come from outside, and is checked as a message is. */
+export function waitingForClient<Deps>(scope: Scope, state: LoopState<Deps>, valid: ValidCall<Deps>): ValidCall<Deps> {
+  const { name, timeoutMs, parseResult } = valid.tool;
+  const request = { kind: "client", name, arguments: shownArguments(valid.call, { ok: true, value: valid }) } as const;
+  const run = async (): Promise<unknown> => {
+    const decision = await wait(scope, { key: CLIENT_WAIT, request, timeoutMs });
+    if (decision === undefined) return toolError(CLIENT_SILENT);
+    const given =
+      typeof decision === "string" ? decision : (typeof decision === "object" && decision.reason) || "It failed.";
+    const text = redactText(scope.env.redactors, given);
+    const refusal = await refusalOfInput(scope, hookCaller(state), userMessage(text));
+    if (refusal !== undefined) return toolError(clientResultRefused(refusal));
+    if (typeof decision !== "string") return toolError(text);
+    const result = jsonOrText(text);
+    const checked = (await parseResult?.(result)) ?? { ok: true, value: result };
+    return checked.ok ? checked.value : toolError(clientResultRefused(checked.error));
+  };
+  return { ...valid, tool: { ...valid.tool, run, timeoutMs: Infinity } };
+}
+
+/** A tool of the agent's own is never hidden by one that a client has brought. */
+export function withClientTools<Deps>(own: Toolset<Deps>, brought: readonly ToolSpec[]): Toolset<Deps> {
+  return new ExtendedToolset(own, brought.filter(({ name }) => !own.get(name)).map(toClientTool));
+}
+
+/** It throws if the name or the schema is not one that a model can be given. */
+export function toClientTool({ name, description, parameters }: ToolSpec): Tool {
+  return tool({ name, description, input: parameters, runsOn: "client" });
+}
