@@ -99,3 +99,4 @@ export { OpenAIProvider, type OpenAIProviderOptions } from "./providers/openai/p
 export { type AiSdkModel, AiSdkProvider, type AiSdkProviderOptions } from "./providers/ai-sdk/provider.ts";
 export { AnthropicProvider, type AnthropicProviderOptions } from "./providers/anthropic/provider.ts";
 export type { CallFacts, KeptCall, Rating, RunStatus, StepKind } from "./journal/entry.ts";
+export { textInUrl } from "./core/text-files.ts";

@@ -33,4 +33,3 @@ export { isBuilding } from "./building.ts";
 export { unstored, withPassingNote } from "./passing-note.ts";
 export { redactText } from "./redaction.ts";
 export { asClientsWords, CLIENT_CONTEXT } from "./for-model.ts";
-export { textInUrl } from "./text-files.ts";

@@ -12,7 +12,7 @@ export function withTextType(url: string, filename: string | undefined): string 
     : url;
 }
 
-/** The text in a `data:` URL, if that is a text file's. */
+/** The text of an attached text file, from the `data:` URL of its part. Any other URL gives `undefined`. */
 export function textInUrl(url: string): string | undefined {
   const [lead, , isBase64] = TEXT_FILE.exec(url) ?? [];
   if (lead === undefined) return undefined;

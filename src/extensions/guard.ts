@@ -1,10 +1,10 @@
-import { isMedia, textInUrl } from "../core/internal.ts";
 import {
   ConfigError,
   type Context,
   type Extension,
   extractText,
   type Message,
+  textInUrl,
   type ToolCall,
   type Verdict,
 } from "../index.ts";
@@ -79,7 +79,7 @@ async function runCheck<Value, Deps>(
 
 /** With the text files that are attached to it. */
 function wholeText(message: Message): string {
-  const texts = message.content.filter(isMedia).flatMap(({ url }) => textInUrl(url) ?? []);
+  const texts = message.content.flatMap((part) => ("url" in part && part.url ? (textInUrl(part.url) ?? []) : []));
   return [extractText(message), ...texts].join("\n");
 }
 

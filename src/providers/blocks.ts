@@ -97,7 +97,8 @@ export class Blocks {
     const toolCalls: ToolCall[] = [];
     this.#all.forEach((block, position) => {
       const { type, fragments, id, name, data, toPart } = block;
-      if (type === "foreign") return void (toPart && content.push(toPart(block)));
+      if (toPart) content.push(toPart(block));
+      if (type === "foreign") return;
       if (type !== "call") {
         const text = fragments.join("");
         if (text || data) content.push({ type, text, ...(data && { providerData: { source, value: data } }) });
@@ -134,6 +135,6 @@ export function sourceOf(citation: { readonly url?: unknown; readonly title?: un
 /** A server's result without the fields that only the server can read. */
 export function readable(result: unknown): Json {
   return JSON.parse(
-    JSON.stringify(result ?? null, (key, value: unknown) => (/^encrypted/.test(key) ? undefined : value)),
+    JSON.stringify(result ?? null, (key, value: unknown) => (key.startsWith("encrypted") ? undefined : value)),
   );
 }

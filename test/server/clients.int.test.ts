@@ -62,7 +62,7 @@ function flaky() {
       response,
     );
   };
-  return { fetch: send, cutNext: () => (untilCut = new Promise<void>((resolve) => (open = resolve))) };
+  return { fetch: send, cutNext: () => void (untilCut = new Promise<void>((resolve) => (open = resolve))) };
 }
 
 describe.each([
@@ -316,7 +316,7 @@ test("LangChain's ChatOpenAI chats with tools bound as Open WebUI does, streams,
 
   const streamed = async () => {
     let text = "";
-    for await (const { content } of await model.stream("two")) text += String(content);
+    for await (const { content } of await model.stream("two")) text += content as string;
     return text;
   };
   network.cutNext();

@@ -199,7 +199,7 @@ test("an invoice that is delivered twice is paid once, after a notice, an approv
     expect(
       mail()
         .map((line) => line.split(":")[0])
-        .toSorted(),
+        .toSorted((a, b) => a.localeCompare(b)),
     ).toEqual(["staff@north", "staff@south"]),
   );
   // A notice that is sent and not yet on record would be sent again after the kill.

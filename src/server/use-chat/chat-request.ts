@@ -91,7 +91,7 @@ function textOf(message: Fields): string {
     .join("");
 }
 
-function sentOf(message: Fields): Sent & { content: ContentPart[] } {
+function sentOf(message: Fields): { id: string; content: ContentPart[] } {
   if (message.role !== "user") throw badRequest("The last message must be the user's.");
   checkWhole(message);
   const content = partsOf(message).flatMap(contentOf);
