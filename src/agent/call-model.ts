@@ -1,4 +1,5 @@
 import { allForModel } from "../core/for-model.ts";
+import { admitModelCall } from "../journal/step.ts";
 import { abandonable } from "../util/abort.ts";
 import { APIEmptyResponseError, ConfigError } from "../core/errors.ts";
 import { guessInputTokens, guessTokens } from "../core/guess-tokens.ts";
@@ -90,6 +91,11 @@ export async function callModel(scope: Scope, call: ModelRequest): Promise<Assis
     (scope.retries ??= []).push(error.message);
     turn?.emit({ type: "retry", error: error.message, delayMs });
   };
+  const onPause = (used: Usage | undefined): void => {
+    if (used) [usage, uncountedChars] = [used, 0];
+    settleUsage();
+    admitModelCall(scope, scope);
+  };
 
   const { systemPrompt, tools, outputSchema, settings, isSummary } = call.request;
   const messages = allForModel(call.request.messages);
@@ -103,6 +109,7 @@ export async function callModel(scope: Scope, call: ModelRequest): Promise<Assis
     signal,
     onDelta,
     onRetry,
+    onPause,
   };
   const chat = (each: ChatRequest): ReturnType<ChatProvider["chat"]> => provider.chat(each);
   try {

@@ -1,10 +1,9 @@
 /** Tools that run in the user's browser. A call of one is a wait, which the client answers with the result. */
 import { ExtendedToolset } from "../core/extended-toolset.ts";
-import { userMessage } from "../core/message.ts";
 import type { ToolSpec } from "../core/provider.ts";
-import { redactText } from "../core/redaction.ts";
+import { redactAnswer } from "../core/redaction.ts";
 import { type Tool, tool } from "../core/tool.ts";
-import { toolError } from "../core/tool-result.ts";
+import { toolError, toToolMessage } from "../core/tool-result.ts";
 import type { Toolset, ValidCall } from "../core/toolset.ts";
 import { CLIENT_WAIT } from "../journal/keys.ts";
 import type { Scope } from "../journal/scope.ts";
@@ -22,15 +21,20 @@ export function waitingForClient<Deps>(scope: Scope, state: LoopState<Deps>, val
   const run = async (): Promise<unknown> => {
     const decision = await wait(scope, { key: CLIENT_WAIT, request, timeoutMs });
     if (decision === undefined) return toolError(CLIENT_SILENT);
-    const given =
-      typeof decision === "string" ? decision : (typeof decision === "object" && decision.reason) || "It failed.";
-    const text = redactText(scope.env.redactors, given);
-    const refusal = await refusalOfInput(scope, hookCaller(state), userMessage(text));
+    const hasFailed = typeof decision !== "string";
+    const given = hasFailed ? (typeof decision === "object" && decision.reason) || "It failed." : decision;
+    const text = redactAnswer(scope.env.redactors, given);
+    const result = hasFailed ? text : jsonOrText(text);
+    // A result may be a list of parts, so the guards see it as the model will.
+    const { content } = toToolMessage(valid.call, result, Infinity);
+    const refusal = await refusalOfInput(scope, hookCaller(state), { role: "user", content });
     if (refusal !== undefined) return toolError(clientResultRefused(refusal));
-    if (typeof decision !== "string") return toolError(text);
-    const result = jsonOrText(text);
+    if (hasFailed) return toolError(text);
     const checked = (await parseResult?.(result)) ?? { ok: true, value: result };
-    return checked.ok ? checked.value : toolError(clientResultRefused(checked.error));
+    if (checked.ok) return checked.value;
+    // Over AG-UI, text that looks like a number comes without quotes.
+    const asText = await parseResult?.(text);
+    return asText?.ok ? asText.value : toolError(clientResultRefused(checked.error));
   };
   return { ...valid, tool: { ...valid.tool, run, timeoutMs: Infinity } };
 }

@@ -6,8 +6,17 @@ import { type ChatProvider, ConfigError } from "../index.ts";
 import { loadConfig } from "../config/index.ts";
 import { errorCode, errorMessage, ExtendedToolset } from "../core/internal.ts";
 import { isRecord } from "../util/index.ts";
-import { calledTools, type Case, equals, type EvalOptions, loadCases, matches, type Scorer } from "../evals/index.ts";
-import { checkCases, checkEvalOptions } from "../evals/internal.ts";
+import {
+  calledTools,
+  type Case,
+  checks,
+  equals,
+  type EvalOptions,
+  loadCases,
+  matches,
+  type Scorer,
+} from "../evals/index.ts";
+import { checkCases, checkEvalOptions, nameOfCase } from "../evals/internal.ts";
 import { workspaceTools } from "../workspace/index.ts";
 import { checkSandbox } from "../workspace/internal.ts";
 import type { EvalFlags, ScorerChoice } from "./eval-flags.ts";
@@ -17,7 +26,7 @@ import { providerOf, startMcp } from "./setup.ts";
 
 const SCORERS: Readonly<Record<ScorerChoice, () => Scorer>> = { exact: equals, contains: matches, tools: calledTools };
 const MODEL_FLAGS = ["model", "baseUrl", "config", "agent", "reasoning", "maxOutputTokens"] as const;
-const CASE_FILE_FLAGS = ["scorer", "sandbox", "timeout"] as const;
+const CASE_FILE_FLAGS = ["scorer", "input", "expected", "sandbox", "timeout"] as const;
 
 export interface PlannedEval {
   /** As --model names it, or else as its provider does. */
@@ -48,13 +57,12 @@ function flagsByModel(flags: EvalFlags): Flags[] {
 
 async function withCaseFile(source: Source, use: Use): Promise<number> {
   const { file, flags, io } = source;
-  const cases = await loadCases(file);
-  const open = cases.find(({ expected }) => expected === undefined);
+  const cases = await loadCases(file, { input: flags.input, expected: flags.expected });
+  const open = cases.find(({ expected, checks: own = [] }) => expected === undefined && own.length === 0);
   if (open) {
-    const next = "Give it one, or write a module with scorers that need none.";
-    throw new ConfigError("invalid_case", `The case "${open.id}" of ${file} has no \`expected\`. ${next}`);
+    const next = "Give it one, name its column with --expected, or write a module with scorers that need none.";
+    throw new ConfigError("invalid_case", `${nameOfCase(open)} has no \`expected\`. ${next}`);
   }
-  const scorers = Object.fromEntries((flags.scorer ?? ["exact" as const]).map((name) => [name, SCORERS[name]()]));
   const config = await loadConfig(flags.config);
   if (flags.sandbox) checkSandbox();
   // Each case says what it approves.
@@ -67,15 +75,25 @@ async function withCaseFile(source: Source, use: Use): Promise<number> {
     let user: EvalOptions["user"];
     for (const each of flagsByModel(flags)) {
       const provider = await providerOf(config, each, io);
-      // Models can be compared only if they meet the same simulated user.
+      // Models can be compared only if they meet the same simulated user and the same judge.
       user ??= { provider };
       const agent = config.createAgent(flags.agent, { provider, tools }, workspace);
+      const scorers = scorersFor(cases, flags, user.provider);
       evals.push(await plan({ agent, cases, scorers, user }, each.model ?? provider.model, source));
     }
     return await use(evals);
   } finally {
     await mcp?.close();
   }
+}
+
+/** Where cases have checks of their own, those count in every score. */
+function scorersFor(cases: readonly Case[], flags: EvalFlags, provider: ChatProvider): Record<string, Scorer> {
+  const hasChecks = cases.some((each) => each.checks !== undefined);
+  if (hasChecks && !flags.scorer) return { checks: checks({ provider }) };
+  const scorerOf = (name: ScorerChoice): Scorer =>
+    hasChecks ? checks({ provider, expected: SCORERS[name]() }) : SCORERS[name]();
+  return Object.fromEntries((flags.scorer ?? ["exact" as const]).map((name) => [name, scorerOf(name)]));
 }
 
 async function fromModule(source: Source): Promise<PlannedEval[]> {

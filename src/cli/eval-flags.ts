@@ -9,6 +9,8 @@ export type ScorerChoice = (typeof SCORERS)[number];
 export interface EvalFlags extends Omit<Flags, "model"> {
   readonly model?: readonly string[];
   readonly scorer?: readonly ScorerChoice[];
+  readonly input?: string;
+  readonly expected?: string;
   readonly repeat?: number;
   readonly concurrency?: number;
   readonly fresh?: boolean;
@@ -28,6 +30,8 @@ export function withEvalFlags(command: Command): Command {
   return command
     .option("--agent <name>", "an agent from the config")
     .option("--scorer <name>", "for a file of cases: exact (the default), contains or tools; repeatable", scorer)
+    .option("--input <column>", 'the column or field of the prompts, or a template such as "{{a}}: {{b}}"')
+    .option("--expected <column>", "the column or field of the expected answers")
     .option("--repeat <n>", "trials of each case (default: 1)", count)
     .option("--concurrency <n>", "trials at once (default: 4)", count)
     .option("--fresh", "run every trial anew, and reuse none that is stored")

@@ -48,6 +48,8 @@ export interface ChatRequest {
   readonly onDelta: (delta: Delta) => void;
   /** Call before trying again; it voids the deltas so far. It throws if the caller cannot take them back. */
   readonly onRetry: (error: Error, delayMs: number) => void;
+  /** Call before going on with a turn that the server has paused. It counts that part's usage, and throws at a limit. */
+  readonly onPause?: (usage: Usage | undefined) => void;
 }
 
 /**

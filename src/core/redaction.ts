@@ -1,5 +1,5 @@
 /** Takes private text out of every kind of value that can come into a run. */
-import type { Json } from "../util/json.ts";
+import { type Json, tryParseJson } from "../util/json.ts";
 import { type ContentPart, isMedia, type MediaPart, type Message } from "./message.ts";
 import { mapStrings } from "./secrets.ts";
 import { TEXT_FILE, textInUrl } from "./text-files.ts";
@@ -53,6 +53,14 @@ export function redactJson<T extends Json | undefined>(redactors: readonly Redac
   const redactNumber = (_key: string, each: unknown): unknown =>
     typeof each === "number" && redactText(redactors, String(each)) !== String(each) ? String(each) : each;
   return mapStrings(JSON.parse(JSON.stringify(value, redactNumber)), (text) => redactText(redactors, text));
+}
+
+/** An answer that is JSON stays JSON. */
+export function redactAnswer(redactors: readonly Redactor[], text: string): string {
+  const redacted = redactText(redactors, text);
+  const value = redacted === text ? undefined : tryParseJson(text);
+  // It was parsed from JSON.
+  return typeof value === "object" ? JSON.stringify(redactJson(redactors, value as Json)) : redacted;
 }
 
 export function redactParts(redactors: readonly Redactor[], parts: readonly ContentPart[]): ContentPart[] {

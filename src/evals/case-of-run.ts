@@ -11,10 +11,11 @@ import {
   StoreError,
 } from "../index.ts";
 import { mapStrings } from "../core/internal.ts";
-import { isRecord, list } from "../util/index.ts";
+import { isRecord, list, record } from "../util/index.ts";
 import { scrubber } from "../testing/internal.ts";
 import { type FoldedWait, RunFold } from "../views/internal.ts";
 import { type Case, checkCases } from "./case.ts";
+import { reportedTrials } from "./stored-reports.ts";
 
 type RunStart = Extract<RunRecord, { type: "run_start" }>;
 
@@ -39,6 +40,7 @@ export async function caseOfRun(store: Store, runId: string): Promise<Case> {
       `Run ${runId} is a message that joined run ${hostId}. Make the case of that run.`,
     );
   }
+  const asked = await askedInTrial(store, start);
   const { input, history } = await beginningOf(store, start);
   const turns = laterMessagesOf(fold);
   const waits = [...fold.waits.values()].filter(({ isOpen }) => !isOpen);
@@ -50,6 +52,7 @@ export async function caseOfRun(store: Store, runId: string): Promise<Case> {
     input,
     ...(history.length > 0 && { history: history.map(shortMessage) }),
     ...(turns.length > 0 && { turns }),
+    ...asked,
     ...(approve && { approve }),
     ...(answers.length > 0 && { answers }),
     metadata: { program: start.name, ...endingOf(fold), decisions: decisionsBeyond(approve, waits), feedback },
@@ -57,6 +60,17 @@ export async function caseOfRun(store: Store, runId: string): Promise<Case> {
   const made = { id: runId, ...mapStrings(fields, scrubber(start.cwd).hide) };
   checkCases([made], () => `The case of run ${runId}`);
   return made;
+}
+
+/** A trial is a graph around the agent's runs, whose first state holds its case's input. */
+async function askedInTrial(store: Store, { runId, name, input }: RunStart): Promise<Partial<Case> | undefined> {
+  const run = name === "trial" ? await store.getRun(runId) : undefined;
+  const ours = record(run?.metadata?.agentlite);
+  if (!run || ours.eval === undefined) return undefined;
+  const { report, trial } = (await reportedTrials(store, run.session)).get(runId) ?? {};
+  const expected = report?.cases.find(({ id }) => id === trial?.caseId)?.expected;
+  // `play` has written these fields of its case.
+  return { input: record(input).input as Json, ...record(ours.asked), ...(expected !== undefined && { expected }) };
 }
 
 async function beginningOf(

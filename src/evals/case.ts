@@ -7,17 +7,23 @@ import {
   parseMessage,
   type Wait,
 } from "../index.ts";
-import { errorMessage } from "../core/internal.ts";
+import { errorMessage, parseContent } from "../core/internal.ts";
 import { didYouMean, isRecord, whyNotJson } from "../util/index.ts";
+import { badCase, nameOfCase } from "./case-file.ts";
+import { type Check, faultOfCheck } from "./check.ts";
 
 /** One task of an eval. */
 export interface Case<Input = Json, Expected = Json> {
   /** It pairs the case with itself in another report, so keep it when the case is edited. */
   readonly id: string;
-  /** The prompt, or a graph's first state. */
+  /** The prompt, a conversation as a list of messages, or a graph's first state. */
   readonly input: Input;
-  /** For the scorers. The agent never sees it. */
+  /** For the scorers. The agent never sees it. `equals` and `matches` accept any answer of a list. */
   readonly expected?: Expected;
+  /** What the scorer `checks` holds the answer to. */
+  readonly checks?: readonly Check[];
+  /** Its fields take the place of those of the eval's `deps`. */
+  readonly deps?: object;
   /** The conversation before `input`. */
   readonly history?: readonly MessageInput[];
   /** The user's later messages, each sent after a reply. */
@@ -32,7 +38,19 @@ export interface Case<Input = Json, Expected = Json> {
   readonly metadata?: JsonObject;
 }
 
-export const CASE_FIELDS = ["id", "input", "expected", "history", "turns", "user", "approve", "answers", "metadata"];
+export const CASE_FIELDS = [
+  "id",
+  "input",
+  "expected",
+  "history",
+  "turns",
+  "user",
+  "approve",
+  "answers",
+  "checks",
+  "deps",
+  "metadata",
+];
 
 /** Gives the cases back if all are sound. `placeOf` names one in an error, such as "cases.csv, row 3". */
 export function checkCases(
@@ -57,9 +75,9 @@ function faultOf(value: unknown): string | undefined {
   if (!isRecord(value)) return "must be an object with an id and an input";
   const unknown = Object.keys(value).find((field) => !CASE_FIELDS.includes(field));
   if (unknown !== undefined) {
-    return `has the unknown field "${unknown}".${didYouMean(unknown, CASE_FIELDS)} Your own fields go in "metadata"`;
+    return `has the unknown field "${unknown}".${didYouMean(unknown, CASE_FIELDS)} Your own fields go in "metadata"${"input" in value ? "" : ". For another tool's file, name its fields with --input and --expected"}`;
   }
-  const { id, input, history, turns, user, approve, answers } = value;
+  const { id, input, history, turns, user, approve, answers, checks = [], deps = {} } = value;
   if (typeof id !== "string" || !/^[^\p{Cc}\p{Cs}]{1,200}$/u.test(id))
     return "needs an id: one line of up to 200 characters";
   if (input === undefined || input === null || (typeof input === "string" && !input.trim())) return "has no input";
@@ -73,7 +91,31 @@ function faultOf(value: unknown): string | undefined {
   const approvals = isRecord(approve) ? Object.values(approve) : [approve ?? false];
   if (!approvals.every((each) => typeof each === "boolean"))
     return "must have true or false as approve, or one for each tool";
-  return history === undefined ? undefined : faultOfHistory(history);
+  if (!isRecord(deps)) return "must have an object as its deps";
+  const badCheck = (Array.isArray(checks) ? checks : [undefined]).map(faultOfCheck).find(Boolean);
+  return badCheck ?? (history === undefined ? undefined : faultOfHistory(history));
+}
+
+export function isConversation(input: unknown): input is readonly MessageInput[] {
+  return Array.isArray(input) && input.length > 0 && input.every((each) => isRecord(each) && "role" in each);
+}
+
+/** An agent takes less than a graph or a function does. One case that it cannot take would end the eval half-way. */
+export function checkForAgent(testCase: Case<unknown, unknown>): void {
+  const { input } = testCase;
+  try {
+    const last = isConversation(input) ? input.map((each) => parseMessage(each)).at(-1) : void parseContent(input);
+    if (last?.role === "assistant" || last?.role === "tool") throw new Error(`its last message is the ${last.role}'s`);
+  } catch (cause) {
+    const why = errorMessage(cause).replace(/\.$/, "");
+    const next = "Give it text, or a list of messages that ends with the user's.";
+    throw badCase(nameOfCase(testCase), `has an input that an agent cannot take: ${why}. ${next}`, cause);
+  }
+}
+
+export function depsOf({ deps: own }: Case<unknown, unknown>, shared: unknown): unknown {
+  if (own === undefined || typeof shared !== "object" || shared === null) return own ?? shared;
+  return Object.assign(Object.create(Object.getPrototypeOf(shared)), shared, own);
 }
 
 function faultOfHistory(history: unknown): string | undefined {

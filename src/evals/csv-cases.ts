@@ -1,8 +1,9 @@
 import Papa from "papaparse";
 import { didYouMean, excerpt, isRecord } from "../util/index.ts";
 import { CASE_FIELDS } from "./case.ts";
-import { badCase, countLineBreaks, type WrittenCase, yesOrNo } from "./case-file.ts";
+import { badCase, type CaseColumns, countLineBreaks, type WrittenCase, yesOrNo } from "./case-file.ts";
 import { parseJson } from "./json-cases.ts";
+import { isPromptfooColumn } from "./other-formats.ts";
 
 /** The first wins a tie, so that in a file of one column a comma is part of the text. */
 const DELIMITERS = ["\t", ",", ";", "|"];
@@ -13,6 +14,8 @@ const JSON_EXAMPLES: Readonly<Record<string, string>> = {
   turns: '["And tomorrow?", "Thanks"]',
   answers: '["Blue", "Large"]',
   approve: 'TRUE, FALSE or {"refund": true}',
+  checks: '[{"type": "icontains", "value": "paris"}]',
+  deps: '{"plan": "free"}',
   metadata: '{"topic": "refunds"}',
 };
 
@@ -22,12 +25,14 @@ interface Column {
 }
 
 /** Reads a sheet that has a header row. Rows above that, such as a title, are passed over. */
-export function* readCsvCases(whole: string, file: string): Generator<WrittenCase> {
+export function* readCsvCases(whole: string, file: string, named: CaseColumns): Generator<WrittenCase> {
   const [sepLine = "", declared] = /^"?sep=(.)"?[,;\t]*\n/i.exec(whole) ?? [];
   const text = whole.slice(sepLine.length);
   if (!text.trim()) return;
-  const { delimiter, headerAt } = findHeader(text, declared ? [declared] : DELIMITERS, file);
+  const { delimiter, headerAt } = findHeader(text, declared ? [declared] : DELIMITERS, { file, named });
   const { data: rows, errors } = split(text, delimiter, headerAt);
+  const headers = (rows[headerAt] ?? []).map((header) => header.trim());
+  const isOurs = (named.input ?? named.expected) === undefined && !headers.some(isPromptfooColumn);
   let columns: readonly (Column | undefined)[] = [];
   let line = sepLine ? 2 : 1;
   for (const [index, cells] of rows.entries()) {
@@ -41,8 +46,9 @@ export function* readCsvCases(whole: string, file: string): Generator<WrittenCas
         'has a quote that does not end its cell. Put quotes round the cell, and write "" for each inside.',
       );
     }
-    if (index === headerAt) columns = columnsOf(cells, place);
-    else if (index > headerAt && cells.some(isFilled)) yield { place, value: caseOf(cells, columns, place) };
+    if (index === headerAt && isOurs) columns = columnsOf(cells, place);
+    if (index > headerAt && cells.some(isFilled))
+      yield { place, value: isOurs ? caseOf(cells, columns, place) : rowOf(cells, headers, place) };
   }
 }
 
@@ -65,25 +71,41 @@ function plainName(header: string): string {
   return header.toLowerCase().replace(/[\s_"-]/g, "");
 }
 
-/** The header is the first row that has a cell "input". Papa's own guess at the delimiter is misled by prose. */
+/** The header is the first row that has the input's column. Papa's own guess at the delimiter is misled by prose. */
 function findHeader(
   text: string,
   delimiters: readonly string[],
-  file: string,
+  { file, named: { input = "input" } }: { file: string; named: CaseColumns },
 ): { delimiter: string; headerAt: number } {
+  const isInput = (cell: string): boolean => plainName(cell) === plainName(input) || isPromptfooColumn(cell.trim());
   const readings = delimiters.map((delimiter) => {
     const rows = Papa.parse<string[]>(text, { delimiter, newline: "\n", preview: MAX_ROWS_TO_HEADER }).data;
-    return { delimiter, rows, headerAt: rows.findIndex((cells) => cells.some((cell) => plainName(cell) === "input")) };
+    return { delimiter, width: rows[0]?.length ?? 0, headerAt: rows.findIndex((cells) => cells.some(isInput)) };
   });
-  const [first] = readings.filter(({ headerAt }) => headerAt !== -1).sort((a, b) => a.headerAt - b.headerAt);
+  // A template names no one column, so the header is the first row.
+  if (input.includes("{{")) return { ...readings.toSorted((a, b) => b.width - a.width)[0]!, headerAt: 0 };
+  const [first] = readings
+    .filter(({ headerAt }) => headerAt !== -1)
+    .sort((a, b) => a.headerAt - b.headerAt || b.width - a.width);
   if (first) return first;
   const found = excerpt(text.trimStart().split("\n", 1).join(""), 80);
-  throw badCase(file, `has no column "input". It begins with "${found}". Write "input" above the column of prompts.`);
+  const next = "Name the column of prompts with --input, and that of answers with --expected.";
+  throw badCase(file, `has no column "${input}". It begins with "${found}". ${next}`);
+}
+
+/** A row of another tool's sheet, by its headers. */
+function rowOf(cells: readonly string[], headers: readonly string[], place: string): object {
+  if (cells.slice(headers.length).some(isFilled))
+    throw badCase(place, "has more cells than its header. Put quotes round a cell that has the separator in it.");
+  return Object.fromEntries(headers.flatMap((header, index) => (header ? [[header, cells[index] ?? ""]] : [])));
 }
 
 function columnsOf(headers: readonly string[], place: string): (Column | undefined)[] {
   if (headers.length > MAX_COLUMNS) throw badCase(place, `has more than ${MAX_COLUMNS} columns. Remove some.`);
-  const missing = CASE_FIELDS.filter((field) => !headers.some((header) => plainName(header) === field));
+  // A column such as "dept" or "check" is far more often the user's own than a misspelt field.
+  const missing = CASE_FIELDS.filter(
+    (field) => field !== "deps" && field !== "checks" && !headers.some((header) => plainName(header) === field),
+  );
   const seen = new Set<string>();
   return headers.map((header) => {
     if (!isFilled(header)) return undefined;

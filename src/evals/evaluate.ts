@@ -1,12 +1,13 @@
 import { type Agent, Budget, ConfigError, createMemoryStore, type Json } from "../index.ts";
 import { follow } from "../util/index.ts";
-import { type Case, checkCases } from "./case.ts";
+import { type Case, checkCases, checkForAgent } from "./case.ts";
 import { buildReport } from "./build-report.ts";
 import { checkEvalOptions, type EvalOptions } from "./options.ts";
 import type { EvalReport, Trial } from "./report.ts";
 import { type Evaluation, runTrial } from "./run-trial.ts";
 import { openSeries } from "./series.ts";
 import { keepReport } from "./stored-reports.ts";
+import { isAgent } from "./trial-program.ts";
 
 /**
  * Runs an agent on cases, scores its answers, and says how sure the figures are. Each trial is a stored run, so an eval
@@ -51,9 +52,10 @@ export async function evaluate<
   return report as EvalReport<Name>;
 }
 
-async function casesOf({ cases: given, user }: EvalOptions): Promise<readonly Case<unknown, unknown>[]> {
+async function casesOf({ cases: given, user, agent }: EvalOptions): Promise<readonly Case<unknown, unknown>[]> {
   const cases =
     typeof given === "string" ? await (await import("./load-cases.ts")).loadCases(given) : checkCases(given);
+  if (isAgent(agent)) cases.forEach(checkForAgent);
   const simulated = cases.find((each) => each.user !== undefined);
   if (!simulated || user) return cases;
   throw new ConfigError(

@@ -1,10 +1,19 @@
 import { readFile, stat } from "node:fs/promises";
 import { extname } from "node:path";
 import { ConfigError } from "../index.ts";
-import { errorCode, errorMessage } from "../core/internal.ts";
-import { decodeText, digest, isRecord } from "../util/index.ts";
+import { checkKeys, errorCode, errorMessage } from "../core/internal.ts";
+import { decodeText, digest, isRecord, record, tryParseJson } from "../util/index.ts";
 import { type Case, CASE_FIELDS, checkCases } from "./case.ts";
-import { badCase, countLineBreaks, MAX_DEPTH, nestedTooDeep, type WrittenCase } from "./case-file.ts";
+import {
+  badCase,
+  type CaseColumns,
+  countLineBreaks,
+  MAX_DEPTH,
+  nestedTooDeep,
+  PLACES,
+  type WrittenCase,
+} from "./case-file.ts";
+import { casesOfOtherRow, withWrittenCheck } from "./other-formats.ts";
 
 const MAX_CASES = 100_000;
 const MAX_VALUES = 5_000_000;
@@ -12,7 +21,7 @@ const MAX_VALUES = 5_000_000;
 interface Format {
   readonly maxMegabytes: number;
   /** The text has only "\n" for line breaks. */
-  readonly read: (text: string, file: string) => Promise<Iterable<WrittenCase>>;
+  readonly read: (text: string, file: string, columns: CaseColumns) => Promise<Iterable<WrittenCase>>;
 }
 
 const JSON_FORMAT: Format = {
@@ -25,7 +34,7 @@ const YAML_FORMAT: Format = {
 };
 const CSV_FORMAT: Format = {
   maxMegabytes: 32,
-  read: async (text, file) => (await import("./csv-cases.ts")).readCsvCases(text, file),
+  read: async (text, file, columns) => (await import("./csv-cases.ts")).readCsvCases(text, file, columns),
 };
 const FORMATS: Readonly<Record<string, Format>> = {
   ".jsonl": JSON_FORMAT,
@@ -41,26 +50,48 @@ const FORMATS: Readonly<Record<string, Format>> = {
 const NAME_A_FILE = "Name a .jsonl, .json, .yaml, .csv or .tsv file.";
 
 /**
- * Reads the cases of a JSON Lines, JSON, YAML, CSV or TSV file. An error names the line or row that is wrong.
+ * Reads the cases of a JSON Lines, JSON, YAML, CSV or TSV file, also as openai/evals and promptfoo write them. An error
+ * names the line or row that is wrong.
  *
  * @example
- * const refunds = (await loadCases("cases.csv")).filter(({ metadata }) => metadata?.topic === "refunds");
+ * const cases = await loadCases("sums.csv", { input: "Question", expected: "Result" });
  */
-export async function loadCases(path: string): Promise<readonly Case[]> {
-  const written = await readWrittenCases(path);
-  if (written.length === 0) throw badCase(path, "has no cases. Add one that has an input.");
+export async function loadCases(path: string, columns: CaseColumns = {}): Promise<readonly Case[]> {
+  checkKeys("loadCases", columns, ["input", "expected"]);
   const budget = { values: MAX_VALUES };
   const madeIds = new Map<string, string>();
-  const cases = written.map(({ place, value }) => {
+  const [cases, places]: [unknown[], string[]] = [[], []];
+  for await (const written of withNamedTests(path, columns)) {
+    const { place, value } = written;
     checkSize(value, place, budget);
-    return isRecord(value) ? withId(withoutBlanks(value), place, madeIds) : value;
-  });
+    const others = await casesOfOtherRow(written, { ...columns, file: path });
+    for (const each of others ?? [value]) {
+      const naming = { place, madeIds, allowsTwins: others !== undefined };
+      cases.push(isRecord(each) ? withId(withWrittenCheck(withoutBlanks(each)), naming) : each);
+      if (places.push(place) > MAX_CASES) throw badCase(path, `has more than ${MAX_CASES} cases. Split it.`);
+    }
+  }
+  if (cases.length === 0) throw badCase(path, "has no cases. Add one that has an input.");
+  const checked = checkCases(cases, (index) => places[index]!);
+  for (const [index, each] of checked.entries()) PLACES.set(each, places[index]!);
   // Every reader gives JSON.
-  return checkCases(cases, (index) => written[index]!.place) as readonly Case[];
+  return checked as readonly Case[];
+}
+
+/** A config of promptfoo may name files in the place of tests. */
+async function* withNamedTests(path: string, columns: CaseColumns): AsyncGenerator<WrittenCase> {
+  for (const written of await readWrittenCases(path, columns)) {
+    const { suite, value, place } = written;
+    if (suite && typeof value === "string") {
+      const file = (await import("./promptfoo.ts")).pathBeside(path, value, place);
+      // With a template, a sheet is read as rows whatever its columns are called.
+      for (const test of await readWrittenCases(file, { input: "{{}}" })) yield { ...test, suite };
+    } else yield written;
+  }
 }
 
 /** The cases of a file before they are checked. There may be none. */
-export async function readWrittenCases(path: string): Promise<WrittenCase[]> {
+export async function readWrittenCases(path: string, columns: CaseColumns = {}): Promise<WrittenCase[]> {
   const unreadable = (cause: unknown): never => {
     const why = errorCode(cause) === "ENOENT" ? "there is no such file" : errorMessage(cause);
     throw new ConfigError("invalid_case", `Cannot read the cases in ${path}: ${why}. Check the path.`, { cause });
@@ -78,8 +109,13 @@ export async function readWrittenCases(path: string): Promise<WrittenCase[]> {
     throw badCase(place, 'has a NUL character, which text does not. Remove it, or save a workbook as "CSV UTF-8".');
   }
 
+  if (text.startsWith("version https://git-lfs.")) throw badCase(path, "is a pointer of Git LFS. Run `git lfs pull`.");
+
+  // A config of promptfoo in JSON is YAML too.
+  const isSuite = format === JSON_FORMAT && /"tests"\s*:/.test(text) && "tests" in record(tryParseJson(text));
+  const { read } = isSuite ? YAML_FORMAT : format;
   const written: WrittenCase[] = [];
-  for (const each of await format.read(withoutFence(text.replace(/\r+\n?/g, toLineBreaks)), path)) {
+  for (const each of await read(withoutFence(text.replace(/\r+\n?/g, toLineBreaks)), path, columns)) {
     if (written.push(each) > MAX_CASES) throw badCase(path, `has more than ${MAX_CASES} cases. Split it.`);
   }
   return written;
@@ -120,7 +156,10 @@ function withoutBlanks(fields: Record<string, unknown>): Record<string, unknown>
 }
 
 /** A missing id is made from what the agent is told, so that it depends neither on the row nor on `expected`. */
-function withId(fields: Record<string, unknown>, place: string, madeIds: Map<string, string>): object {
+function withId(
+  fields: Record<string, unknown>,
+  { place, madeIds, allowsTwins }: { place: string; madeIds: Map<string, string>; allowsTwins: boolean },
+): object {
   const { id = "", ...rest } = fields;
   if (rest.metadata !== undefined && !isRecord(rest.metadata)) {
     throw badCase(place, 'must have an object as its metadata, such as {"topic": "refunds"}.');
@@ -128,10 +167,14 @@ function withId(fields: Record<string, unknown>, place: string, madeIds: Map<str
   if (typeof id === "number") return { id: String(id), ...rest };
   if (id !== "") return { id, ...rest };
 
-  const { input, history, turns, user, approve, answers } = rest;
-  const made = `case-${digest(JSON.stringify([input, history, turns, user, approve, answers], withSortedKeys))}`;
-  const twin = madeIds.get(made);
-  if (twin && input !== undefined) throw badCase(place, `asks the same as ${twin}. Remove one, or give each an id.`);
+  const { input, history, turns, user, approve, answers, deps } = rest;
+  const told = [input, history, turns, user, approve, answers, ...(deps ? [deps] : [])];
+  const first = `case-${digest(JSON.stringify(told, withSortedKeys))}`;
+  const twin = madeIds.get(first);
+  if (twin && input !== undefined && !allowsTwins)
+    throw badCase(place, `asks the same as ${twin}. Remove one, or give each an id.`);
+  // Other tools let two cases ask the same.
+  const made = twin ? `${first}-${madeIds.size + 1}` : first;
   madeIds.set(made, place);
   return { id: made, ...rest };
 }

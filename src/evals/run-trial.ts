@@ -2,7 +2,7 @@
 import { type Budget, ConfigError, type Json, type Outcome, type Store, StoreError } from "../index.ts";
 import { describeStop, errorMessage } from "../core/internal.ts";
 import { ORIGINS } from "../runs/internal.ts";
-import { answererOf, type Case } from "./case.ts";
+import { answererOf, type Case, depsOf } from "./case.ts";
 import type { EvalOptions } from "./options.ts";
 import { originsOfCase } from "./origins.ts";
 import { isOutage } from "./outage.ts";
@@ -79,13 +79,17 @@ export async function runTrial(
 }
 
 async function play(evaluation: Evaluation, testCase: Case<unknown, unknown>, runId: string): Promise<Played> {
-  const { store, budget, signal, deps, series, name } = evaluation;
+  const { store, budget, signal, series, name } = evaluation;
+  const deps = depsOf(testCase, evaluation.deps);
   const before = (await store.getRecords(runId)) ?? [];
   const isReused = before.some((record) => record.type === "run_end" && record.status === "done");
   const questionsAnswered = before.filter(
     (record) => record.type === "wait_end" && typeof record.decision === "string",
   ).length;
-  const metadata = { eval: name ?? "eval", case: testCase.id, agentlite: { eval: series.fingerprint } };
+  // `caseOfRun` reads what the trial's input does not say. A case's history has been checked.
+  const { history, turns, user } = testCase;
+  const asked = JSON.parse(JSON.stringify({ history, turns, user }));
+  const metadata = { eval: name ?? "eval", case: testCase.id, agentlite: { eval: series.fingerprint, asked } };
   const options = { store, runId, session: series.session, budget, signal, deps, metadata, storeState: true };
   // An eval that was interrupted goes on with the trials that this cancelled.
   const intent = before.length > 0 ? "resume" : "start";

@@ -2,6 +2,8 @@
 import { ConfigError, type Json, type Schema } from "../index.ts";
 import { checkKeys, checkLimit, compileSchema } from "../core/internal.ts";
 import { excerpt, isRecord, sameJson, tryParseJson } from "../util/index.ts";
+import { badCase, nameOfCase } from "./case-file.ts";
+import { asNumber, containsWhole, expectedNumber } from "./numbers.ts";
 import type { Answered, CalledTool, Scored, Scorer } from "./scorer.ts";
 import { asText } from "./trial-program.ts";
 
@@ -11,31 +13,52 @@ export type ExpectedCall = string | { readonly name: string; readonly arguments?
 /** A value, or a function that finds it for a trial. */
 export type PerTrial<T> = T | ((trial: Answered) => T);
 
-/** The answer is the case's `expected`. Space around text does not count, nor does the order of an object's fields. */
+/**
+ * The answer is the case's `expected`, or one of them if that is a list. Numbers are compared as numbers. Space around
+ * text does not count, nor does the order of an object's fields.
+ */
 export function equals(options: { readonly ignoreCase?: boolean } = {}): Scorer {
   checkKeys("equals", options, ["ignoreCase"]);
   const plain = (text: string): string => (options.ignoreCase ? text.toLowerCase() : text).normalize().trim();
+  const isSame = (answer: unknown, expected: unknown): boolean => {
+    const number = expectedNumber(expected);
+    if (number !== undefined && number === asNumber(answer)) return true;
+    return typeof answer === "string" && typeof expected === "string"
+      ? plain(answer) === plain(expected)
+      : sameJson(parsedIfText(answer), parsedIfText(expected));
+  };
   return (trial) => {
     const [answer, expected] = [trial.answer, expectedOf(trial, "equals")];
-    // A spreadsheet's 5 is text, and an agent's may be a number, or the other way round.
-    const isSame =
-      typeof answer === "string" && typeof expected === "string"
-        ? plain(answer) === plain(expected)
-        : sameJson(parsedIfText(answer), parsedIfText(expected));
-    return verdict(isSame, `Expected ${shown(expected)}, but got ${shown(answer)}.`);
+    const accepted = [expected, ...acceptedIn(expected)].filter((each) => each !== "");
+    return verdict(
+      accepted.some((each) => isSame(answer, each)),
+      `Expected ${shown(expected)}, but got ${shown(answer)}.`,
+    );
   };
 }
 
-/** The answer, as text, matches the pattern. Without one, it matches the case's `expected`, or contains it if that is text. */
+/**
+ * The answer, as text, matches the pattern or contains the text. That is the case's `expected` by default, or any one
+ * of them if that is a list. A number must stand whole, so 5 is not in "25".
+ */
 export function matches(pattern?: RegExp | string): Scorer {
   return (trial) => {
     const wanted = pattern ?? expectedOf(trial, "matches");
+    const accepted = acceptedIn(wanted).filter((each) => each !== null && asText(each).trim() !== "");
+    if (accepted.length === 0) throw nothingToCompare(trial, "matches");
     const text = asText(trial.answer);
     // `search` ignores the place that a global pattern has kept from its last use.
-    const isFound =
-      wanted instanceof RegExp ? text.search(wanted) >= 0 : text.normalize().includes(asText(wanted).normalize());
+    const isFound = accepted.some((each) =>
+      each instanceof RegExp ? text.search(each) >= 0 : containsWhole(text.normalize(), asText(each).normalize()),
+    );
     return verdict(isFound, `${wanted instanceof RegExp ? String(wanted) : shown(wanted)} is not in ${shown(text)}.`);
   };
+}
+
+/** A sheet has a list as its JSON. */
+function acceptedIn(expected: unknown): unknown[] {
+  const parsed = parsedIfText(expected);
+  return Array.isArray(parsed) ? parsed : [expected];
 }
 
 /** The answer fits the schema. An answer in text is read as JSON first. */
@@ -62,6 +85,7 @@ export function calledTools(
       typeof calls === "function" ? calls(trial) : (calls ?? expectedOf(trial, "calledTools")),
       trial,
     );
+    if (wanted.length === 0 && !only) throw nothingToCompare(trial, "calledTools", " For no calls at all, set `only`.");
     const made = trial.toolCalls;
     const missing = inOrder ? firstMissingInOrder(wanted, made) : firstMissing(wanted, made);
     const list = made.length > 0 ? excerpt(made.map(describeCall).join(", "), 300) : "nothing";
@@ -86,6 +110,8 @@ export interface TrialLimits {
 export function within(limits: TrialLimits): Scorer {
   checkKeys("within", limits, ["maxCostUsd", "maxTokens", "maxTurns", "maxDurationMs"]);
   for (const [name, limit] of Object.entries(limits)) checkLimit(name, limit, 0);
+  if (Object.values(limits).every((limit) => limit === undefined))
+    throw new ConfigError("invalid_option", "within needs a limit, such as { maxTurns: 3 }.");
   return ({ usage, durationMs }) => {
     if (
       limits.maxCostUsd !== undefined &&
@@ -123,12 +149,15 @@ function parsedIfText(value: unknown): unknown {
   return typeof value === "string" ? (tryParseJson(value) ?? value) : value;
 }
 
-function expectedOf({ expected, case: { id } }: Answered, scorer: string): unknown {
-  if (expected !== undefined) return expected;
-  throw new ConfigError(
-    "invalid_case",
-    `The case "${id}" has no \`expected\`, which ${scorer}() needs. Add it to the case.`,
-  );
+function expectedOf(trial: Answered, scorer: string): unknown {
+  const { expected } = trial;
+  if (expected === undefined || (typeof expected === "string" && !expected.trim()))
+    throw nothingToCompare(trial, scorer);
+  return expected;
+}
+
+function nothingToCompare(trial: Answered, scorer: string, more = ""): ConfigError {
+  return badCase(nameOfCase(trial.case), `has no \`expected\`, which ${scorer}() needs. Add it to the case.${more}`);
 }
 
 type Wanted = Exclude<ExpectedCall, string>;

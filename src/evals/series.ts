@@ -6,7 +6,7 @@ import { createHash } from "node:crypto";
 import type { Agent, Json, Store } from "../index.ts";
 import { excerpt, record } from "../util/index.ts";
 import { differenceOnReplay } from "../testing/internal.ts";
-import { answererOf, type Case } from "./case.ts";
+import { answererOf, type Case, depsOf } from "./case.ts";
 import type { EvalOptions } from "./options.ts";
 import { trialProgram } from "./trial-program.ts";
 
@@ -25,10 +25,10 @@ export function hashOf(value: unknown): string {
 /** What is only for the scorers is left out, so that a corrected `expected` needs no new trial. */
 export function trialId(
   session: string,
-  { id, input, history, turns, user, approve, answers }: Case<unknown, unknown>,
+  { id, input, history, turns, user, approve, answers, deps }: Case<unknown, unknown>,
   repeat: number,
 ): string {
-  return `trial_${hashOf([session, id, input, history, turns, user, approve, answers])}_${repeat}`;
+  return `trial_${hashOf([session, id, input, history, turns, user, approve, answers, ...(deps ? [deps] : [])])}_${repeat}`;
 }
 
 export async function openSeries(
@@ -62,7 +62,7 @@ export async function openSeries(
       // The input has been checked.
       trialProgram(options, testCase).run(
         { input: testCase.input as Json },
-        { ...replaying, deps: options.deps, onWait: answererOf(testCase, 0) },
+        { ...replaying, deps: depsOf(testCase, options.deps), onWait: answererOf(testCase, 0) },
       ),
     );
     if (difference) return { ...next, change: `in the case "${testCase.id}", ${excerpt(difference, 300)}` };

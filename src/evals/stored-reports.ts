@@ -2,16 +2,17 @@
  * A report is kept as a run of its own, in the session of its series. The whole report is that run's answer, and a
  * summary is in its first entry, so a list of reports reads none of their trials.
  */
-import type { Json, JsonObject, Store } from "../index.ts";
+import type { Json, JsonObject, RunSummary, Store } from "../index.ts";
 import { record } from "../util/index.ts";
 import { END, Graph } from "../graph/index.ts";
 import { StoreInside } from "../runs/internal.ts";
 import { originsOfCase } from "./origins.ts";
 import { parseReport } from "./parse-report.ts";
-import type { Estimate, EvalReport } from "./report.ts";
+import type { Estimate, EvalReport, Trial } from "./report.ts";
 import { hashOf, type Series } from "./series.ts";
 
 const PROGRAM = "eval-report";
+const MAX_REPORTS_SEARCHED = 5;
 
 export interface ReportSummary extends Pick<EvalReport, "name" | "model" | "at" | "repeat" | "isComplete"> {
   readonly cases: number;
@@ -51,10 +52,9 @@ export async function listReports(
 ): Promise<ReportList> {
   const runs = await store.listRuns({ program: PROGRAM, status: "done", after, limit: limit + 1 });
   const reports: ReportList["reports"][number][] = [];
-  for (const { id } of runs.slice(0, limit)) {
-    const { summary } = record((await new StoreInside(store).header(id)).options);
-    // Only `keepReport` writes this field.
-    if (summary) reports.push({ ...(summary as unknown as ReportSummary), id });
+  for (const run of runs.slice(0, limit)) {
+    const summary = await readSummary(store, run);
+    if (summary) reports.push({ ...summary, id: run.id });
   }
   return { reports, next: runs.length > limit ? runs[limit - 1]?.id : undefined };
 }
@@ -64,6 +64,31 @@ export async function readReport(store: Store, runId: string): Promise<EvalRepor
   const run = await store.getRun(runId);
   const { report } = record(run?.answer);
   return run?.name === PROGRAM && report ? parseReport(report, `Run ${runId}`) : undefined;
+}
+
+export interface ReportedTrial {
+  /** That of the report's run. */
+  readonly id: string;
+  readonly report: EvalReport;
+  readonly trial: Trial;
+}
+
+/** The trials of a series by their runs' ids, each with the newest report that has it. */
+export async function reportedTrials(store: Store, session: string | undefined): Promise<Map<string, ReportedTrial>> {
+  const trials = new Map<string, ReportedTrial>();
+  const runs = session ? await store.listRuns({ session, program: PROGRAM, limit: MAX_REPORTS_SEARCHED }) : [];
+  for (const { id } of runs.toReversed()) {
+    const report = await readReport(store, id);
+    if (report) for (const trial of report.trials) trials.set(trial.runId, { id, report, trial });
+  }
+  return trials;
+}
+
+/** What a list shows of a report, without reading its trials. Any other run gives nothing. */
+export async function readSummary(store: Store, { id, name }: RunSummary): Promise<ReportSummary | undefined> {
+  if (name !== PROGRAM) return undefined;
+  // Only `keepReport` writes this field.
+  return record((await new StoreInside(store).header(id)).options).summary as ReportSummary | undefined;
 }
 
 export function summaryOf({ name, model, at, repeat, isComplete, cases, scores }: EvalReport): ReportSummary {

@@ -1,10 +1,18 @@
-/** What the studio shows of reports, in the words of the eval command. No page holds all of a report's trials. */
-import type { Store } from "../index.ts";
+/** What the studio and an eval's file show of reports, in the words of the eval command. */
+import type { RunSummary, Store } from "../index.ts";
 import { clipMiddle, plural } from "../util/index.ts";
 import { type Comparison, compare, meansByCase, signedPoints } from "./compare.ts";
 import { describeEstimate, percent, reasonsOf, tableOf, trialName } from "./describe.ts";
+import { visible } from "./escape.ts";
 import type { Estimate, EvalReport, Trial } from "./report.ts";
-import { listReports, type ReportSummary, summaryOf } from "./stored-reports.ts";
+import {
+  listReports,
+  readSummary,
+  type ReportedTrial,
+  reportedTrials,
+  type ReportSummary,
+  summaryOf,
+} from "./stored-reports.ts";
 import { resultOf, type Tally, tallyOf, type TrialResult, trialsByCase } from "./tally.ts";
 import { asText } from "./trial-program.ts";
 
@@ -92,6 +100,38 @@ export async function reportsPage(store: Store, after: string | undefined): Prom
   return { reports: reports.map((summary) => shownReport(summary.id, summary)), next };
 }
 
+/** How a trial has fared in its report. */
+export interface TrialPage extends ShownTrial, Pick<ShownCase, "input" | "expected"> {
+  readonly reportId: string;
+  readonly caseId: string;
+}
+
+/** By their ids, a line for each of these runs that is a report, and the result of each that is a trial. */
+export async function factsOfRuns(
+  store: Store,
+  runs: readonly RunSummary[],
+): Promise<Map<string, { report?: string; trial?: TrialPage }>> {
+  const facts = new Map<string, { report?: string; trial?: TrialPage }>();
+  const bySession = new Map<string | undefined, Map<string, ReportedTrial>>();
+  for (const run of runs) {
+    const summary = await readSummary(store, run);
+    if (summary) {
+      const { name, size, scores } = shownReport(run.id, summary);
+      const figures = scores.map(({ scorer, mean }) => `${scorer} ${percent(mean)}`);
+      facts.set(run.id, { report: [name, ...figures, size].join(" · ") });
+    }
+    if (run.name !== "trial") continue;
+    if (!bySession.has(run.session)) bySession.set(run.session, await reportedTrials(store, run.session));
+    const found = bySession.get(run.session)?.get(run.id);
+    const asked = found?.report.cases.find(({ id }) => id === found.trial.caseId);
+    if (!found || !asked) continue;
+    const expected = asked.expected === undefined ? undefined : clipped(asked.expected);
+    const trial = { reportId: found.id, caseId: asked.id, input: clipped(asked.input), expected };
+    facts.set(run.id, { trial: { ...shownTrial(found.trial, found.report), ...trial } });
+  }
+  return facts;
+}
+
 export function reportPage({ id, report }: KeptReport): ReportPage {
   const flaky = Object.entries(report.scores).map(([scorer, summary]) => ({ scorer, cases: summary.flaky }));
   return {
@@ -104,24 +144,31 @@ export function reportPage({ id, report }: KeptReport): ReportPage {
 
 /** Cases with a failure come first. With `only`, it has just the case of that id. */
 export function casesPage(report: EvalReport, { page: asked, only }: { page: number; only?: string }): CasesPage {
-  const byCase = trialsByCase(report);
-  const ranked = report.cases
-    .filter(({ id }) => only === undefined || id === only)
-    .map((each) => ({ ...each, trials: (byCase.get(each.id) ?? []).toSorted((a, b) => rankOf(a) - rankOf(b)) }))
-    .toSorted((a, b) => rankOf(a.trials[0]) - rankOf(b.trials[0]));
+  const ranked = rankedCases(report).filter(({ id }) => only === undefined || id === only);
   const pages = Math.max(1, Math.ceil(ranked.length / CASES_PER_PAGE));
   const page = Math.min(Math.max(1, asked), pages);
-  const cases = ranked
-    .slice((page - 1) * CASES_PER_PAGE, page * CASES_PER_PAGE)
-    .map(({ id, input, expected, trials }) => ({
-      id,
-      input: clipped(input),
-      expected: expected === undefined ? undefined : clipped(expected),
-      tally: tallyOf(trials),
-      trials: trials.slice(0, MAX_TRIALS_OF_CASE).map((trial) => shownTrial(trial, report)),
-      trialsLeftOut: Math.max(0, trials.length - MAX_TRIALS_OF_CASE),
-    }));
+  const cases = ranked.slice((page - 1) * CASES_PER_PAGE, page * CASES_PER_PAGE).map((each) => shownCase(each, report));
   return { cases, page, pages };
+}
+
+type RankedCase = EvalReport["cases"][number] & { readonly trials: readonly Trial[] };
+
+export function rankedCases(report: EvalReport): RankedCase[] {
+  const byCase = trialsByCase(report);
+  return report.cases
+    .map((each) => ({ ...each, trials: (byCase.get(each.id) ?? []).toSorted((a, b) => rankOf(a) - rankOf(b)) }))
+    .toSorted((a, b) => rankOf(a.trials[0]) - rankOf(b.trials[0]));
+}
+
+export function shownCase({ id, input, expected, trials }: RankedCase, report: EvalReport): ShownCase {
+  return {
+    id,
+    input: clipped(input),
+    expected: expected === undefined ? undefined : clipped(expected),
+    tally: tallyOf(trials),
+    trials: trials.slice(0, MAX_TRIALS_OF_CASE).map((trial) => shownTrial(trial, report)),
+    trialsLeftOut: Math.max(0, trials.length - MAX_TRIALS_OF_CASE),
+  };
 }
 
 export function comparisonPage(before: KeptReport, after: KeptReport): ComparisonPage {
@@ -151,7 +198,10 @@ export function comparisonPage(before: KeptReport, after: KeptReport): Compariso
   };
 }
 
-function shownReport(id: string, { name, model, at, isComplete, cases, repeat, scores }: ReportSummary): ShownReport {
+export function shownReport(
+  id: string,
+  { name, model, at, isComplete, cases, repeat, scores }: ReportSummary,
+): ShownReport {
   const size = `${plural(cases, "case")}, ${plural(repeat, "trial")} of each`;
   const shown = Object.entries(scores).map(([scorer, estimate]) => ({
     ...estimate,
@@ -162,7 +212,7 @@ function shownReport(id: string, { name, model, at, isComplete, cases, repeat, s
 }
 
 /** The table indents a row that belongs to the scorer above it. Here such a row has that scorer's name. */
-function figuresOf(reports: readonly EvalReport[]): string[][] {
+export function figuresOf(reports: readonly EvalReport[]): string[][] {
   const [, ...rows] = tableOf(reports);
   let above = "";
   return rows.map(([name = "", ...cells]) => {
@@ -187,5 +237,5 @@ function rankOf(trial: Trial | undefined): number {
 }
 
 function clipped(value: unknown): string {
-  return clipMiddle(asText(value), MAX_TEXT_CHARS);
+  return visible(clipMiddle(asText(value), MAX_TEXT_CHARS));
 }

@@ -1,10 +1,10 @@
 /** A trial is one stored run: a graph of one node, in which the agent's runs and the simulated user's are nested. */
 import { Agent, ConfigError, type Context, type Json, type Message, parseMessage, type Prompt } from "../index.ts";
 import { errorCode, errorMessage } from "../core/internal.ts";
-import { whyNotJson } from "../util/index.ts";
+import { record, whyNotJson } from "../util/index.ts";
 import { END, Graph } from "../graph/index.ts";
 import { answerOf } from "../runs/internal.ts";
-import type { Case } from "./case.ts";
+import { type Case, isConversation } from "./case.ts";
 import type { EvalOptions } from "./options.ts";
 import { isOutage } from "./outage.ts";
 import { simulatedUser, USER_IS_DONE } from "./prompts.ts";
@@ -48,6 +48,12 @@ async function converse(playing: Playing, first: Json): Promise<void> {
   const { testCase, conversation } = playing;
   const { turns = [] } = testCase;
   let history = (testCase.history ?? []).map((message) => parseMessage(message));
+  if (isAgent(playing.options.agent) && isConversation(first)) {
+    const messages = first.map((each) => parseMessage(each));
+    history.push(...messages.slice(0, -1));
+    // The last is the prompt, also where it is the system's. Its content came from JSON.
+    first = record(first.at(-1)).content as Json;
+  }
   for (let message: Json | undefined = first, sent = 0; message !== undefined; sent++) {
     conversation.push({ role: "user", content: message });
     const reply = await ask(playing, message, history);
@@ -67,9 +73,13 @@ async function ask(
   const given = history.length > 0 ? { ...context, history } : context;
   if (run) return { answer: await run(message, given) };
   // A program checks its own input.
-  if (!agent || !("generate" in agent)) return { answer: await agent?.run(message as never, given as never) };
-  const started = (agent as unknown as Agent).start(message as Prompt, given);
+  if (!isAgent(agent)) return { answer: await agent?.run(message as never, given as never) };
+  const started = agent.start(message as Prompt, given);
   return { answer: answerOf(await started.outcome), history: started.history };
+}
+
+export function isAgent(program: EvalOptions["agent"]): program is Agent {
+  return program !== undefined && "generate" in program;
 }
 
 async function nextOfUser(

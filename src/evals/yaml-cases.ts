@@ -57,8 +57,16 @@ function casesOf(document: Document.Parsed, placeAt: PlaceAt): WrittenCase[] {
   const { contents } = document;
   if (contents === null || (isScalar(contents) && contents.value === null)) return [];
   const isOneCase = isMap(contents) && contents.has("input");
-  const list = isMap(contents) ? contents.get("cases", true) : contents;
-  const nodes = isOneCase ? [contents] : isSeq(list) ? list.items : undefined;
+  // A config of promptfoo has its cases under `tests:`, or names their file there.
+  const isSuite = isMap(contents) && !isOneCase && contents.has("tests");
+  const list = isMap(contents) ? contents.get(isSuite ? "tests" : "cases", true) : contents;
+  const nodes: readonly unknown[] | undefined = isOneCase
+    ? [contents]
+    : isSeq(list)
+      ? list.items
+      : isSuite
+        ? [list]
+        : undefined;
   const start = placeAt(contents.range[0]);
   if (!nodes)
     throw badCase(start, 'must begin a list of cases, or have one under "cases:". Begin each with "- input:".');
@@ -70,8 +78,12 @@ function casesOf(document: Document.Parsed, placeAt: PlaceAt): WrittenCase[] {
   } catch (cause) {
     throw badCase(start, `begins YAML that cannot be read: ${errorMessage(cause)}. Check its aliases.`, cause);
   }
-  const values: unknown[] = isOneCase ? [value] : isMap(contents) ? value.cases : value;
-  return nodes.map((node, index) => ({ place: placeAt(isNode(node) ? node.range?.[0] : 0), value: values[index] }));
+  const values: unknown[] = isOneCase ? [value] : isMap(contents) ? [value[isSuite ? "tests" : "cases"]].flat() : value;
+  return nodes.map((node, index) => ({
+    place: placeAt(isNode(node) ? node.range?.[0] : 0),
+    value: values[index],
+    suite: isSuite ? value : undefined,
+  }));
 }
 
 /** Undoes or refuses what YAML would silently make of the text that a person wrote. */

@@ -34,6 +34,8 @@ export interface RunRow extends RunLabels {
   readonly notifyAt?: number;
   /** The rating that its reply was last given. */
   readonly feedback?: Rating;
+  /** What had gone wrong in it when it last ended or paused: see `Problems`. */
+  readonly problems?: string;
   /** The number of its last entry. */
   readonly lastSeq: number;
   readonly createdAt: number;
@@ -50,10 +52,16 @@ export interface RunFilter extends Whose {
   readonly session?: string;
   readonly program?: string;
   readonly feedback?: Rating;
+  /** A cause such as "tool:refund", a kind of cause such as "tool", or "any". */
+  readonly problem?: string;
+  /** Leaves out the trials of evals and the verdicts on them. */
+  readonly withoutTrials?: boolean;
+  /** Only the runs with these ids. */
+  readonly ids?: readonly string[];
   /** Only runs that were made at or after `from`, and before `to`. */
   readonly from?: number;
   readonly to?: number;
-  /** Text in the id, the name, the session, the owner or the excerpt, in any case. */
+  /** Words that are each in the id, the name, the session, the owner, the excerpt or the problems, in any case. */
   readonly search?: string;
   /** Only runs with a wait that has been answered since they were last claimed, or whose deadline is this or earlier. */
   readonly dueBy?: number;
@@ -114,6 +122,7 @@ export interface RowChange {
   /** A number is the latest time: an earlier one that the row has stays. */
   readonly wakeAt?: number | null;
   readonly notifyAt?: number | null;
+  readonly problems?: string | null;
   readonly feedback?: Rating;
 }
 
@@ -214,7 +223,7 @@ export interface Backend {
     query: Query,
     ...values: Parameters<ShelfReader[Query]>
   ): MaybePromise<Found<Query>>;
-  /** Oldest first, for the spans of `spanMs` that have runs. Rows that only carry a message are not counted. */
+  /** Oldest first, for the spans of `spanMs` that have runs. */
   activity(filter: RunFilter, spanMs: number): MaybePromise<Activity[]>;
   /** The runs that have one of these among their `origins`. */
   copies(origins: readonly string[]): MaybePromise<RunRow[]>;

@@ -71,7 +71,7 @@ export function changedRow<Row extends Omit<RunRow, "id" | "kind" | "name" | "la
   change: RowChange,
 ): Row {
   const { status = row.status, epoch = row.epoch, driver = row.driver, isCancelling = row.isCancelling } = change;
-  const { notifyAt = row.notifyAt, feedback = row.feedback } = change;
+  const { notifyAt = row.notifyAt, feedback = row.feedback, problems = row.problems } = change;
   const updatedAt = change.status === undefined ? row.updatedAt : Date.now();
   return {
     ...row,
@@ -82,6 +82,7 @@ export function changedRow<Row extends Omit<RunRow, "id" | "kind" | "name" | "la
     wakeAt: wakeTime(row, change),
     notifyAt: notifyAt ?? undefined,
     feedback,
+    problems: problems ?? undefined,
     updatedAt,
   };
 }

@@ -2,7 +2,7 @@ import { ConfigError } from "../core/errors.ts";
 import { checkName } from "../core/options.ts";
 import { isRecord, type JsonObject, sameJson, whyNotJson } from "../util/json.ts";
 import { type Decision, needsPerson, type Wait } from "../core/outcome.ts";
-import { redactJson, type Redactor, redactorsFor, redactText } from "../core/redaction.ts";
+import { redactAnswer, redactJson, type Redactor, redactorsFor, redactText } from "../core/redaction.ts";
 import { record } from "../util/wire-values.ts";
 import { type Clock, testTime } from "./clock.ts";
 import { deliver, type Hold } from "./journal.ts";
@@ -51,7 +51,7 @@ export function giverOf(decision: unknown): string | undefined {
 export function redactDecision(redactors: readonly Redactor[], decision: Decision): Decision {
   const edited = typeof decision === "object" ? decision.arguments : undefined;
   if (sameJson(redactJson(redactors, edited), edited)) {
-    if (typeof decision === "string") return redactText(redactors, decision);
+    if (typeof decision === "string") return redactAnswer(redactors, decision);
     if (typeof decision === "boolean" || decision.reason === undefined) return decision;
     return { ...decision, reason: redactText(redactors, decision.reason) };
   }

@@ -126,6 +126,7 @@ export class Journal {
     if (this.broken) throw this.broken;
     if (Date.now() - this.#beatAt > WRITE_BEAT_MS) void this.#beat();
     if (entry.type === "waiting") this.#openWaits.add(entry.key);
+    this.past.problems.add(entry);
     const more = this.#changesWith(entry);
     if (more) return (await this.commit({ append: [entry], ...more })) !== undefined;
     try {

@@ -89,5 +89,5 @@ function excerptOf({ input, noteOn }: Header): string | undefined {
   if (input === null || noteOn) return undefined;
   const texts = Array.isArray(input) ? input.map((part) => (typeof part?.text === "string" ? part.text : "")) : [input];
   const text = texts.map((each) => (typeof each === "string" ? each : JSON.stringify(each))).join(" ");
-  return text.slice(0, EXCERPT_CHARS).toWellFormed().replaceAll("\0", "").trim() || undefined;
+  return text.slice(0, EXCERPT_CHARS).toWellFormed().normalize().replaceAll("\0", "").trim() || undefined;
 }

@@ -18,10 +18,11 @@ import {
 import { addUsage, hasUnpricedTokens, NO_USAGE } from "./budget.ts";
 import { canCommit, changedRow } from "./commit-rules.ts";
 import type { Entry, EntryBody, HistoryRef } from "./entry.ts";
-import { APPENDED, isUnfinished, JOINED, labelsOf } from "./labels.ts";
+import { isUnfinished, labelsOf } from "./labels.ts";
 import type { DailySpend, LedgerQuery, LedgerSum } from "./ledger.ts";
 import { fits, MemoryLedger } from "./memory-ledger.ts";
 import { MemoryShelves } from "./memory-shelves.ts";
+import { isOfTrial, problemText, wordsOf } from "./run-search.ts";
 import { askReader, type Found, type Shelf, type ShelfQuery } from "./shelves.ts";
 import type { Whose } from "./whose.ts";
 
@@ -109,7 +110,7 @@ export class MemoryBackend implements Backend {
 
   runs(filter: RunFilter): RunRow[] {
     const { status, session, owner, program, from = 0, to = Infinity, search, dueBy, routes, after, limit } = filter;
-    const { tenant, feedback, notifyBy } = filter;
+    const { tenant, feedback, notifyBy, problem, ids, withoutTrials } = filter;
     const rows = Array.from(
       filter.isUnfinished ? this.#unfinishedInOrder() : this.#runs.values(),
       ({ row }) => row,
@@ -120,7 +121,9 @@ export class MemoryBackend implements Backend {
       .filter((row) => fits(row.tenant, tenant) && fits(row.feedback, feedback))
       .filter(({ notifyAt = Infinity }) => notifyBy === undefined || notifyAt <= notifyBy)
       .filter(({ name, createdAt }) => fits(name, program) && createdAt >= from && createdAt < to)
-      .filter((row) => !search || searchedText(row).includes(search.toLowerCase()))
+      .filter((row) => wordsOf(search).every((word) => searchedText(row).includes(word.toLowerCase())))
+      .filter(({ problems }) => !problem || (problems && ` ${problems} `.includes(problemText(problem))))
+      .filter((row) => (!ids || ids.includes(row.id)) && !(withoutTrials && isOfTrial(row)))
       .filter(({ route = "" }) => !routes || routes.includes(route))
       .filter(({ wakeAt = Infinity }) => dueBy === undefined || wakeAt <= dueBy)
       .slice(0, limit);
@@ -151,8 +154,7 @@ export class MemoryBackend implements Backend {
 
   activity(filter: RunFilter, spanMs: number): Activity[] {
     const spans = new Map<number, Activity>();
-    for (const { id, kind, status, createdAt } of this.runs(filter)) {
-      if (kind === JOINED || kind === APPENDED) continue;
+    for (const { id, status, createdAt } of this.runs(filter)) {
       const at = createdAt - (createdAt % spanMs);
       const { runs = 0, failed = 0, costUsd = 0, unpricedRuns = 0 } = spans.get(at) ?? {};
       const spent = [...(this.#runs.get(id)?.spend?.values() ?? [])].reduce(addUsage, NO_USAGE);
@@ -283,8 +285,8 @@ function noteStretch({ row: { id: runId }, stretches }: HeldRun, entry: EntryBod
   if (last) stretches.set(last.seq, { ...last, aloneFrom: transcript.continues ? undefined : (last.aloneFrom ?? seq) });
 }
 
-function searchedText({ id, name, session, owner, excerpt }: RunRow): string {
-  return [id, name, session, owner, excerpt].join(" ").toLowerCase();
+function searchedText({ id, name, session, owner, excerpt, problems }: RunRow): string {
+  return [id, name, session, owner, excerpt, problems].join(" ").toLowerCase();
 }
 
 function push(run: HeldRun, entry: EntryBody): number {

@@ -7,6 +7,7 @@ import { addUsage, type BudgetLimits, type Earlier, NO_USAGE } from "./budget.ts
 import type { Entry, EntryOf, KeptCall, StepEnd, StepStart, Transcript } from "./entry.ts";
 import { addSpent, type Booking, dayOf, NOTHING_SPENT, type Spent } from "./ledger.ts";
 import { callsTalkedPast } from "./older-formats.ts";
+import { Problems } from "./problems.ts";
 import type { Quota } from "./quota.ts";
 import { isUnstorableResult } from "./stored-error.ts";
 
@@ -75,6 +76,8 @@ export class Past {
   readonly obsolete = new Set<string>();
   /** The calls of a rewind that its last coming back has found. A late reply is not the reply that they wait for. */
   keptInPassing: readonly KeptCall[] | undefined;
+  /** The run's driver keeps this up. */
+  readonly problems = new Problems();
   isDropped = false;
   /** It was last ended by a cancel, and nobody has resumed it since. */
   isCancelled = false;
@@ -181,6 +184,7 @@ export class Past {
 
   #add(entry: Entry): void {
     this.lastSeq = entry.seq;
+    this.problems.add(entry);
     if (entry.type === "answered" || entry.type === "stepped_aside") return this.addFromOutside(entry);
     if (entry.type === "notified") return void this.notified.add(entry.waitId);
     if (entry.type === "feedback") return void this.feedback.push(entry);

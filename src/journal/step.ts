@@ -230,7 +230,7 @@ function interruptedError(key: string): AgentLiteError {
 }
 
 /** The call is counted before it is made, so that parallel calls cannot pass the limit together. */
-function admitModelCall(scope: Scope, inner: Scope): void {
+export function admitModelCall(scope: Scope, inner: Scope): void {
   for (const meter of scope.env.meter.chain) {
     const reason = meter.budget && limitReached(meter.budget.limits, meter.budget.usage);
     if (reason) throw scope.raise({ status: "stopped", reason, meter });

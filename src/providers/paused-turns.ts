@@ -1,6 +1,6 @@
 /** A server that runs tools of its own may pause a long turn. It goes on when it is sent the reply so far. */
 import { ChatProviderError } from "../core/errors.ts";
-import type { AssistantMessage, Reply } from "../core/message.ts";
+import { type AssistantMessage, extractText, type Reply } from "../core/message.ts";
 import { parseReply } from "../core/parse-message.ts";
 import type { ChatRequest } from "../core/provider.ts";
 import { joinUsage } from "../core/usage.ts";
@@ -22,10 +22,15 @@ export async function chatThroughPauses(
       const message = `The server paused its turn ${MOST_PAUSES} times. Limit how often its tools may be used, as with max_uses.`;
       throw new ChatProviderError(message, { code: "too_many_pauses" });
     }
-    const before = soFar.usage;
-    const onDelta: ChatRequest["onDelta"] = (delta) =>
-      request.onDelta(delta.type === "usage" && before ? { ...delta, usage: joinUsage(before, delta.usage) } : delta);
-    last = await chat({ ...request, messages: [...request.messages, soFar], onDelta });
+    // What the caller has counted is not in the reply's usage again.
+    request.onPause?.(soFar.usage);
+    if (request.onPause) soFar = { ...soFar, usage: undefined };
+    const text = extractText(soFar);
+    const onRetry: ChatRequest["onRetry"] = (error, delayMs) => {
+      request.onRetry(error, delayMs);
+      if (text) request.onDelta({ type: "text", text });
+    };
+    last = await chat({ ...request, messages: [...request.messages, soFar], onRetry });
     soFar = joined(soFar, parseReply(last));
   }
   return soFar;

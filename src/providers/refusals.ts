@@ -8,7 +8,7 @@ const OUT_OF_RANGE = /too (large|high|big|long)|at (most|least)|(greater|less) t
 
 const TOO_COMPLEX =
   /too complex|grammar is too large|too many (optional )?parameters|output_(config\.)?format\.schema/i;
-const ABOUT_SCHEMAS = /\bstrict\b|schema|grammar/i;
+const ABOUT_SCHEMAS = /\bstrict\b|schema|grammar|structured output/i;
 
 /** How OpenAI, and the gateways that pass its errors on, send a request to its other API. No field is at fault. */
 export const USE_RESPONSES = /(use|only supported in|only available in) (the )?\W?(\/?v1\/responses|responses api)/i;

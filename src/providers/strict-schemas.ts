@@ -3,7 +3,7 @@
  * accepts, but for fields that it does not name. Arguments and answers are checked against the whole schema in any case.
  */
 import type { JsonObject } from "../util/json.ts";
-import { list } from "../util/wire-values.ts";
+import { list, record } from "../util/wire-values.ts";
 import { isSchema, mapSchemas } from "./tool-schemas.ts";
 
 const SHAPE = "type properties required additionalProperties items enum const anyOf $ref $defs description title".split(
@@ -79,6 +79,7 @@ function closed(root: JsonObject, keywords: readonly string[]): JsonObject | und
     fits &&= !types.includes("array") || isSchema(schema.items);
     if (!types.includes("object")) return schema;
     const hasFields = isSchema(schema.properties) && Object.keys(schema.properties).length > 0;
+    fits &&= list(schema.required).every((name) => Object.hasOwn(record(schema.properties), String(name)));
     fits &&= hasFields && (schema.additionalProperties ?? false) === false;
     return { ...schema, additionalProperties: false };
   });

@@ -99,7 +99,7 @@ export async function attempt<Answer>(
   const own = {
     append: isQueued ? [entry, { type: "queued" } as const] : [entry],
     set: {
-      ...rowAfter(ending),
+      ...rowAfter(ending, past.problems),
       ...(asksAgain && { notifyAt: 0 }),
       ...(isQueued && ({ status: "queued", driver: driver() ?? null } as const)),
     },

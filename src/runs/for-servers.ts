@@ -1,11 +1,12 @@
 /** What a server and the command ask of a store beside its public methods, so that none of them touches its backend. */
+import { isForkId } from "../journal/run-id.ts";
 import { jsonOrText, type Json } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import type { Activity, Commit, RunFilter, RunRow } from "../journal/backend.ts";
 import type { BudgetLimits } from "../journal/budget.ts";
 import type { Entry, Header } from "../journal/entry.ts";
 import { readHeader, readPast } from "../journal/journal.ts";
-import { JOINED } from "../journal/labels.ts";
+import { JOINED, ORIGINS } from "../journal/labels.ts";
 import { MemoryBackend } from "../journal/memory-backend.ts";
 import type { Past } from "../journal/past.ts";
 import { askToResume, canGoOn } from "../sessions/endings.ts";
@@ -21,6 +22,8 @@ import { noteKeysInEnvironment } from "../core/secrets.ts";
 import type { Clock } from "../journal/clock.ts";
 import { decide, type GivenAnswer } from "../journal/decision.ts";
 import { Masking } from "../journal/masking.ts";
+import { record } from "../util/wire-values.ts";
+import { checkEditedNames } from "../views/edits.ts";
 import { addFeedback, type Feedback } from "./feedback.ts";
 import type { Store } from "./store.ts";
 
@@ -76,6 +79,8 @@ export class StoreInside {
   /** As `store.decide`, with redactors beside those that the run has stored. */
   async decide(runId: string, answer: GivenAnswer, redactors: readonly Redactor[]): Promise<boolean> {
     noteKeysInEnvironment();
+    const edited = record(answer.decision).arguments === undefined ? undefined : await this.run(runId);
+    if (edited) checkEditedNames(edited.fold, answer.waitId, answer.decision);
     const hold = { backend: this.#backend, runId, masking: new Masking(), clock: this.#clock };
     return decide(hold, await readPast(this.#backend, runId), answer, redactors);
   }
@@ -98,6 +103,12 @@ export class StoreInside {
 
   async rows(filter: RunFilter): Promise<RunRow[]> {
     return this.#backend.runs(filter);
+  }
+
+  async forksOf(runId: string): Promise<RunRow[]> {
+    const copies = (await this.#backend.copies([ORIGINS.run(runId)])).filter(({ id }) => isForkId(id));
+    const headers = await Promise.all(copies.map(({ id }) => this.header(id)));
+    return copies.filter((_, index) => headers[index]?.forkedFrom?.runId === runId);
   }
 
   /** The calls that the other runs of a run's session are waiting in. */
@@ -130,7 +141,7 @@ export class StoreInside {
 
   /** A copy that stands alone. Nobody drives it, and it has no limits, as a resume can raise them. */
   async copyInMemory(
-    run: Omit<RunRow, "status" | "epoch" | "lastSeq">,
+    run: Omit<RunRow, "status" | "epoch" | "lastSeq" | "problems">,
     entries: readonly Entry[],
   ): Promise<MemoryBackend> {
     const copied: Entry[] = [];
@@ -145,7 +156,7 @@ export class StoreInside {
       });
     }
     const copy = new MemoryBackend();
-    copy.load({ ...run, status: "paused", epoch: 1, lastSeq: entries.length }, copied);
+    copy.load({ ...run, problems: undefined, status: "paused", epoch: 1, lastSeq: entries.length }, copied);
     if (run.session !== undefined)
       copy.commit({ sessions: [{ name: run.session, from: undefined, to: { runId: run.id } }] });
     return copy;

@@ -49,10 +49,14 @@ export interface ListRunsOptions extends ListOptions {
   readonly program?: string;
   /** Only runs whose reply was last given this rating. */
   readonly feedback?: Rating;
+  /** Only runs in which this went wrong: one of their `problems`, a kind such as "tool", or "any". */
+  readonly problem?: string;
+  /** Leaves out the trials of evals. */
+  readonly withoutTrials?: boolean;
   /** Only runs that began at or after `from`, and before `to`, in milliseconds since 1970. */
   readonly from?: number;
   readonly to?: number;
-  /** Text to find in the id, the program's name, the session, the owner or the excerpt. */
+  /** Words to find, in any order and case, in the id, the program's name, the session, the owner, the excerpt or the problems. */
   readonly search?: string;
   /** Only the paused runs that can go on: a timer or a deadline has passed, or an answer or a signal has come. */
   readonly isDue?: boolean;
@@ -67,6 +71,8 @@ export interface RunSummary {
   readonly tenant?: string;
   /** The rating that its reply was last given. */
   readonly feedback?: Rating;
+  /** What had gone wrong when it last ended or paused, each as a kind (tool, provider, guard, limit or error) and a name: "tool:refund". */
+  readonly problems?: readonly string[];
   /** The first 200 characters of its input. */
   readonly excerpt?: string;
   /** It is a copy of another run, made by `forkRun`. */
@@ -129,6 +135,8 @@ export class Store {
       "search",
       "isDue",
       "feedback",
+      "problem",
+      "withoutTrials",
     ]);
     for (const name of ["from", "to"] as const) checkLimit(name, options[name], 0);
     const { isDue, status = isDue ? "paused" : undefined, limit = Infinity, ...fields } = options;
@@ -345,7 +353,7 @@ export class Store {
 function checkListOptions(method: string, options: ListRunsOptions, more: readonly string[]): void {
   checkKeys(method, options, ["tenant", "owner", "limit", "after", ...more]);
   checkLimit("limit", options.limit);
-  for (const name of ["tenant", "owner", "session", "program", "search", "after"] as const)
+  for (const name of ["tenant", "owner", "session", "program", "search", "problem", "after"] as const)
     if (options[name] !== undefined) checkName(name, options[name]);
 }
 
@@ -365,6 +373,7 @@ export function summarize(row: RunRow): RunSummary {
     ...(owner && { owner }),
     ...(tenant && { tenant }),
     ...(feedback && { feedback }),
+    ...(row.problems && { problems: row.problems.split(" ") }),
     ...(excerpt && { excerpt }),
     ...(isForkId(id) && { isFork: true }),
     status,

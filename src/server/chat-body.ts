@@ -32,7 +32,7 @@ export async function readChatBody(request: Request, maxBytes: number): Promise<
   return splitter.restore(parseBody(splitter.rest()));
 }
 
-/** For the message that is new. Its attachments must all be there. */
+/** For a message or a result that is new. Its attachments must all be there. */
 export function checkWhole(message: unknown): void {
   if (!JSON.stringify(message).includes(LEFT_OUT)) return;
   throw new HttpError(

@@ -31,6 +31,8 @@ export interface Sent {
   readonly content: Content;
   /** Those that its client has brought. */
   readonly tools?: readonly ToolSpec[];
+  /** For a client whose edits look like its retries: its id for the request. */
+  readonly requestId?: string;
 }
 
 /** What a message takes the place of. */
@@ -110,6 +112,14 @@ export class Chat {
   async hasDropped(messageId: string): Promise<boolean> {
     const rows = await this.#service.inside.rows({ session: this.session });
     return rows.some(({ id }) => clientIdOf(id) === messageId);
+  }
+
+  /** Whether a request may change a message: that came with a request's id, and no version of it came with this one. */
+  async isNewRequest({ id: messageId, requestId }: Sent): Promise<boolean> {
+    const { inside } = this.#service;
+    const versions = (await inside.rows({ session: this.session })).filter(({ id }) => clientIdOf(id) === messageId);
+    const earlier = await Promise.all(versions.map(async ({ id }) => (await inside.header(id)).metadata?.requestId));
+    return earlier[0] !== undefined && !earlier.includes(requestId);
   }
 
   /** Takes the chat back to before one of its messages, and sends that again. Without `isEdit`, it asks for another reply. */
@@ -245,7 +255,7 @@ export class Chat {
 
   /** Gives nothing if the rewind no longer fits. */
   async #post(
-    { id, content, tools }: Sent,
+    { id, content, tools, requestId }: Sent,
     { after, isRegenerated, rewind }: Replacing,
   ): Promise<ReplyStart | undefined> {
     const service = this.#service;
@@ -270,7 +280,7 @@ export class Chat {
       runId,
       input,
       session: this.session,
-      metadata: isRegenerated ? { change: "regenerate" } : undefined,
+      metadata: isRegenerated || requestId ? { ...(isRegenerated && { change: "regenerate" }), ...(requestId && { requestId }) } : undefined,
       mayAnswer: [...new Map(questions).keys()],
       clientTools: this.#isGraph ? undefined : tools,
       alongWith: rewind,

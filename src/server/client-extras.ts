@@ -2,10 +2,14 @@
 import { toClientTool } from "../agent/internal.ts";
 import { CLIENT_CONTEXT, errorMessage } from "../core/internal.ts";
 import type { ContentPart, JsonObject, ToolSpec } from "../index.ts";
-import { excerpt, isRecord, text } from "../util/index.ts";
+import { mapSchemas } from "../providers/internal.ts";
+import { excerpt, record, text } from "../util/index.ts";
 import { badRequest } from "./http-error.ts";
 
 const MOST_TOOLS = 64;
+
+export const NOT_IN_CHAT =
+  "The page has earlier messages that this chat does not, so the model is not given them. `store.appendMessage` adds a history.";
 
 /** Whether clients may bring tools that run in the browser: none, any, or those with these names. */
 export type AllowedClientTools = boolean | readonly string[];
@@ -31,16 +35,15 @@ export function admitTools(
 }
 
 function checkedSpec({ name, description, parameters }: Readonly<Record<string, unknown>>): ToolSpec {
-  // It was parsed from JSON.
-  const spec = {
-    name: text(name),
-    description: text(description),
-    parameters: (isRecord(parameters) ? parameters : {}) as JsonObject,
-  };
-  // A pattern of a client's could take for ever to match.
-  if (/"pattern(Properties)?":["{]/.test(JSON.stringify(spec.parameters).replace(/"pattern":\{/g, "")))
+  // A pattern of a client's could take for ever to match, so the tool itself has to check it. The schema was parsed from JSON.
+  const schema = mapSchemas(
+    record(parameters) as JsonObject,
+    ({ pattern: _, patternProperties: _each, ...rest }) => rest,
+  );
+  const spec = { name: text(name), description: text(description), parameters: schema };
+  if (/"pattern(Properties)?":["{]/.test(JSON.stringify(schema).replace(/"pattern":\{/g, "")))
     throw badRequest(
-      `The schema of the client's tool "${excerpt(spec.name)}" has a pattern. Check that in the tool itself.`,
+      `The schema of the client's tool "${excerpt(spec.name)}" has a pattern in an unknown place. Remove it.`,
     );
   try {
     toClientTool(spec);

@@ -84,10 +84,14 @@ export function createHandler<Who extends Caller, Agents extends HandlerOptions[
   app.use((_context, next) => (closing ? Promise.reject(shuttingDown()) : next()));
   if (options.links) addLinkRoutes(app, service, options.links);
   app.use(async (context, next) => {
-    const caller = checkedCaller(await options.authenticate(context.req.raw));
+    const found = await options.authenticate(context.req.raw);
+    // The studio's page holds no data, and tells a person how to sign in.
+    if (!found && context.req.path === "/studio" && context.req.header("accept")?.includes("text/html"))
+      return (await import("./studio/page.ts")).studioPage(401);
+    const caller = checkedCaller(found);
     service.runner.meet(caller);
     context.set("caller", caller);
-    await next();
+    return next();
   });
   addChatRoutes(app, service, options.clientTools);
   addAgUiRoutes(app, service, options.clientTools);

@@ -19,8 +19,13 @@ export type {
   ShownComparison,
   ShownReport,
   ShownTrial,
+  TrialPage,
 } from "../evals/internal.ts";
 
 // A simulation loads it before its clock starts, as loading takes real time.
 export { loadMcpHttp } from "./mcp/routes.ts";
 export type { MemoryPage } from "./studio/memory.ts";
+export type { AnswerPage } from "./studio/answers.ts";
+export type { RunCasesPage } from "./studio/evals.ts";
+export type { ProblemGroup, ProblemsPage } from "./studio/problems.ts";
+export type { ListedRun } from "./studio/run-pages.ts";

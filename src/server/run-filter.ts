@@ -30,12 +30,13 @@ export function filterOf(
   const status = STATUSES.find((each) => each === query.status);
   if (query.status !== undefined && !status) throw badRequest(`status must be one of ${STATUSES.join(", ")}.`);
   const feedback = query.feedback === undefined ? undefined : ratingOf("feedback", query.feedback);
-  const [tenant, owner, session, program, search, after] = [
+  const [tenant, owner, session, program, search, problem, after] = [
     "tenant",
     "owner",
     "session",
     "program",
     "search",
+    "problem",
     "after",
   ].map((name) => {
     if (query[name] === undefined || !/^$|\0/.test(query[name])) return query[name];
@@ -55,6 +56,8 @@ export function filterOf(
     after,
     limit,
     feedback,
+    // Only admins are told why a run went wrong.
+    problem: caller.isAdmin === true ? problem : undefined,
     owner: caller.isAdmin === true ? owner : caller.owner,
     tenant: caller.isAdmin === true ? (caller.tenant ?? tenant) : caller.tenant,
   };

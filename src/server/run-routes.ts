@@ -54,7 +54,7 @@ export function addRunRoutes(app: App, service: Service): void {
 
   app.get("/runs/:id", async (context) => {
     const run = await runOf(context);
-    const { error: _error, metadata: _metadata, ...forOwner } = run;
+    const { error: _error, problems: _problems, metadata: _metadata, ...forOwner } = run;
     return Response.json(context.var.caller.isAdmin === true ? run : forOwner);
   });
 

@@ -21,7 +21,9 @@ import {
   errorCode,
   errorMessage,
   hideSecrets,
+  mapStrings,
   parseContent,
+  redactJson,
   type Redactor,
   rulesOf,
   takesText,
@@ -41,6 +43,7 @@ import {
 } from "../runner/internal.ts";
 import { checkedQuotas, type Commit, isSameOwner, isUnfinished, ROUTES, StoreInside, whose } from "../runs/internal.ts";
 import { isAdminOf, maySee } from "./access.ts";
+import { checkWhole } from "./chat-body.ts";
 import { checkEdit } from "./check-edit.ts";
 import { Feed } from "./feed.ts";
 import { asRefusal, badRequest, HttpError, noSuchRun, storeIsDown, tooManyRuns } from "./http-error.ts";
@@ -179,6 +182,11 @@ export class Service {
       ...fields,
       ...redactedInput(redactors, { input, history: isAgent(program) ? history : undefined }),
       ...whose(sender),
+      clientTools: fields.clientTools?.map((spec) => ({
+        ...spec,
+        description: redactJson(redactors, spec.description),
+        parameters: mapStrings(spec.parameters, (text) => redactJson(redactors, text)),
+      })),
       name: program.name ?? key,
       budget: this.limits.budget,
       quotas: checkedQuotas(sender.quota, sender),
@@ -209,7 +217,7 @@ export class Service {
     const runs: RunSummary[] = [];
     for (let { after } = filter; ; ) {
       const page = await this.store.listRuns({ ...filter, after });
-      for (const run of page)
+      for (const { problems: _problems, ...run } of page)
         if (runs.length < limit && isSameOwner(caller, run) && !(await this.isForAdmins(run.id).catch(isGone)))
           runs.push(run);
       if (runs.length >= limit || page.length < limit) return runs;
@@ -226,7 +234,6 @@ export class Service {
     runId: string,
     decisions: ReadonlyMap<string, Decision>,
   ): Promise<{ isRepeat: boolean }> {
-    const { mayAnswer = isOwnQuestionOrAdmin } = this.#options;
     const run = await this.store.getRun(runId);
     // No `mayAnswer` opens one tenant's runs to another's people.
     const isOverAllTenants = caller.isAdmin === true && caller.tenant === undefined;
@@ -241,7 +248,7 @@ export class Service {
       const asked = fold?.waits.get(waitId);
       if (!fold || !asked)
         throw refuse(404, "wait_not_found", "The run has no such wait. Its `waits` lists the open ones.");
-      if ((await mayAnswer({ caller, run, wait: asked.wait, decision })) !== true) {
+      if (!(await this.#mayAnswer({ caller, run, wait: asked.wait, decision }))) {
         throw refuse(
           403,
           "may_not_answer",
@@ -251,6 +258,7 @@ export class Service {
       const isAnswered = !asked.isOpen;
       if (!isAnswered && !isUnfinished(run))
         throw new HttpError(409, "run_ended", "The run has ended, so it waits for nothing.");
+      if (!isAnswered) checkWhole(decision);
       if (!isAnswered) await checkEdit(fold, asked.wait, decision);
       isRepeat &&= isAnswered;
     }
@@ -284,10 +292,9 @@ export class Service {
     runId: string,
     { wait, decisions }: { wait: Wait; decisions: readonly Decision[] },
   ): Promise<boolean> {
-    const { mayAnswer = isOwnQuestionOrAdmin } = this.#options;
     const run = await this.find(caller, runId);
     for (const decision of decisions) {
-      if ((await mayAnswer({ caller, run, wait, decision })) === true) return true;
+      if (await this.#mayAnswer({ caller, run, wait, decision })) return true;
     }
     return false;
   }
@@ -314,6 +321,13 @@ export class Service {
     await this.runner.close(timeoutMs);
     this.feed.close();
     this.#live.close();
+  }
+
+  /** Only the owner's browser can run a client tool, so no rule about people keeps its result out. */
+  async #mayAnswer(asked: WaitToAnswer<Caller>): Promise<boolean> {
+    const { mayAnswer = isOwnQuestionOrAdmin } = this.#options;
+    if (asked.wait.kind === "client" && isSameOwner(asked.caller, asked.run)) return true;
+    return (await mayAnswer(asked)) === true;
   }
 
   async #mayStart(caller: Caller, name: string): Promise<boolean> {

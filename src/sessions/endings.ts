@@ -1,4 +1,5 @@
 /** Ends, cancels and requeues a run from any process, with none of its code. */
+import { Problems } from "../journal/problems.ts";
 import { checkedQuotas, type Quota } from "../journal/quota.ts";
 import { whose } from "../journal/whose.ts";
 import { sleep } from "../util/abort.ts";
@@ -26,13 +27,15 @@ const WIND_DOWN_MS = 3000;
 const CANCELLED = { status: "stopped", reason: "cancelled" } as const;
 
 /** What an ending makes of its run's row. */
-export function rowAfter(ending: Ending): RowChange {
+export function rowAfter(ending: Ending, earlier = new Problems()): RowChange {
+  const problems = earlier.after(ending);
   if (ending.status !== "paused")
-    return { status: ending.status, driver: null, wakeAt: null, notifyAt: null, isCancelling: false };
+    return { status: ending.status, driver: null, wakeAt: null, notifyAt: null, isCancelling: false, problems };
   const earliest = ending.waits.reduce((time, { deadline = Infinity }) => Math.min(time, deadline), Infinity);
   return {
     status: "paused",
     driver: null,
+    problems,
     wakeAt: earliest < Number.MAX_SAFE_INTEGER ? Math.ceil(earliest) : undefined,
   };
 }
@@ -47,7 +50,7 @@ export function endingCommit(run: StoredRun, ending: Ending, ...more: readonly E
     runId: row.id,
     from: { ...asItIs(row), lastSeq: row.lastSeq },
     append: [{ type: "ended", ...ending, transcript }, ...more],
-    set: { ...rowAfter(ending), epoch: row.epoch + 1, ...(goesOn && { wakeAt: 0 }) },
+    set: { ...rowAfter(ending, past.problems), epoch: row.epoch + 1, ...(goesOn && { wakeAt: 0 }) },
     spend: past.booking,
   };
   const isForgotten = more.some(({ type }) => type === "dropped");
@@ -116,7 +119,12 @@ export async function failToOpen(backend: Backend, row: RunRow, error: StoredErr
   const append = [{ type: "ended", ...ending, stalled: true } as const];
   const run = isUnfinished(row) && (await StoredRun.read(backend, row));
   if (!run) return;
-  const write = { runId: row.id, from: asItIs(row), append, set: { ...rowAfter(ending), epoch: row.epoch + 1 } };
+  const write = {
+    runId: row.id,
+    from: asItIs(row),
+    append,
+    set: { ...rowAfter(ending, run.past.problems), epoch: row.epoch + 1 },
+  };
   await backend.commit({ runs: [write, ...noteOnUntoldCalls(run, { isStalled: true })] });
 }
 

@@ -35,7 +35,7 @@ import {
 import { withoutNulls } from "./rows.ts";
 
 const RUN = `id, kind, name, session, data_owner AS owner, tenant, excerpt, route, when_busy AS "whenBusy", status, epoch, driver,
-  is_cancelling AS "isCancelling", wake_at::float8 AS "wakeAt", notify_at::float8 AS "notifyAt", feedback, last_seq AS "lastSeq",
+  is_cancelling AS "isCancelling", wake_at::float8 AS "wakeAt", notify_at::float8 AS "notifyAt", feedback, problems, last_seq AS "lastSeq",
   created_at::float8 AS "createdAt", updated_at::float8 AS "updatedAt"`;
 const ENTRIES =
   "SELECT seq, at::float8, body FROM agentlite_entries WHERE run = (SELECT number FROM agentlite_runs WHERE id = $1)";

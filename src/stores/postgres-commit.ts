@@ -37,6 +37,7 @@ const UPDATE = `UPDATE agentlite_runs SET
     is_cancelling = coalesce((change ->> 'isCancelling')::boolean, is_cancelling),
     notify_at = CASE WHEN change ? 'notifyAt' THEN (change ->> 'notifyAt')::bigint ELSE notify_at END,
     feedback = coalesce(change ->> 'feedback', feedback),
+    problems = CASE WHEN change ? 'problems' THEN change ->> 'problems' ELSE problems END,
     wake_at = CASE WHEN change -> 'wakeAt' = 'null' THEN NULL ELSE least((change ->> 'wakeAt')::bigint, wake_at) END
   FROM (SELECT $2::jsonb AS change, $3::jsonb AS expected) AS given
   WHERE id = $1 AND epoch = coalesce((expected ->> 'epoch')::integer, epoch) AND status = coalesce(expected ->> 'status', status)

@@ -13,7 +13,11 @@ export const DIALECT: Dialect = {
   placeholder: (number) => `$${number}`,
   keyColumn: (column) => column,
   key: (name) => name,
-  isOnRoutes: "route = ANY(ARRAY(SELECT json_array_elements_text(?::json)))",
+  isListed: (column) => `${column} = ANY(ARRAY(SELECT json_array_elements_text(?::json)))`,
+  contains: (text, characters) => [
+    `${text} ~ ?`,
+    characters.map((forms) => `[${forms.join("").replace(/[\\[\]^-]/g, "\\$&")}]`).join(""),
+  ],
 };
 
 /** "AgLt". One process at a time migrates. */
@@ -50,7 +54,8 @@ const TO_FORMAT_3 = `-- A table that a publication has can be updated only if it
    CREATE TEMP TABLE agentlite_bases ON COMMIT DROP AS SELECT number, base, base_seq, alone_from FROM agentlite_runs WHERE base IS NOT NULL;
    ALTER TABLE agentlite_runs DROP base, DROP base_seq, DROP alone_from,
      ADD route text, ADD when_busy text, ADD is_cancelling boolean NOT NULL DEFAULT FALSE,
-     ADD tenant text, ADD notify_at bigint, ADD feedback text;
+     ADD tenant text, ADD notify_at bigint, ADD feedback text, ADD problems text;
+   CREATE INDEX ON agentlite_runs (number) WHERE problems IS NOT NULL;
    CREATE INDEX ON agentlite_runs (tenant, number) WHERE tenant IS NOT NULL;
    CREATE INDEX ON agentlite_runs (route, notify_at) WHERE notify_at IS NOT NULL;
    CREATE INDEX ON agentlite_runs (feedback, number) WHERE feedback IS NOT NULL;
@@ -116,6 +121,7 @@ const TO_FORMAT_3 = `-- A table that a publication has can be updated only if it
    CREATE TABLE agentlite_notices (run_id text PRIMARY KEY, route text NOT NULL);
    INSERT INTO agentlite_stretches SELECT number, 1, base, base_seq, alone_from FROM agentlite_bases;
    UPDATE agentlite_runs SET notify_at = 0 WHERE status = 'paused';
+   UPDATE agentlite_runs SET problems = 'error:unknown' WHERE status = 'failed';
    INSERT INTO agentlite_accounts (tenant_key, data_owner_key)
      SELECT DISTINCT '', coalesce(data_owner, '') FROM agentlite_runs JOIN agentlite_spend ON run = number;
    INSERT INTO agentlite_ledger SELECT account, day, name, sum(model_calls), sum(input_tokens), sum(output_tokens), sum(cached_tokens),

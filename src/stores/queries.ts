@@ -1,5 +1,6 @@
 /** The parts of queries that are the same on SQLite and PostgreSQL. */
 import type { RunFilter, Stretch } from "../journal/backend.ts";
+import { problemText, TRIAL_PROGRAMS, wordsOf } from "../journal/run-search.ts";
 import type { Whose } from "../journal/whose.ts";
 
 /** A condition with `?` for its one value. It is left out if it has no value. */
@@ -30,21 +31,27 @@ export interface Dialect {
   /** The indexed column that stands for a name's column, and the value that stands for a name in it. */
   readonly keyColumn: (column: "id" | "session" | "data_owner" | "tenant") => string;
   readonly key: (name: string) => string;
-  /** The condition that `route` is in a list, which is given as JSON. */
-  readonly isOnRoutes: string;
+  /** The condition that a column is in a list, which is given as JSON. */
+  readonly isListed: (column: string) => string;
+  /** The condition that some text has these characters in a row, each in any of its forms. */
+  readonly contains: (text: string, characters: readonly (readonly string[])[]) => Condition;
 }
 
 /** The partial indexes are on exactly this text. */
 export const UNFINISHED = "status IN ('queued', 'running', 'paused')";
 export const ACTIVE = "status IN ('queued', 'running')";
 
-const SEARCHED = ["id", "name", "session", "data_owner", "excerpt"]
+const NOT_OF_TRIAL = TRIAL_PROGRAMS.map(
+  (name) => `NOT (name = '${name}' AND substr(id, 1, ${name.length + 1}) = '${name}_')`,
+).join(" AND ");
+
+const SEARCHED = ["id", "name", "session", "data_owner", "excerpt", "problems"]
   .map((column) => `coalesce(${column}, '')`)
   .join(" || ' ' || ");
 
 export function runsWhere(filter: RunFilter, dialect: Dialect): Where {
   const { status, session, owner, program, from, to, search, dueBy, routes, after } = filter;
-  const { tenant, feedback, notifyBy } = filter;
+  const { tenant, feedback, notifyBy, problem, ids } = filter;
   const { runs, keyColumn, placeholder } = dialect;
   const key = (name: string | undefined): string | undefined => name && dialect.key(name);
   // A column has no index as an expression, which makes the planner take the narrower index of another condition.
@@ -52,7 +59,8 @@ export function runsWhere(filter: RunFilter, dialect: Dialect): Where {
   const conditions: Condition[] = [
     [`${unless(dueBy !== undefined, "status")} = ?`, status],
     ["wake_at <= CAST(? AS BIGINT)", dueBy?.toFixed()],
-    [dialect.isOnRoutes, routes && JSON.stringify(routes)],
+    [dialect.isListed("route"), routes && JSON.stringify(routes)],
+    [dialect.isListed(keyColumn("id")), ids && JSON.stringify(ids.map(dialect.key))],
     [`${keyColumn("session")} = ?`, key(session)],
     [`${unless(session !== undefined, keyColumn("data_owner"))} = ?`, key(owner)],
     [`${unless((session ?? owner) !== undefined, keyColumn("tenant"))} = ?`, key(tenant)],
@@ -61,11 +69,22 @@ export function runsWhere(filter: RunFilter, dialect: Dialect): Where {
     ["name = ?", program],
     ["created_at >= CAST(? AS BIGINT)", from?.toFixed()],
     ["created_at < CAST(? AS BIGINT)", to?.toFixed()],
-    [`lower(${SEARCHED}) LIKE lower(?) ESCAPE '!'`, search && `%${search.replace(/[%_!]/g, "!$&")}%`],
+    ...wordsOf(search).map((word) => dialect.contains(`(${SEARCHED})`, Array.from(word, formsOf))),
+    [
+      "problems IS NOT NULL AND ' ' || problems || ' ' LIKE ? ESCAPE '!'",
+      problem && `%${problemText(problem).replace(/[%_!]/g, "!$&")}%`,
+    ],
     [`number < (SELECT number FROM ${runs} WHERE ${keyColumn("id")} = ?)`, key(after)],
   ];
   const { sql, values } = where(conditions, placeholder);
-  return { sql: filter.isUnfinished ? `${sql} AND ${UNFINISHED}` : sql, values };
+  const fixed = [filter.isUnfinished && UNFINISHED, filter.withoutTrials && NOT_OF_TRIAL];
+  return { sql: [sql, ...fixed.filter(Boolean)].join(" AND "), values };
+}
+
+/** A database's own `lower` knows only ASCII, or only its locale. */
+function formsOf(character: string): string[] {
+  const forms = new Set([character, character.toLowerCase(), character.toUpperCase()]);
+  return [...forms].filter((form) => [...form].length === 1);
 }
 
 /** Newest first. Few runs are due or unfinished, so those are found by their own index and then sorted. */
@@ -85,8 +104,7 @@ export function activityQuery(filter: RunFilter, spanMs: number, dialect: Dialec
     ${number("sum(CASE status WHEN 'failed' THEN 1 END)")} AS failed,
     ${number(`sum((SELECT sum(cost_usd) FROM ${dialect.spend} WHERE run = number))`)} AS "costUsd",
     ${number(`sum((SELECT max(${IS_UNPRICED}) FROM ${dialect.spend} WHERE run = number))`)} AS "unpricedRuns"`;
-  const isRun = "kind NOT IN ('joined', 'appended')";
-  return { sql: `SELECT ${columns} FROM ${dialect.runs} WHERE ${sql} AND ${isRun} GROUP BY 1 ORDER BY 1`, values };
+  return { sql: `SELECT ${columns} FROM ${dialect.runs} WHERE ${sql} GROUP BY 1 ORDER BY 1`, values };
 }
 
 /** The columns of a stretch, as both databases give them. */

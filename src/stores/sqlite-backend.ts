@@ -40,7 +40,7 @@ import { type NumberedRow, SqliteWriter } from "./sqlite-writer.ts";
 /** The place of the last entry of the run that the query is about. */
 const LAST_PLACE = "(SELECT max(place) FROM entries WHERE place > (number << 32) AND place < ((number + 1) << 32))";
 const RUN = `number, id, kind, name, session, data_owner AS owner, tenant, excerpt, route, when_busy AS whenBusy, status, epoch, driver,
-  is_cancelling AS isCancelling, wake_at AS wakeAt, notify_at AS notifyAt, feedback,
+  is_cancelling AS isCancelling, wake_at AS wakeAt, notify_at AS notifyAt, feedback, problems,
   ${LAST_PLACE} & 4294967295 AS lastSeq, created_at AS createdAt, updated_at AS updatedAt`;
 /** One statement is one transaction, so neither the epoch nor a cancel can come between the check and the write. */
 const APPEND = `INSERT INTO entries (place, at, is_result, body)

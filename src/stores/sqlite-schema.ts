@@ -118,11 +118,12 @@ export const MIGRATIONS: readonly string[] = [
      updated_at INTEGER NOT NULL,
      tenant_key TEXT,
      notify_at INTEGER,
-     feedback TEXT
+     feedback TEXT,
+     problems TEXT
    );
    INSERT INTO runs SELECT number, number, key_of(id), key_of(session), key_of(data_owner), kind, name,
        label_of(body, 'route'), label_of(body, 'whenBusy'), status, epoch, driver, 0, wake_at, created_at, updated_at,
-       NULL, iif(status = 'paused', 0, NULL), NULL
+       NULL, iif(status = 'paused', 0, NULL), NULL, iif(status = 'failed', 'error:unknown', NULL)
      FROM old_runs LEFT JOIN old_entries ON place = (number << 32) + 1;
    CREATE VIEW named_runs AS SELECT * FROM runs CROSS JOIN labels USING (label);
 
@@ -217,6 +218,7 @@ export const MIGRATIONS: readonly string[] = [
    CREATE INDEX runs_by_tenant ON runs (tenant_key) WHERE tenant_key IS NOT NULL;
    CREATE INDEX runs_by_notify ON runs (route, notify_at) WHERE notify_at IS NOT NULL;
    CREATE INDEX runs_by_feedback ON runs (feedback) WHERE feedback IS NOT NULL;
+   CREATE INDEX runs_with_problems ON runs (number) WHERE problems IS NOT NULL;
    CREATE INDEX accounts_by_owner ON accounts (data_owner_key);
    CREATE INDEX runs_by_status ON runs (status);
    CREATE INDEX runs_by_wake ON runs (route, wake_at) WHERE wake_at IS NOT NULL;
@@ -239,7 +241,11 @@ export const DIALECT: Dialect = {
   placeholder: () => "?",
   keyColumn: (column) => `${column}_key`,
   key: keyOf,
-  isOnRoutes: `route IN ${LISTED}`,
+  isListed: (column) => `${column} IN ${LISTED}`,
+  contains: (text, characters) => [
+    `${text} GLOB ?`,
+    `*${characters.map((forms) => (forms[0] === "^" ? "^" : `[${forms.join("")}]`)).join("")}*`,
+  ],
 };
 
 /** Brings the file to today's format, in one transaction. A file that is not ours, or is newer, is left untouched. */

@@ -111,7 +111,7 @@ export class SqliteWriter {
 
   #changeRow(row: NumberedRow): void {
     const { status, epoch, driver = null, isCancelling, wakeAt = null, notifyAt = null, feedback = null } = row;
-    const sql = `UPDATE runs SET (status, epoch, driver, is_cancelling, wake_at, notify_at, feedback, updated_at) = (?, ?, ?, ?, ?, ?, ?, ?)
+    const sql = `UPDATE runs SET (status, epoch, driver, is_cancelling, wake_at, notify_at, feedback, problems, updated_at) = (?, ?, ?, ?, ?, ?, ?, ?, ?)
       WHERE number = ?`;
     this.#db.run(
       sql,
@@ -122,6 +122,7 @@ export class SqliteWriter {
       wakeAt,
       notifyAt,
       feedback,
+      row.problems ?? null,
       row.updatedAt,
       row.number,
     );

@@ -158,7 +158,7 @@ test.each([
   ["cases.jsonl", ["--junit", "cases.jsonl"], /uses it for something else/],
   ["cases.jsonl", ["--junit", "open.jsonl/junit.xml"], /Cannot write.*--junit/],
   ["none.jsonl", [], /no file none.jsonl/],
-  ["open.jsonl", [], /"a" of open.jsonl has no `expected`/],
+  ["open.jsonl", [], /"a" \(open.jsonl, line 1\) has no `expected`/],
   ["fixed.mjs", [], /cannot take --model/],
   ["deaf.mjs", [], /cannot take --model/],
   ["empty.mjs", [], /must have evaluate's options/],
@@ -178,13 +178,13 @@ test.each([
 test("a model's text stays text in the terminal, the XML and the page", async () => {
   const { args } = await serve(says('<img src=x>]]>"&\x1b[2J\0\x9b\u202e\uffff'));
   const { stdout } = await cli(args("m", "--junit", "junit.xml", "--html", "eval.html"));
-  const pageWithoutRuns = read("eval.html").replace(/data-page="[^"]*"/g, "");
-  for (const text of [stdout, read("junit.xml"), pageWithoutRuns]) {
+  const [, data] = /id="eval">(.*)<\/script>/.exec(read("eval.html"))!;
+  for (const text of [stdout, read("junit.xml"), data]) {
     expect(text).toContain("\\u009b\\u202e\\uffff");
     expect(text).not.toMatch(/[^\P{Cc}\n]|\u202e|\uffff/u);
   }
   expect(read("junit.xml") + read("eval.html")).not.toContain("<img");
-  expect(pageWithoutRuns).toContain("holds 12 of their runs");
+  expect(Object.keys(JSON.parse(data!).runs)).toHaveLength(12);
 });
 
 test("formatReport gives the same table to a test runner", async () => {

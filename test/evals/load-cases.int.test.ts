@@ -121,7 +121,7 @@ test.each([
   ["a.yaml", "- input: {{name}}", "a key that is not text"],
   ["a.yaml", "- input: *bold*", "an alias with no anchor"],
   ["a.yaml", "- input: !important thing", "an unknown tag"],
-  ["a.yaml", "tests: []", 'under "cases:"'],
+  ["a.yaml", "samples: []", 'under "cases:"'],
 ])("%s with %j is refused", async (name, text, message) => {
   await expect(load(name, text)).rejects.toMatchObject({
     code: "invalid_case",

@@ -82,6 +82,18 @@ describe("Anthropic", () => {
     },
   );
 
+  test("each part of a paused turn is counted once, and the budget holds between them", async () => {
+    const paused = message("pause_turn", [[call]]);
+    const retried = claude(await modelServer(paused, refuses(529, "Busy."), DONE));
+    const { usage } = await new Agent({ provider: retried }).start("Weather?").outcome;
+    expect(usage).toMatchObject({ inputTokens: 2000, modelCalls: 2 });
+
+    const server = await modelServer(paused, paused, paused, DONE);
+    const outcome = await new Agent({ provider: claude(server) }).start("Weather?", { budget: { maxTokens: 1500 } })
+      .outcome;
+    expect([outcome, server.requests.length]).toMatchObject([{ status: "stopped", reason: "max_tokens" }, 2]);
+  });
+
   test("a chat shows the search and its source, and nothing encrypted", async () => {
     const stream = await served(new Agent({ provider: claude(await searching()) })).say("m", "Weather?");
     expect(stream).toMatch(/"toolName":"web_search"[^]*tool-output-available[^]*"source-url"/);
@@ -165,6 +177,19 @@ describe("OpenAI", () => {
       "web_search_call.action.sources",
     ]);
     expect(input.map(({ role }) => role)).toEqual(["user", "assistant", "user"]);
+  });
+
+  test("what its own tools gave beside a call is not lost for the next turn", async () => {
+    const order = { type: "mcp_call", id: "m", name: "order", arguments: "{}", output: "ORDER-77" };
+    const own = { type: "function_call", call_id: "c", name: "weather", arguments: '{"city":"Oslo"}' };
+    const server = await modelServer(
+      response([order, own]),
+      response([{ type: "message", content: [{ text: "Ok." }] }]),
+    );
+    await new Agent({ provider: gpt(server, { providerTools: [{ type: "web_search" }] }), tools: [weather] }).run(
+      "Order",
+    );
+    expect(JSON.stringify(server.requests[1].body.input)).toContain("ORDER-77");
   });
 
   test("a hosted MCP tool that asks for approval is refused with the way out", async () => {

@@ -5,7 +5,7 @@ import { AssistantRuntimeProvider } from "@assistant-ui/react";
 import { CopilotKitCore } from "@copilotkit/core";
 import { ChatOpenAI } from "@langchain/openai";
 import { Agent, extractText, tool } from "agentlite";
-import { guard } from "agentlite/extensions";
+import { guard, redact } from "agentlite/extensions";
 import { callTool, MockProvider } from "agentlite/testing";
 import * as ai7 from "ai";
 import * as ai6 from "ai6";
@@ -130,13 +130,15 @@ describe.each([
     [{ output: { city: "Oslo" } }, /Re: \{"city":"Oslo"\}$/],
     [{ output: { city: 5 } }, /its result was refused/],
     [{ output: { city: "rude" } }, /its result was refused\. No\./],
+    [{ output: [{ type: "file", url: "data:text/plain;base64,cnVkZQ==" }] }, /its result was refused\. No\./],
+    [{ output: { city: "Oslo", phone: 1798753771 } }, /Re: \{"city":"Oslo"\}$/],
     [{ state: "output-error", errorText: "No GPS." }, /Re: No GPS\.$/],
   ])("after a reload and a restart, the browser's result %j is checked and used", async (result, reply) => {
-    const use = [guard({ input: (text) => !text.includes("rude") || "No." })];
+    const use = [guard({ input: (text) => !text.includes("rude") || "No." }), redact([/\b\d{10}\b/g])];
     const first = await shop({}, { use });
     await open(first.url).sendMessage({ text: "where" });
     await first.handler.close();
-    const { url, send } = await shop({ store: first.store }, { use });
+    const { url, send } = await shop({ store: first.store, mayAnswer: () => false }, { use });
     const chat = open(url, { messages: await load(send) });
     await chat.addToolOutput({ tool: "where", toolCallId: lastTool(chat).toolCallId, ...result });
     await until(() => expect(linesOf(chat.messages).at(-1)).toMatch(reply));
@@ -153,9 +155,21 @@ describe.each([
     for (const messages of [branch, edited]) {
       const other = open(url, { messages });
       await other.sendMessage({ text: "three" });
-      expect(other.error?.message).toContain("chat_changed");
+      const stale = open(url, { messages });
+      await stale.regenerate();
+      for (const { error } of [other, stale]) expect(error?.message).toContain("chat_changed");
     }
     expect(seen().at(-1)).toBe("user: dos");
+  });
+
+  test("a result that is too large is refused, and is never cut", async () => {
+    const { url, provider } = await shop({ limits: { maxBodyBytes: 100_000 } });
+    const chat = open(url);
+    await chat.sendMessage({ text: "where" });
+    const output = { city: `data:image/png;base64,${"A".repeat(120_000)}` };
+    await chat.addToolOutput({ tool: "where", toolCallId: lastTool(chat).toolCallId, output });
+    await until(() => expect(chat.error?.message).toContain("body_too_large"));
+    expect(provider.calls).toHaveLength(1);
   });
 
   test("metadata and data parts come back on a reload, and no model sees them", async () => {
@@ -237,8 +251,8 @@ test("assistant-ui chats, comes back after a cut, edits, regenerates and approve
 });
 
 describe("CopilotKit", () => {
-  async function copilot(options = {}, tools: any[] = []) {
-    const served = await shop(options);
+  async function copilot(options = {}, tools: any[] = [], agentOptions = {}) {
+    const served = await shop(options, agentOptions);
     const network = flaky();
     const agent = new HttpAgent({
       url: `${served.url}/agents/support/ag-ui`,
@@ -278,6 +292,16 @@ describe("CopilotKit", () => {
     core.reloadSuggestions("default");
     await until(() => expect(core.getSuggestions("default").isLoading).toBe(false));
     expect(await store.listRuns()).toHaveLength(1);
+  });
+
+  test("it runs a tool that needs approval only once that is given", async () => {
+    const order: string[] = [];
+    const where = tool({ name: "where", description: "Where.", runsOn: "client", needsApproval: true });
+    const approver = { name: "approve_where", handler: async () => (order.push("asked"), { approved: true }) };
+    const runner = { name: "where", handler: async () => (order.push("ran"), "Oslo") };
+    const { say, last } = await copilot({}, [{ ...approver, type: "human-in-the-loop" }, runner], { tools: [where] });
+    await say("where");
+    expect([order, last()]).toEqual([["asked", "ran"], "1 Re: Oslo"]);
   });
 
   test.each([

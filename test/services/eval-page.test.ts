@@ -10,6 +10,7 @@ import { resultsOf, toPage } from "../../src/evals/internal.ts";
 import { tempDir } from "../support/basics.ts";
 import { HOSTILE } from "../support/eventful-run.ts";
 import { program } from "../support/programs.ts";
+import { checkLooks } from "../support/studio.ts";
 
 test("an eval's page fits a phone, loads nothing, and opens a failure's run under its policy", async () => {
   const [store, file] = [createMemoryStore(), `${tempDir()}/eval.html`];
@@ -27,11 +28,15 @@ test("an eval's page fits a phone, loads nothing, and opens a failure's run unde
   page.on("request", (request) => request.url().endsWith("eval.html") || noise.push(request.url()));
   page.on("console", (message) => noise.push(message.text())).on("pageerror", (error) => noise.push(error.message));
   await page.goto(`file://${file}`);
-  await page.locator(".failure > summary", { hasText: "<b>sum" }).click();
+  await page.locator("summary", { hasText: "<b>sum" }).click();
   await page.getByText("Open the run").click();
-  await page.frameLocator("iframe").getByRole("treeitem").first().waitFor();
+  await page.getByRole("treeitem").first().waitFor();
+  await checkLooks(page, "eval-file-run");
+  await page.getByText("Back to the eval").click();
+  await checkLooks(page, "eval-file");
+  await page.setViewportSize({ width: 390, height: 800 });
 
-  expect(await page.locator("dl").textContent()).toContain(visible(HOSTILE));
+  expect(await page.locator(".trial dl").textContent()).toContain(visible(HOSTILE));
   expect([await page.locator("circle").count(), await page.locator("img").count()]).toEqual([2, 0]);
   expect([await page.evaluate("document.documentElement.scrollWidth"), noise]).toEqual([390, []]);
 });

@@ -174,15 +174,39 @@ test("the page says when the server is gone, and gets the reply once it is back"
   expect(await customer.locator("p[role=alert]").count()).toBe(0);
 });
 
-test("a failed reply and a refused request are both shown", async () => {
-  const { open } = await setUp([refuses(400, "A detail for the log.")]);
+test("a failed reply is told in a customer's words, and Retry gets one in Markdown", async () => {
+  const { open } = await setUp([
+    refuses(400, "A detail for the log."),
+    says("| Item |\n| --- |\n| **Lamp** |\n\nOne\ntwo"),
+  ]);
   const customer = await open("user-1");
   await say(customer, "Hi");
-  await shows(customer, ["Hi", "The agent failed."]);
+  await shows(customer, ["Hi", "Sorry, something went wrong on our side."]);
   expect(await customer.locator("p[role=alert]").count()).toBe(0);
+  await customer.getByRole("button", { name: "Retry" }).click();
+  await customer.locator("td strong", { hasText: "Lamp" }).waitFor();
+  await customer.locator("p br").waitFor({ state: "attached" });
+});
+
+test("what is refused, stopped in the queue or sent while the server is down goes back into the field", async () => {
+  const { open, kill, restart } = await setUp([saysSlowly("One"), says("Hello.")]);
+  const customer = await open("user-1");
+  const holds = (text) => until(async () => expect(await customer.getByLabel("Message").inputValue()).toBe(text));
   await say(customer, "a".repeat(20_001));
-  await shows(customer, ["Hi", "The agent failed.", "a".repeat(20_001)]);
+  await holds("a".repeat(20_001));
   expect(await customer.locator("p[role=alert]").textContent()).toContain("larger than 20000 bytes");
+  await say(customer, "Count.");
+  await shows(customer, ["Count.", "One", "Replying…"]);
+  await Promise.all([customer.waitForResponse("**/chat"), say(customer, "Faster.")]);
+  await customer.getByRole("button", { name: "Stop" }).click();
+  await holds("Faster.");
+
+  await kill();
+  await say(customer, "Anyone?");
+  await holds("Anyone?");
+  await restart();
+  await customer.reload();
+  await holds("Anyone?");
 });
 
 const linkIn = (line) => /http\S+/.exec(line)[0];

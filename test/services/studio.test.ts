@@ -110,7 +110,9 @@ test("the inbox approves, edits, denies and answers, and says when someone else 
   await checkLooks(page, "inbox");
 
   await button(card("a.ini"), "Approve").click();
-  await card("a.ini").getByText("You approved it.").waitFor();
+  await card("a.ini")
+    .getByText(/Approved by .* It is done/)
+    .waitFor();
   await button(card("b.ini"), "Edit…").click();
   await card("b.ini").getByRole("textbox").fill('{"path": 5}');
   await button(card("b.ini"), "Approve as edited").click();
@@ -123,7 +125,7 @@ test("the inbox approves, edits, denies and answers, and says when someone else 
   await button(card("c.ini"), "Deny").click();
   await button(card("Which size?"), "L").click();
   await send("staff", "POST /runs/d.ini/answer", { waitId: "turn-1/approval-1", decision: false });
-  await card("d.ini").getByText("someone else was first").waitFor();
+  await card("d.ini").getByText("Denied by staff.").waitFor();
 
   await until(async () => expect(await store.listRuns({ status: "done" })).toHaveLength(5));
   expect(edits).toEqual(["a.ini", "z.ini"]);
@@ -223,7 +225,7 @@ test("a run's page goes on saying that someone else answered first", async () =>
   await button(page, "Deny…").click();
   await button(page, "Deny").click();
   await statusOf(page, "done");
-  expect(await page.locator("main").textContent()).toContain("Someone else has answered first");
+  expect(await page.locator("main").textContent()).toContain("Someone else was first");
   await checkLooks(page, "run-answered-late");
 });
 
@@ -247,5 +249,5 @@ test("a wait that newer runs push off the inbox's page can still be answered", a
   await page.getByRole("article").nth(100).waitFor();
   expect(await card.textContent()).not.toContain("It waits no more");
   await button(card, "Approve").click();
-  await card.getByText("You approved it.").waitFor();
+  await card.getByText(/Approved by .* It is done/).waitFor();
 });

@@ -1,6 +1,7 @@
 import { Agent } from "agentlite";
 import { callTool, MockProvider } from "agentlite/testing";
 import { expect, test } from "vitest";
+import { simple } from "../support/basics.ts";
 
 export function listingTests(open) {
   async function filled() {
@@ -45,6 +46,29 @@ export function listingTests(open) {
     expect([await ids({ from: first, to: last + 1 }), await ids({ to: first }), await ids({ from: last + 1 })]).toEqual(
       ["cba", "", ""],
     );
+  });
+
+  test("a search finds its words in any order and case, and a run is found by what went wrong in it", async () => {
+    const store = await open();
+    const tools = [simple("pay_now", () => Promise.reject(new Error("No.")))];
+    const run = (runId, prompt, replies) =>
+      new Agent({ provider: new MockProvider(replies), tools }).run(prompt, { store, runId });
+    await run("a", "Ärger mit [1] ^ * \\ a-z?", ["Ok"]);
+    await run("b", "A blue Teapot, ЧАЙ", [callTool("pay_now"), "Ok"]);
+    const ids = async (filter) => (await store.listRuns(filter)).map(({ id }) => id).join("");
+    const searches = ["ärger", "a\u0308RGER", "teapot blue", "чай", "teapot red", "[1] ^ * \\ a-z?", "t*t", "pay_now"];
+    expect(await Promise.all(searches.map((search) => ids({ search })))).toEqual([
+      "a",
+      "a",
+      "b",
+      "b",
+      "",
+      "a",
+      "",
+      "b",
+    ]);
+    const problems = ["any", "tool", "tool:pay_now", "tool:pay", "limit"];
+    expect(await Promise.all(problems.map((problem) => ids({ problem })))).toEqual(["b", "b", "b", "", ""]);
   });
 
   test("a cost that leaves out a model is marked as partial", async () => {

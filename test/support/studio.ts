@@ -14,9 +14,11 @@ export function useBrowser() {
   afterAll(() => browser?.close());
 
   /** With `as`, each request has that bearer token, which `serve` in served.ts takes for the caller's name. */
-  return async function open(url, { as = undefined as string | undefined } = {}) {
+  return async function open(url, { as = undefined as string | undefined, isPhone = false } = {}) {
     const page = await browser.newPage({
-      viewport: WIDE,
+      viewport: isPhone ? PHONE : WIDE,
+      hasTouch: isPhone,
+      isMobile: isPhone,
       extraHTTPHeaders: as ? { authorization: `Bearer ${as}` } : {},
     });
     page.setDefaultTimeout(30_000);
@@ -58,7 +60,7 @@ export async function checkLooks(page, name) {
       serious.map(({ id, nodes }) => `${name}, ${look}: ${id} at ${nodes[0].html} ${nodes[0].failureSummary}`),
     ).toEqual([]);
     const overflow =
-      "Math.max(...[...document.querySelectorAll('html, body > main')].map((each) => each.scrollWidth - each.clientWidth))";
+      "Math.max(...[...document.querySelectorAll('html, #page > main')].map((each) => each.scrollWidth - each.clientWidth))";
     expect(await page.evaluate(overflow), `${name}, ${look}: it scrolls sideways`).toBe(0);
   }
 }

@@ -34,6 +34,8 @@ export function supportApi({ support, store, depsFor, links, sendMail, backgroun
       const to = `staff@${run.tenant}`;
       return sendMail({ to, text: `Something waits for your approval: ${link(to)}` });
     },
+    // What a customer reads when a reply or a tool fails. The error itself is in the studio.
+    onError: () => "Sorry, something went wrong on our side.",
     background,
     limits: { maxBodyBytes: 20_000, budget: { maxTokens: 50_000 } },
   });

@@ -9,7 +9,12 @@ export function callIdOf(runId: string, call: ShownCall): string {
   return `${runId}/${call.key}`;
 }
 
-export function endingOf(end: EndUpdate, { threadId, runId }: RunInput): WireEvent {
+/** Ends the id under which a call of the client's own tool asks for approval. */
+export const APPROVAL_SUFFIX = "/approval";
+
+type RunsOnClient = (toolName: string) => boolean;
+
+export function endingOf(end: EndUpdate, { threadId, runId }: RunInput, runsOnClient: RunsOnClient): WireEvent {
   const { status, reason, problem, answer } = end;
   const { inputTokens, outputTokens, totalTokens, cachedTokens } = end.usage;
   const common = {
@@ -20,14 +25,16 @@ export function endingOf(end: EndUpdate, { threadId, runId }: RunInput): WireEve
   if (reason === "cancelled") return { ...finished, outcome: { type: "cancelled" } };
   if (problem !== undefined) return { type: "RUN_ERROR", message: problem, code: reason ?? "run_failed", ...common };
   // A call of the client's own tool is no interrupt. It is a call without a result, which the next request brings.
-  const interrupts = end.waits.filter(({ clientCall }) => !clientCall).map((each) => interruptOf(end.runId, each));
+  const interrupts = end.waits
+    .filter(({ clientCall }) => !clientCall)
+    .map((each) => interruptOf(end.runId, each, runsOnClient));
   const waitsOnlyForClient = end.waits.length > 0 && interrupts.length === 0;
   if (status !== "paused" || waitsOnlyForClient)
     return { ...finished, outcome: { type: "success" }, result: answer ?? undefined };
   return { ...finished, outcome: { type: "interrupt", interrupts } };
 }
 
-function interruptOf(runId: string, { token: id, wait, call }: OpenWait): Interrupt {
+function interruptOf(runId: string, { token: id, wait, call }: OpenWait, runsOnClient: RunsOnClient): Interrupt {
   const expiresAt = wait.deadline === undefined ? undefined : new Date(wait.deadline).toISOString();
   if (wait.kind === "question") {
     const responseSchema = { type: "string", enum: wait.options };
@@ -42,7 +49,7 @@ function interruptOf(runId: string, { token: id, wait, call }: OpenWait): Interr
     id,
     reason: "tool_call",
     message: isRerun ? `${call.name} was interrupted and may have taken effect. Run it again?` : `Run ${call.name}?`,
-    toolCallId: callIdOf(runId, call),
+    toolCallId: callIdOf(runId, call) + (runsOnClient(call.name) ? APPROVAL_SUFFIX : ""),
     responseSchema: { type: "object", properties, required: ["approved"], additionalProperties: false },
     expiresAt,
   };

@@ -1,12 +1,14 @@
 /** The route of AG-UI, as its `HttpAgent` calls it. A thread is a chat. */
-import { extractText } from "../../index.ts";
+import { parseContent } from "../../core/internal.ts";
+import { type Agent, type Content, type ContentPart, extractText } from "../../index.ts";
+import { sameJson } from "../../util/index.ts";
 import type { Update } from "../../views/internal.ts";
 import type { App } from "../app.ts";
 import { readChatBody } from "../chat-body.ts";
 import { Chat } from "../chat.ts";
-import type { AllowedClientTools } from "../client-extras.ts";
+import { type AllowedClientTools, NOT_IN_CHAT } from "../client-extras.ts";
 import { type Events, events, eventStream } from "../event-stream.ts";
-import { clientIdOf, startOf } from "../exchanges.ts";
+import { clientIdOf, type Exchange, startOf } from "../exchanges.ts";
 import type { Feed, ReplyStart, Updates } from "../feed.ts";
 import { badRequest, HttpError, ignoreRefusal } from "../http-error.ts";
 import type { Service } from "../service.ts";
@@ -24,6 +26,8 @@ interface Reply {
   readonly thread: () => Promise<Thread>;
 }
 
+const LATE_CONTEXT =
+  "A run keeps the context and the tools of its message. The new ones count from the next message on.";
 const NO_FORCED_TOOL =
   "This server starts no run for a request that forces one of the client's tools, such as suggestions.";
 
@@ -32,11 +36,16 @@ export function addAgUiRoutes(app: App, service: Service, clientTools?: AllowedC
   app.post("/agents/:name/ag-ui", async ({ req, var: { caller } }) => {
     const input = parseRunInput(await readChatBody(req.raw, service.limits.maxBodyBytes), clientTools);
     const chat = new Chat(service, { caller, name: req.param("name"), id: input.threadId });
-    const hadLastReply = delivered.take(chat.session, input.runId);
-    const reply = input.forcesTool ? undefined : await act(chat, { ...input, hadLastReply }, service);
-    const onDelivered = (): void => delivered.note(chat.session, input.runId);
+    const hadLastReply = delivered.take(chat.session, input);
+    const exchanges = await chat.read();
+    const warnings = [...input.warnings, ...whatIsNotUsed(input, exchanges)];
+    const reply = input.forcesTool ? undefined : await act(chat, { ...input, hadLastReply, exchanges }, service);
+    // A graph has no tools.
+    const { tools } = service.program(req.param("name")) as Partial<Agent>;
+    const runsOnClient = (name: string): boolean => tools?.get(name)?.runsOn === "client";
+    const onDelivered = (): void => delivered.note(chat.session, input);
     return eventStream({
-      write: (signal) => writeReply(reply, input, { signal, onDelivered }),
+      write: (signal) => writeReply(reply, { ...input, warnings }, { signal, onDelivered, runsOnClient }),
       onError(error) {
         const { message, code } = service.explain(error);
         return events([{ type: "RUN_ERROR", message, code } satisfies WireEvent]);
@@ -45,10 +54,22 @@ export function addAgUiRoutes(app: App, service: Service, clientTools?: AllowedC
   });
 }
 
-async function act(chat: Chat, input: RunInput & { hadLastReply: boolean }, service: Service): Promise<Reply> {
-  const { message, resume } = input;
+function whatIsNotUsed({ message, earlierIds, endsWithMessage }: RunInput, exchanges: readonly Exchange[]): string[] {
+  const stored = new Map<unknown, Exchange>(exchanges.map((each) => [clientIdOf(each.id), each]));
+  const contextOf = (content: Content = []): ContentPart[] =>
+    parseContent(content).filter(({ type }) => type === "data");
+  const known = endsWithMessage ? undefined : stored.get(message?.id)?.message;
+  const hasNewContext = known !== undefined && !sameJson(contextOf(known.content), contextOf(message?.content));
+  return [...(earlierIds.some((id) => !stored.has(id)) ? [NOT_IN_CHAT] : []), ...(hasNewContext ? [LATE_CONTEXT] : [])];
+}
+
+async function act(
+  chat: Chat,
+  input: RunInput & { hadLastReply: boolean; exchanges: readonly Exchange[] },
+  service: Service,
+): Promise<Reply> {
+  const { message, resume, exchanges } = input;
   const { feed } = service;
-  const exchanges = await chat.read();
   const answers = answersIn(resume, exchanges);
   const results = resultsIn(input.results, exchanges);
   if (results.length > 0) await chat.answer(new Map(results.map(({ token, decision }) => [token, decision])));
@@ -63,7 +84,10 @@ async function act(chat: Chat, input: RunInput & { hadLastReply: boolean }, serv
     if (message && stored && input.endsWithMessage) {
       const isEdit = !chat.isSameText(extractText(message) || "-", extractText({ content: stored }) || "-");
       // A client that has had its reply, and has dropped it, wants another. One that was cut off sends just the same.
-      if (isEdit || input.hadLastReply) return replyTo(chat, await chat.replace(message, { isEdit }), feed);
+      const isLast = !exchanges.slice(place + 1).some((each) => each.message);
+      const wantsChange = isEdit || (input.hadLastReply && isLast);
+      if (wantsChange && (await chat.isNewRequest(message))) return replyTo(chat, await chat.replace(message, { isEdit }), feed);
+      if (isEdit) throw new HttpError(409, "chat_changed", "That message has been changed since. Load the thread again.");
     }
     // The late replies that have come since that message are the client's to see too.
     const next = exchanges.findIndex((each, index) => index > place && each.message);
@@ -122,10 +146,16 @@ function replyTo(chat: Chat, start: ReplyStart, feed: Feed): Reply {
   };
 }
 
+interface Writing {
+  readonly signal: AbortSignal;
+  readonly onDelivered: () => void;
+  readonly runsOnClient: (toolName: string) => boolean;
+}
+
 async function* writeReply(
   reply: Reply | undefined,
   input: RunInput,
-  { signal, onDelivered }: { signal: AbortSignal; onDelivered: () => void },
+  { signal, onDelivered, runsOnClient }: Writing,
 ): AsyncGenerator<Events> {
   const { threadId, runId } = input;
   const warnings = (reply ? input.warnings : [NO_FORCED_TOOL]).map(
@@ -143,7 +173,8 @@ async function* writeReply(
         written.push(...thread.begin(input.messageIds));
       }
       written.push(...thread.write(update));
-      if (update.type === "end") written.push(endingOf(update, input));
+      if (update.type === "end")
+        written.push(...thread.holdBack(update, runsOnClient), endingOf(update, input, runsOnClient));
     }
     yield events(written);
     const last = batch.at(-1);

@@ -31,6 +31,8 @@ export interface RunInput {
   readonly message: Sent | undefined;
   /** The ids of the messages that the client has, in its order. */
   readonly messageIds: readonly string[];
+  /** Those of its user's messages before the last. */
+  readonly earlierIds: readonly unknown[];
   readonly resume: readonly Resumed[];
   /** What the client's own tools have given, by the ids of their calls. */
   readonly results: ReadonlyMap<string, Decision>;
@@ -84,8 +86,10 @@ export function parseRunInput(body: Record<string, unknown>, allowed: AllowedCli
       id: checkedId("The message's id", last.id),
       content: [...parseContent(contentOf(last.content)), ...contextParts(context)],
       tools,
+      requestId: checkedId("`runId`", body.runId),
     },
     messageIds: messages.flatMap(({ id }) => (typeof id === "string" ? id : [])),
+    earlierIds: messages.filter((each) => each.role === "user" && each !== last).map(({ id }) => id),
     resume: resume.map(resumedOf),
   };
 }

@@ -3,9 +3,9 @@ import type { AssistantMessage, ContentPart as AgUiPart, Message, ReasoningMessa
 import { type ContentPart, extractText, type Json } from "../../index.ts";
 import { isMedia } from "../../core/internal.ts";
 import { list, record } from "../../util/index.ts";
-import type { MessageUpdate, ShownCall, Update } from "../../views/internal.ts";
+import type { EndUpdate, MessageUpdate, ShownCall, Update } from "../../views/internal.ts";
 import { clientIdOf, type Exchange } from "../exchanges.ts";
-import { callIdOf } from "./ending.ts";
+import { APPROVAL_SUFFIX, callIdOf } from "./ending.ts";
 import type { WireEvent } from "./wire.ts";
 
 const PART_TYPES = { image_url: "image", audio_url: "audio", file: "document" } as const;
@@ -17,6 +17,7 @@ export class Thread {
   /** Ids come from the run and the turn, so a stored message has the id that it was streamed with. */
   readonly #messages = new Map<string, Message>();
   readonly #calls = new Map<string, ToolCall>();
+  readonly #approved = new Set<string>();
   #runId = "";
   /** How many turns each run has had. */
   readonly #turns = new Map<string, number>();
@@ -57,6 +58,18 @@ export class Thread {
     return [...this.#closeText(), ...this.#other(update)];
   }
 
+  /** A client runs each call of its own tools that has no result. So one that is not approved yet goes by another name. */
+  holdBack({ runId, waits }: EndUpdate, runsOnClient: (toolName: string) => boolean): WireEvent[] {
+    const held = waits.flatMap(({ call }) =>
+      call && runsOnClient(call.name) ? (this.#calls.get(callIdOf(runId, call)) ?? []) : [],
+    );
+    for (const call of held) {
+      call.id += APPROVAL_SUFFIX;
+      call.function = { ...call.function, name: `approve_${call.function.name}` };
+    }
+    return held.length > 0 ? [this.#snapshot()] : [];
+  }
+
   get #turnId(): string {
     return `${this.#runId}/turn-${this.#turns.get(this.#runId) ?? 0}`;
   }
@@ -80,10 +93,11 @@ export class Thread {
       case "result":
         return this.#result(update);
       case "waits":
-        return update.waits
-          .flatMap(({ call, clientCall }) => call ?? clientCall ?? [])
-          .flatMap((call) => this.#call(call));
+        return update.waits.flatMap(({ call, clientCall }) =>
+          call ? this.#call(call) : clientCall ? this.#clientCall(clientCall) : [],
+        );
       case "wait_end": {
+        if (update.call) this.#approved.add(callIdOf(this.#runId, update.call));
         const edited = typeof update.decision === "object" ? update.decision.arguments : undefined;
         return update.call && edited ? this.#call({ ...update.call, input: edited }) : [];
       }
@@ -149,6 +163,18 @@ export class Thread {
       { type: "TOOL_CALL_ARGS", toolCallId, delta: json },
       { type: "TOOL_CALL_END", toolCallId },
     ];
+  }
+
+  /** A client runs only the calls of messages that are new to it, so an approved call moves to one of its own. */
+  #clientCall(call: ShownCall): WireEvent[] {
+    const id = callIdOf(this.#runId, call);
+    const shown = this.#calls.get(id);
+    if (!shown || !this.#approved.has(id)) return this.#call(call);
+    for (const message of this.#messages.values()) {
+      if (message.role === "assistant") message.toolCalls &&= message.toolCalls.filter((each) => each !== shown);
+    }
+    this.#messages.set(`${id}/approved`, { id: `${id}/approved`, role: "assistant", toolCalls: [shown] });
+    return [this.#snapshot()];
   }
 
   #result({ call, status, output }: Extract<Update, { type: "result" }>): WireEvent[] {

@@ -20,7 +20,7 @@ export async function wholeCompletion(heading: Heading, updates: Updates): Promi
     const end = batch.at(-1);
     if (end?.type !== "end") continue;
     const content = end.status === "done" ? answerText(end.answer) : text.lastTurn;
-    const message = { role: "assistant", content, refusal: null };
+    const message = { role: "assistant", content, refusal: null, annotations: text.annotations(content.length) };
     const choices = [{ index: 0, message, logprobs: null, finish_reason: finishReasonOf(end) }];
     return { ...heading, object: "chat.completion", choices, usage: usageOf(end.usage) };
   }
@@ -48,7 +48,7 @@ export async function* completionChunks(
     yield events(content === "" ? [] : [chunk({ content })]);
     if (!end) continue;
     const usage = includesUsage ? [{ ...common, choices: [], usage: usageOf(end.usage) }] : [];
-    yield events([chunk({}, finishReason), ...usage, DONE]);
+    yield events([chunk({ annotations: text.annotations(text.lastTurn.length) }, finishReason), ...usage, DONE]);
   }
 }
 

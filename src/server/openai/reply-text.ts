@@ -13,6 +13,16 @@ export class ReplyText {
   #retracted = "";
   /** Where the text begins that has taken its place. */
   #replacedFrom = 0;
+  readonly #links: { readonly url: string; readonly title: string }[] = [];
+
+  /** The sources that have an address, each as a citation of the whole text. */
+  annotations(length: number): object[] | undefined {
+    if (this.#links.length === 0) return undefined;
+    return this.#links.map((link) => ({
+      type: "url_citation",
+      url_citation: { ...link, start_index: 0, end_index: length },
+    }));
+  }
 
   get lastTurn(): string {
     return this.#turn;
@@ -20,6 +30,7 @@ export class ReplyText {
 
   add(update: Update): void {
     if (update.type === "text") this.#turn += update.text;
+    if (update.type === "source" && update.url) this.#links.push({ url: update.url, title: update.title ?? "" });
     if (update.type === "turn") {
       this.#earlier = this.#whole();
       this.#turn = "";

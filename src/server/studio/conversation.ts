@@ -5,6 +5,13 @@ import type { ShownCall, Update } from "../../views/internal.ts";
 import type { Chat } from "../chat.ts";
 import { endOf, type Exchange } from "../exchanges.ts";
 import type { Service } from "../service.ts";
+import { answerOf, type AnswerPage } from "./answers.ts";
+
+const WITHOUT_ENDING: Partial<Record<RunDetails["status"], ShownExchange["status"]>> = {
+  queued: "queued",
+  crashed: "crashed",
+  paused: "due",
+};
 
 export interface CallPart extends ShownCall {
   readonly type: "call";
@@ -24,8 +31,10 @@ export interface ShownExchange {
   /** A late reply has none. */
   readonly message?: string;
   readonly parts: readonly ReplyPart[];
-  /** That of its run, unless the run has gone on to a later message. */
-  readonly status: RunDetails["status"] | "steered";
+  /** That of its run, unless the run has gone on to a later message. One that is `due` can go on, and no process has it. */
+  readonly status: RunDetails["status"] | "steered" | "due";
+  /** The approvals that were given or denied in it. */
+  readonly answers: readonly AnswerPage[];
   /** Why there is no answer. */
   readonly problem?: string;
   readonly waits: ReturnType<typeof buildReport>["waits"];
@@ -50,13 +59,14 @@ export async function readConversation(service: Service, chat: Chat): Promise<Ch
     const isOver = ending?.status === "done" || ending?.status === "steered";
     const run = isOver ? undefined : await service.store.getRun(runId);
     // A run that has ended since it was read is still shown as working, because its last words are missing.
-    const status = ending?.status ?? (run?.status === "queued" || run?.status === "crashed" ? run.status : "running");
+    const status = ending?.status ?? WITHOUT_ENDING[run?.status ?? "running"] ?? "running";
     exchanges.push({
       id,
       runId,
       message: message && extractText(message),
       parts: partsOf(reply, updatesOf.get(runId) ?? []),
       status,
+      answers: await answersIn(service, exchange),
       // An admin is told the real error, which the run's owner is not.
       problem: (status === "failed" ? run?.error : undefined) ?? ending?.problem,
       waits: run && status === "paused" ? await waitsOf(service, run) : [],
@@ -64,6 +74,12 @@ export async function readConversation(service: Service, chat: Chat): Promise<Ch
     });
   }
   return { exchanges, canStop: all.some((exchange) => !endOf(exchange)) };
+}
+
+async function answersIn({ inside, store }: Service, { runId, reply }: Exchange): Promise<AnswerPage[]> {
+  const ids = reply.flatMap((update) => (update.type === "wait_end" && update.call ? update.wait.id : []));
+  const [read, run] = ids.length > 0 ? [await inside.run(runId), await store.getRun(runId)] : [];
+  return ids.flatMap((id) => (read && run ? (answerOf(read.fold, id, run) ?? []) : []));
 }
 
 async function waitsOf({ store }: Service, run: RunDetails): Promise<ShownExchange["waits"]> {

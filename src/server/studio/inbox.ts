@@ -1,6 +1,7 @@
 /** Everything that runs are waiting for. */
 import type { RunSummary, Wait } from "../../index.ts";
 import { needsPerson } from "../../core/internal.ts";
+import { isOfTrial } from "../../journal/internal.ts";
 import { buildReport } from "../../ui/report/internal.ts";
 import type { OtherCall } from "../../runs/internal.ts";
 import { RunFold } from "../../views/internal.ts";
@@ -21,10 +22,13 @@ export interface InboxItem {
   readonly otherCalls: readonly OtherCall[];
   /** Why an answer is only recorded here, and acted on elsewhere. */
   readonly cannotRun?: string;
+  readonly forkedFrom?: string;
 }
 
 export interface InboxPage {
   readonly items: readonly InboxItem[];
+  /** The runs whose process has died, and that no other has taken up. */
+  readonly crashed: readonly RunSummary[];
   /** The `after` of the next page, if there may be one. */
   readonly next?: string;
 }
@@ -37,13 +41,17 @@ export function addInbox(app: App, service: Service): void {
     if (after !== undefined) await service.find(caller, after);
     const paused = await list("paused", after);
     // One branch of a run may wait while others still work.
-    const others =
-      after === undefined ? [...(await list("running")), ...(await list("crashed")), ...(await list("queued"))] : [];
+    const crashed = after === undefined ? await list("crashed") : [];
+    const others = after === undefined ? [...(await list("running")), ...crashed, ...(await list("queued"))] : [];
     const items: InboxItem[] = [];
     for (const run of [...others, ...paused]) items.push(...(await itemsOf(service, run)));
     // What a person can answer comes before timers and signals.
     items.sort((a, b) => Number(needsPerson(b.wait)) - Number(needsPerson(a.wait)));
-    return Response.json({ items, next: paused[RUNS_PER_PAGE - 1]?.id } satisfies InboxPage);
+    return Response.json({
+      items,
+      crashed: crashed.filter((run) => !isOfTrial(run)),
+      next: paused[RUNS_PER_PAGE - 1]?.id,
+    } satisfies InboxPage);
   });
 }
 
@@ -60,6 +68,7 @@ async function itemsOf(service: Service, summary: RunSummary): Promise<InboxItem
     agent: report.waits.find((each) => each.id === wait.id)?.agent ?? run.name,
     askedAt: asked.get(wait.id)?.askedAt ?? run.updatedAt,
     otherCalls,
+    forkedFrom: report.run?.forkedFrom?.runId,
     cannotRun: whyNotRun(service, run) ?? whyNoModel(service, run),
   }));
 }

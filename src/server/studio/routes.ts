@@ -3,10 +3,12 @@ import { isAgent } from "../../runner/internal.ts";
 import type { App } from "../app.ts";
 import { HttpError } from "../http-error.ts";
 import type { Service } from "../service.ts";
+import { addAnswers } from "./answers.ts";
 import { addChatPages } from "./chat-pages.ts";
 import { addEvals } from "./evals.ts";
 import { addInbox } from "./inbox.ts";
 import { addMemory } from "./memory.ts";
+import { addProblems } from "./problems.ts";
 import { addRunPages } from "./run-pages.ts";
 
 export interface About {
@@ -40,6 +42,8 @@ export function addStudioRoutes(app: App, service: Service): void {
   });
   addRunPages(app, service);
   addInbox(app, service);
+  addAnswers(app, service);
+  addProblems(app, service);
   addChatPages(app, service);
   addMemory(app, service);
   addEvals(app, service);

@@ -1,17 +1,27 @@
 /** What the studio shows of many runs, and of one as it grows. */
+import type { TrialPage } from "../../evals/internal.ts";
 import type { Message, RunDetails, RunRecord, RunSummary } from "../../index.ts";
+import { isOfTrial } from "../../journal/internal.ts";
 import { ourMetadata } from "../../runner/internal.ts";
 import type { Activity } from "../../runs/internal.ts";
-import type { App } from "../app.ts";
+import type { App, RouteContext } from "../app.ts";
 import { filterOf, runIdOf, seqOf } from "../run-filter.ts";
 import type { Service } from "../service.ts";
+import { withEvalFacts } from "./evals.ts";
 
 const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
 const SPANS = [MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY, 7 * DAY, 30 * DAY];
 const MAX_BARS = 60;
 
+export interface ListedRun extends RunSummary {
+  readonly forkedFrom?: string;
+  /** For an eval's report: its name, its size and its scores. */
+  readonly report?: string;
+  readonly trial?: TrialPage;
+}
+
 export interface RunsPage {
-  readonly runs: readonly RunSummary[];
+  readonly runs: readonly ListedRun[];
 }
 
 export interface ActivityPage {
@@ -31,16 +41,30 @@ export interface RunPage {
   readonly draft?: { readonly turn: string; readonly text: string };
   /** Why this server cannot resume or fork the run. */
   readonly cannotRun?: string;
+  readonly forks: readonly string[];
 }
 
 export function addRunPages(app: App, service: Service): void {
   const { store, inside } = service;
 
-  app.get("/studio/api/activity", async ({ req, var: { caller } }) => {
-    const { status, after: _after, limit: _limit, ...filter } = filterOf(caller, req.query());
+  app.get("/studio/api/runs", async (context) => {
+    const filter = listedBy(context);
+    if (filter.after !== undefined) await service.find(context.var.caller, filter.after);
+    const runs = await withEvalFacts(store, await store.listRuns(filter));
+    const listed = runs.map(async (run) =>
+      run.isFork ? { ...run, forkedFrom: (await inside.header(run.id)).forkedFrom?.runId } : run,
+    );
+    return Response.json({ runs: await Promise.all(listed) } satisfies RunsPage);
+  });
+
+  app.get("/studio/api/activity", async (context) => {
+    const { status, after: _after, limit: _limit, ...filter } = listedBy(context);
     const { from = 0, to = Date.now() } = filter;
-    // A crashed run is stored as a running one.
-    const stored = { ...filter, status: status === "crashed" ? "running" : status };
+    // The store does not know which of its running runs have crashed.
+    const isAmongRunning = status === "crashed" || status === "running";
+    const stored = isAmongRunning
+      ? { ...filter, ids: (await store.listRuns({ ...filter, status })).map(({ id }) => id) }
+      : { ...filter, status };
     const byHour = await inside.activity(stored, HOUR);
     const first = byHour[0]?.at ?? to;
     const begin = Math.max(from, first);
@@ -66,9 +90,17 @@ export function addRunPages(app: App, service: Service): void {
       history: after === 0 ? await store.getStartingHistory(run.id) : undefined,
       draft: service.feed.draft(run.id),
       cannotRun: whyNotRun(service, run),
+      forks: (await inside.forksOf(run.id)).map(({ id }) => id),
     };
     return Response.json(page);
   });
+}
+
+/** Trials are folded under their reports, unless their session or their program is asked for. */
+export function listedBy({ req, var: { caller } }: RouteContext): ReturnType<typeof filterOf> {
+  const filter = filterOf(caller, req.query());
+  const namesTrial = isOfTrial({ id: filter.search ?? "", name: "trial" });
+  return { ...filter, withoutTrials: (filter.session ?? filter.program) === undefined && !namesTrial };
 }
 
 export function whyNotRun({ runner, agents }: Service, run: RunDetails): string | undefined {

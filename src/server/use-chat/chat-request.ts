@@ -20,6 +20,8 @@ export interface Page {
   readonly earlier: readonly { readonly id: unknown; readonly text: string }[];
   /** assistant-ui always sends all that it shows, and edits by cutting that and sending a new message. */
   readonly editsByCutting: boolean;
+  /** It wants another reply to what it takes for the chat's last message. */
+  readonly regeneratesLast: boolean;
 }
 
 export type ChatRequest = { readonly decisions: ReadonlyMap<string, Decision> } & (
@@ -60,12 +62,9 @@ export function parseChatRequest(body: Fields, tools: readonly ToolSpec[] | unde
     };
     const earlier = users.slice(0, -1).map((each) => ({ id: each.id, text: textOf(each) }));
     const action = isRegenerated ? "regenerate" : body.messageId === last.id ? "edit" : "send";
-    return {
-      action,
-      message,
-      page: { earlier, editsByCutting: isRecord(body.tools) && "messages" in body },
-      decisions,
-    };
+    const editsByCutting = isRecord(body.tools) && "messages" in body;
+    const regeneratesLast = isRegenerated && "messages" in body && body.messageId === undefined && !editsByCutting;
+    return { action, message, page: { earlier, editsByCutting, regeneratesLast }, decisions };
   }
   const seqOf = (runId: string): number | undefined => {
     const places = messages.map(({ metadata }) => (isRecord(metadata) && metadata.runId === runId ? metadata.seq : 0));

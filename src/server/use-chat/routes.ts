@@ -46,7 +46,8 @@ export function addChatRoutes(app: App, service: Service, clientTools?: AllowedC
     const chat = chatOf(context, body.id ?? null);
     const { tools, warnings } = admitTools(toolsIn(body), clientTools);
     const request = parseChatRequest(body, tools);
-    return respond(context, [await act(chat, request, feed)], { answers: [...request.decisions.keys()], warnings });
+    const reply = await act(chat, request, { feed, warn: (text) => warnings.push(text) });
+    return respond(context, [reply], { answers: [...request.decisions.keys()], warnings });
   });
 
   app.get("/agents/:name/chat", async ({ req, var: { caller } }) => {
@@ -82,13 +83,16 @@ export function addChatRoutes(app: App, service: Service, clientTools?: AllowedC
   });
 }
 
-async function act(chat: Chat, request: ChatRequest, feed: Feed): Promise<Reply> {
+async function act(
+  chat: Chat,
+  request: ChatRequest,
+  { feed, warn }: { feed: Feed; warn: (text: string) => void },
+): Promise<Reply> {
   if (request.action === "continue") return continued(chat, request, feed);
-  if (request.action !== "send")
-    return wholeReply(feed, await chat.replace(request.message, { isEdit: request.action === "edit" }));
   // An answer that was refused stays in the client's copy of the chat, and must not block every later message.
-  if (request.decisions.size > 0) await chat.answer(await chat.givable(request.decisions)).catch(ignoreRefusal);
-  return wholeReply(feed, await sendFromPage(chat, request.message, request.page));
+  if (request.action === "send" && request.decisions.size > 0)
+    await chat.answer(await chat.givable(request.decisions)).catch(ignoreRefusal);
+  return wholeReply(feed, await sendFromPage(chat, request, warn));
 }
 
 /** The client goes on in one of the assistant's messages: with answers to its waits, or else because that was cut off. */

@@ -1,6 +1,6 @@
 /** What a person needs to know before a fork, and where a fork has parted from its original. */
 import { extractText, type Json, type Message, type RunRecord } from "../../index.ts";
-import { isRecord, list, record, sameJson } from "../../util/index.ts";
+import { isRecord, list, record, sameJson, text } from "../../util/index.ts";
 import type { Item } from "./model.ts";
 
 export interface PossibleActs {
@@ -73,6 +73,11 @@ export function pairSteps(original: Item, fork: Item): StepPair[] {
   });
 }
 
+export function modelsOf(root: Item): string[] {
+  const calls = [...stepsOf(root).values()].filter(({ kind }) => kind === "model");
+  return [...new Set(calls.map(({ input }) => text(record(input).model)))].filter(Boolean);
+}
+
 /** In the order of the tree, each after the steps inside it, as it ends after them. */
 function stepsOf(root: Item): Map<string, Item> {
   const steps = new Map<string, Item>();
@@ -87,8 +92,9 @@ function stepsOf(root: Item): Map<string, Item> {
 /** Ids, times and token counts differ between any two runs. */
 function essenceOf(item: Item | undefined): Json {
   if (!item) return null;
-  const { kind, label, status, value } = item;
+  const { kind, label, status, value, error = null } = item;
   const calls = list(record(value).toolCalls).map((call) => [record(call).name, record(call).arguments].join(" "));
   const result = kind === "model" && calls.length > 0 ? calls : editableResult(item);
-  return { label, status, result, input: kind === "tool" ? (item.input ?? null) : null };
+  const model = kind === "model" ? text(record(item.input).model) : null;
+  return { label, status, error, model, result, input: kind === "tool" ? (item.input ?? null) : null };
 }

@@ -1,32 +1,50 @@
 import { clipMiddle, isRecord, record, text } from "../../util/index.ts";
 import type { Report } from "./model.ts";
-import { type PageFiles, readPages } from "./page-files.ts";
+import { readPages } from "./page-files.ts";
 import { policyHash } from "./policy-hash.ts";
 
 /** "# v2 git bundle" or "# v3 git bundle", in base64. */
 const BUNDLE_START = /^IyB2M[iy]BnaXQgYnVuZGxl/;
 const SHOWN_BUNDLE_CHARS = 80;
+/** What could end the script, or what a terminal that prints the file would obey. */
+const UNSAFE = /[<\u007F-\u009F\u202A-\u202E\u2066-\u2069\uFFFE\uFFFF]/g;
 
-let files: PageFiles | undefined;
+export interface Shell {
+  readonly html: string;
+  /** Its Content-Security-Policy. */
+  readonly policy: string;
+}
 
-/** One page that loads nothing. The run is in it only as JSON, and its script makes text nodes of that. */
 export function toHtml(report: Report): string {
-  const { script, style } = (files ??= readPages().page);
+  return shellOf("page", { id: "report", data: report }).html;
+}
+
+/** The one document of the studio, a run's file and an eval's. What it shows is in it only as JSON, and its script makes text nodes of that. */
+export function shellOf(name: "page" | "studio", held?: { id: "report" | "eval"; data: object }): Shell {
+  const { script, style } = readPages()[name];
   const allowed = `script-src ${policyHash(script)}; style-src ${policyHash(style)}; img-src data:`;
-  const policy = `default-src 'none'; ${allowed}; base-uri 'none'; form-action 'none'`;
-  return `<!doctype html>
+  const policy = `default-src 'none'; ${allowed}; ${held ? "" : "connect-src 'self'; "}base-uri 'none'; form-action 'none'`;
+  const json =
+    held &&
+    JSON.stringify(held.data, cutBundle).replace(
+      UNSAFE,
+      (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+    );
+  const html = `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="${policy}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
 <title>AgentLite</title>
 <style>${style}</style>
 <body>
 <div id="page"></div>
 <noscript>This page needs JavaScript.</noscript>
-<script type="application/json" id="report">${JSON.stringify(report, cutBundle).replaceAll("<", "\\u003c")}</script>
+${held ? `<script type="application/json" id="${held.id}">${json}</script>` : ""}
 <script>${script}</script>
 `;
+  return { html, policy };
 }
 
 /** A pipeline's checkpoint holds a git bundle of up to 10 MB, which nobody can read. Every other value is whole. */

@@ -10,6 +10,7 @@ export function WhenLoaded<T>({
   children: (data: T) => ComponentChildren;
 }): VNode {
   const { data, error, reload } = loaded;
+  if (error?.status === 401) return <SignIn />;
   if (error && !error.isPassing) {
     return (
       <div class="notice failed row" role="alert">
@@ -23,7 +24,7 @@ export function WhenLoaded<T>({
   return (
     <>
       {error && (
-        <p class="notice" role="status">
+        <p class="notice floating" role="status">
           Reconnecting… {data !== undefined && "What you see may be out of date."}
         </p>
       )}
@@ -35,6 +36,29 @@ export function WhenLoaded<T>({
             </p>
           )}
     </>
+  );
+}
+
+function SignIn(): VNode {
+  const signIn = (event: Event): void => {
+    event.preventDefault();
+    const given = String(new FormData(event.target as HTMLFormElement).get("token")).trim();
+    location.search = `?${new URLSearchParams({ token: new URLSearchParams(given.split("?")[1]).get("token") ?? given })}`;
+  };
+  return (
+    <div>
+      <Empty title="You are not signed in">
+        If this is your application's studio, sign in there and load this page again. If you started it with{" "}
+        <code>agentlite studio</code> or <code>serve</code>, paste the link that it printed. That link changes with each
+        start, unless <code>AGENTLITE_TOKEN</code> is set.
+      </Empty>
+      <form class="row sign-in" onSubmit={signIn}>
+        <input name="token" type="password" aria-label="Link or token" placeholder="Link or token" required />
+        <button type="submit" class="primary">
+          Sign in
+        </button>
+      </form>
+    </div>
   );
 }
 

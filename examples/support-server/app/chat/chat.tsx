@@ -1,16 +1,24 @@
 "use client";
 
-import { type ReactNode, type SubmitEvent, useState } from "react";
+import { type ReactNode, type SubmitEvent, useEffect, useState } from "react";
 import { Message } from "./message.tsx";
 import { useSupportChat } from "./use-support-chat.ts";
 
 export function SupportChat(): ReactNode {
-  const { messages, isReplying, problem, send, stop } = useSupportChat();
+  const { messages, isReplying, problem, send, stop, retry } = useSupportChat();
   const [draft, setDraft] = useState("");
+  // What has not reached the chat goes back into the field, which outlasts a reload.
+  const giveBack = (texts: readonly string[]): void => setDraft((now) => [...texts, now].filter(Boolean).join(" "));
+  useEffect(() => setDraft(sessionStorage.getItem("draft") ?? ""), []);
+  useEffect(() => {
+    const keep = (): void => sessionStorage.setItem("draft", draft);
+    addEventListener("pagehide", keep);
+    return () => removeEventListener("pagehide", keep);
+  }, [draft]);
 
   function submit(event: SubmitEvent): void {
     event.preventDefault();
-    void send(draft);
+    void send(draft).then(giveBack);
     setDraft("");
   }
 
@@ -23,6 +31,11 @@ export function SupportChat(): ReactNode {
             <Message key={message.id} message={message} />
           ))}
           {isReplying && <p className="note">Replying…</p>}
+          {!isReplying && messages.at(-1)?.metadata?.status === "failed" && (
+            <button type="button" onClick={() => void retry()}>
+              Retry
+            </button>
+          )}
         </div>
       </main>
       {problem && <p role="alert">{problem}</p>}
@@ -35,7 +48,7 @@ export function SupportChat(): ReactNode {
           onChange={(event) => setDraft(event.target.value)}
         />
         {isReplying && (
-          <button type="button" onClick={() => void stop()}>
+          <button type="button" onClick={() => void stop().then(giveBack)}>
             Stop
           </button>
         )}

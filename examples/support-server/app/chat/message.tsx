@@ -1,4 +1,7 @@
 import type { ReactNode } from "react";
+import Markdown from "react-markdown";
+import remarkBreaks from "remark-breaks";
+import remarkGfm from "remark-gfm";
 import type { SupportMessage } from "./use-support-chat.ts";
 
 type Part = SupportMessage["parts"][number];
@@ -16,11 +19,26 @@ export function Message({ message }: { message: SupportMessage }): ReactNode {
   const problem = message.metadata?.problem;
   return (
     <article className={message.role}>
-      {message.parts.map((part, index) => (
-        <MessagePart key={index} part={part} />
-      ))}
+      {message.parts.map((part, index) =>
+        part.type === "text" && message.role === "assistant" ? (
+          <Reply key={index} text={part.text} />
+        ) : (
+          <MessagePart key={index} part={part} />
+        ),
+      )}
       {problem && <p className="note problem">{problem}</p>}
     </article>
+  );
+}
+
+/** HTML stays text. A picture is left out, as its address could carry the chat to another site. */
+function Reply({ text }: { text: string }): ReactNode {
+  return (
+    <div className="bubble markdown">
+      <Markdown remarkPlugins={[remarkGfm, remarkBreaks]} disallowedElements={["img"]}>
+        {text}
+      </Markdown>
+    </div>
   );
 }
 

@@ -1,18 +1,23 @@
 import { Chat, type UIMessage, useChat } from "@ai-sdk/react";
 import { DefaultChatTransport } from "ai";
 import { watchChat } from "agentlite/use-chat";
-import { useEffect, useState } from "react";
-import { messageOf, request } from "./request.ts";
+import { useEffect, useRef, useState } from "react";
+import { messageOf, request, RequestError } from "./request.ts";
 
 /** `problem` says why a reply ended early, and a `wait` part is a timer. */
-export type SupportMessage = UIMessage<{ problem?: string }, { wait: { deadline?: number; isOver: boolean } }>;
+export type SupportMessage = UIMessage<
+  { status?: string; problem?: string },
+  { wait: { deadline?: number; isOver: boolean } }
+>;
 
 export interface SupportChatState {
   readonly messages: readonly SupportMessage[];
   readonly isReplying: boolean;
   readonly problem: string | undefined;
-  readonly send: (text: string) => Promise<void>;
-  readonly stop: () => Promise<void>;
+  /** These two give the texts that the chat has not taken. */
+  readonly send: (text: string) => Promise<string[]>;
+  readonly stop: () => Promise<string[]>;
+  readonly retry: () => Promise<void>;
 }
 
 const API = "/api/ai/agents/support/chat";
@@ -25,7 +30,7 @@ function openChat(): Chat<SupportMessage> {
       api: API,
       fetch: request,
       // The server has the history, so the new message is enough.
-      prepareSendMessagesRequest: ({ id, messages }) => ({ body: { id, message: messages.at(-1) } }),
+      prepareSendMessagesRequest: ({ id, messages, trigger }) => ({ body: { id, trigger, message: messages.at(-1) } }),
     }),
   });
 }
@@ -36,6 +41,7 @@ export function useSupportChat(): SupportChatState {
   // A message may be sent while a reply streams, and `status` is "ready" as soon as either stream has ended.
   const [openSends, setOpenSends] = useState(0);
   const [refusal, setRefusal] = useState<string>();
+  const unsure = useRef<{ id: string; text: string }>(undefined);
   const isReplying = openSends > 0 || status === "submitted" || status === "streaming";
 
   // A stream ends when its run pauses, so the page must look for what staff or a timer have set going since.
@@ -46,21 +52,40 @@ export function useSupportChat(): SupportChatState {
     return watchChat(chat, { api: API, fetch: request, onLook });
   }, [chat]);
 
-  async function send(text: string): Promise<void> {
+  async function send(text: string): Promise<string[]> {
+    // A message whose fate is not known goes again under its id, so the server takes it once.
+    const id = unsure.current?.text === text ? unsure.current.id : chat.generateId();
     setRefusal(undefined);
     setOpenSends((count) => count + 1);
-    await chat.sendMessage({ text });
+    await chat.sendMessage({ id, role: "user", parts: [{ type: "text", text }] });
     setOpenSends((count) => count - 1);
     // A stream that was cut gives a TypeError. Its run goes on, and the next look resumes it.
-    if (chat.error && !(chat.error instanceof TypeError)) setRefusal(chat.error.message);
+    unsure.current = chat.error instanceof RequestError ? { id, text } : undefined;
+    if (!unsure.current) return [];
+    setRefusal(`Your message was not sent. ${messageOf(chat.error)}`);
+    return takeBack((message) => message.id === id);
   }
 
-  async function stop(): Promise<void> {
-    // The client's `stop` only closes the stream. It is this request that ends the run.
-    await request(`${API}/${chat.id}/stop`, { method: "POST" }).catch((error) => setRefusal(messageOf(error)));
-    await chat.stop();
+  async function stop(): Promise<string[]> {
+    try {
+      // The client's `stop` only closes the stream. It is this request that ends the run, and drops what is queued.
+      await request(`${API}/${chat.id}/stop`, { method: "POST" });
+      await chat.stop();
+      const stored: { messages: SupportMessage[] } = await (await request(`${API}/${chat.id}`)).json();
+      return takeBack(({ id, role }) => role === "user" && !stored.messages.some((each) => each.id === id));
+    } catch (error) {
+      setRefusal(messageOf(error));
+      return [];
+    }
   }
 
-  const isShownInReply = refusal === messages.at(-1)?.metadata?.problem;
-  return { messages, isReplying, problem: loadProblem ?? (isShownInReply ? undefined : refusal), send, stop };
+  function takeBack(isUnsent: (message: SupportMessage) => boolean): string[] {
+    const parts = chat.messages.filter(isUnsent).flatMap((message) => message.parts);
+    chat.messages = chat.messages.filter((message) => !isUnsent(message));
+    return parts.flatMap((part) => (part.type === "text" ? part.text : []));
+  }
+
+  // The server goes on with the run that failed, so nothing that it has done is done again.
+  const retry = (): Promise<void> => chat.regenerate();
+  return { messages, isReplying, problem: refusal ?? loadProblem, send, stop, retry };
 }

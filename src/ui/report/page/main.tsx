@@ -1,40 +1,52 @@
-/** The page that `agentlite show --html` writes. The selected step is in its address, as `#step=KEY`. */
+/** The files that `show --html` and `eval --html` write. What is selected is in the address, as `#run=ID&step=KEY`. */
 import { render, type VNode } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
+import type { EvalFile } from "../../../evals/internal.ts";
 import type { Item, Report } from "../model.ts";
+import { EvalView } from "./evals/eval-file.tsx";
 import { RunView } from "./run-view.tsx";
-import { ThemeButton } from "./theme-button.tsx";
+import { Shell } from "./shell.tsx";
 
-/** In a frame of an eval's page it has none. */
-const hasAddress = location.protocol !== "about:";
+const [ownReport, evalFile] = [held<Report>("report"), held<EvalFile>("eval")];
 
-function Page({ report }: { readonly report: Report }): VNode {
-  const [key, setKey] = useState(keyInAddress);
+function Page(): VNode {
+  const [place, setPlace] = useState(placeInAddress);
   useLayoutEffect(() => {
-    const update = (): void => setKey(keyInAddress());
+    const update = (): void => setPlace(placeInAddress());
     addEventListener("hashchange", update);
     return () => removeEventListener("hashchange", update);
   }, []);
-  const select = (chosen: string): void => {
-    setKey(chosen);
-    if (hasAddress) location.replace(linkTo(chosen));
-  };
-  const link = (item: Item): VNode | false => hasAddress && <a href={linkTo(item.key)}>Link to this step</a>;
+  const { run, step = "" } = place;
+  const report = ownReport ?? Object.values(evalFile?.runs ?? {}).find(({ id }) => id === run);
+  const linkTo = (key: string): string => `#${new URLSearchParams({ ...(run && { run }), step: key })}`;
   return (
-    <main>
-      <RunView report={report} selectedKey={key} onSelect={select} actions={<ThemeButton />} stepActions={link} />
-    </main>
+    <Shell place={run ?? ""} nav={evalFile && report && <a href="#">Back to the eval</a>}>
+      {evalFile && (
+        <div hidden={report !== undefined}>
+          <EvalView file={evalFile} />
+        </div>
+      )}
+      {report && (
+        <RunView
+          key={report.id}
+          report={report}
+          selectedKey={step}
+          onSelect={(key) => location.replace(linkTo(key))}
+          stepActions={(item: Item) => <a href={linkTo(item.key)}>Link to this step</a>}
+        />
+      )}
+    </Shell>
   );
 }
 
-function linkTo(key: string): string {
-  return `#${new URLSearchParams({ step: key })}`;
+function placeInAddress(): Readonly<Record<string, string | undefined>> {
+  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 }
 
-function keyInAddress(): string {
-  return new URLSearchParams(location.hash.slice(1)).get("step") ?? "";
+function held<Data>(id: string): Data | undefined {
+  const json = document.getElementById(id)?.textContent;
+  return json ? JSON.parse(json) : undefined;
 }
 
-const report: Report = JSON.parse(document.getElementById("report")!.textContent!);
-document.title = `${report.root.label} · ${report.id}`;
-render(<Page report={report} />, document.getElementById("page")!);
+document.title = ownReport ? `${ownReport.root.label} · ${ownReport.id}` : `${evalFile?.report.name} · AgentLite eval`;
+render(<Page />, document.getElementById("page")!);

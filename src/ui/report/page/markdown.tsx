@@ -65,6 +65,9 @@ function drawToken(token: MarkedToken): ComponentChild {
       );
     case "text":
       return token.tokens ? draw(token.tokens) : token.text;
+    case "html":
+      // It is the only way to break a line in a table's cell.
+      return /^<br\s*\/?>\s*$/i.test(token.text) ? <br /> : token.raw;
     case "escape":
       return token.text;
     default:

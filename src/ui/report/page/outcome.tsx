@@ -1,7 +1,7 @@
 /** How a run ended or what it waits for, and the first thing that went wrong in it. */
 import type { ComponentChildren, VNode } from "preact";
 import { pathTo } from "../find.ts";
-import type { OpenWait, Report, Status } from "../model.ts";
+import type { Report, Status } from "../model.ts";
 import { Badge } from "./badge.tsx";
 import { Marked } from "./marked.tsx";
 import { Prose } from "./prose.tsx";
@@ -25,11 +25,11 @@ const HEADLINES: Readonly<Record<Status, string>> = {
 interface OutcomeProps {
   readonly report: Report;
   readonly streaming: Streaming | undefined;
-  readonly renderWait: ((wait: OpenWait) => ComponentChildren) | undefined;
+  readonly waitCards: ComponentChildren;
   readonly onOpen: (key: string) => void;
 }
 
-export function Outcome({ report, streaming, renderWait, onOpen }: OutcomeProps): VNode {
+export function Outcome({ report, streaming, waitCards, onOpen }: OutcomeProps): VNode {
   const { root, waits, next, firstProblem } = report;
   const problem = firstProblem ? pathTo(root, firstProblem).at(-1) : undefined;
   const isOnlyWaiting = root.status === "paused" && waits.length > 0;
@@ -52,11 +52,12 @@ export function Outcome({ report, streaming, renderWait, onOpen }: OutcomeProps)
           {resume}
         </section>
       )}
-      {waits.map((wait) => (
-        <WaitCard key={wait.id} wait={wait}>
-          {renderWait?.(wait) ?? <Commands commands={next.filter(({ waitId }) => waitId === wait.id)} />}
-        </WaitCard>
-      ))}
+      {waitCards ??
+        waits.map((wait) => (
+          <WaitCard key={wait.id} wait={wait}>
+            <Commands commands={next.filter(({ waitId }) => waitId === wait.id)} />
+          </WaitCard>
+        ))}
       {isOnlyWaiting && resume}
     </div>
   );

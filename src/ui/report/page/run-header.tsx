@@ -33,6 +33,7 @@ export function RunHeader({
           <Marked text={root.label} />
         </h1>
         <Badge status={root.status} />
+        {run?.forkedFrom && <Badge status="fork" />}
         {isRecording && <Badge status="recording" />}
         <div class="run-actions row">{actions}</div>
       </div>

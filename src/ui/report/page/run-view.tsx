@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Item, OpenWait, Report } from "../model.ts";
+import type { Item, Report } from "../model.ts";
 import { GraphPicture } from "./graph-picture.tsx";
 import { SearchPattern } from "./marked.tsx";
 import { Outcome } from "./outcome.tsx";
@@ -19,8 +19,8 @@ export interface RunViewProps {
   readonly onSelect: (key: string) => void;
   /** Buttons in the header. */
   readonly actions?: ComponentChildren;
-  /** A form in place of the commands that answer a wait. Who asks, the arguments and the deadline are above it. */
-  readonly renderWait?: (wait: OpenWait) => ComponentChildren;
+  /** In place of the cards that show the commands which answer its waits. */
+  readonly waitCards?: ComponentChildren;
   /** Buttons beside the selected step's name. */
   readonly stepActions?: (item: Item) => ComponentChildren;
   readonly streaming?: Streaming | undefined;
@@ -30,7 +30,7 @@ export interface RunViewProps {
 
 /** A whole run. It fills its parent, and keeps its folds and its place when the report is replaced by a longer one. */
 export function RunView(props: RunViewProps): VNode {
-  const { report, selectedKey = "", onSelect, actions, renderWait, stepActions, streaming, compact } = props;
+  const { report, selectedKey = "", onSelect, actions, waitCards, stepActions, streaming, compact } = props;
   const [query, setQuery] = useState("");
   const [onlyProblems, setOnlyProblems] = useState(false);
   const pattern = useMemo(() => patternOf(query), [query]);
@@ -65,7 +65,7 @@ export function RunView(props: RunViewProps): VNode {
         <div class="run-layout">
           <RunHeader report={report} actions={actions} isBrief={compact} />
           <div class="run-steps">
-            <Outcome report={report} streaming={streaming} renderWait={renderWait} onOpen={open} />
+            <Outcome report={report} streaming={streaming} waitCards={waitCards} onOpen={open} />
             {graph && (
               <GraphPicture graph={graph} current={node?.kind === "node" ? node.label : undefined} onSelect={select} />
             )}

@@ -1,7 +1,8 @@
 /** Where a message is written and sent, and the reply is stopped. */
 import type { VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { request, useAction } from "../api.ts";
+import { kept, useKept } from "../kept.ts";
 import { Problem } from "../states.tsx";
 import { useSendOnce } from "./ids.ts";
 
@@ -9,12 +10,15 @@ interface Props {
   readonly name: string;
   readonly chatId: string;
   readonly canStop: boolean;
+  /** The messages that a Stop would take back. */
+  readonly queued: readonly string[];
   readonly onSent: () => void;
   readonly onStopped: () => void;
 }
 
-export function Composer({ name, chatId, canStop, onSent, onStopped }: Props): VNode {
-  const [text, setText] = useState("");
+export function Composer({ name, chatId, canStop, queued, onSent, onStopped }: Props): VNode {
+  const draftKey = `draft ${name} ${chatId}`;
+  const [text, setText] = useKept(draftKey, "");
   const [sending, stopping] = [useAction(), useAction()];
   const sendOnce = useSendOnce();
   const field = useRef<HTMLTextAreaElement>(null);
@@ -32,11 +36,13 @@ export function Composer({ name, chatId, canStop, onSent, onStopped }: Props): V
     // The message is stored, and the run goes on without a reader.
     response.body?.cancel().catch(() => {});
     // What was typed meanwhile stays.
-    setText((now) => (now.startsWith(text) ? now.slice(text.length) : now));
+    const now = kept<string>(draftKey) ?? "";
+    setText(now.startsWith(text) ? now.slice(text.length) : now);
     onSent();
   };
   const stop = async (): Promise<void> => {
     await request(`${path}/${encodeURIComponent(chatId)}/stop`, { body: {} });
+    setText([...queued, kept<string>(draftKey)].filter(Boolean).join("\n"));
     field.current?.focus();
     onStopped();
   };

@@ -26,9 +26,10 @@ export function Conversation({ program: { name, description }, id, query, onShow
   const [everyMs, setEveryMs] = useState(IDLE_MS);
   const chat = useApi<ChatPage>(`/studio/api/chats/${encodeURIComponent(name)}/${encodeURIComponent(id)}`, { everyMs });
   const { exchanges = [], canStop = false } = chat.data ?? {};
-  const isWorking = exchanges.some(({ status }) => status === "running" || status === "queued");
+  const isWorking = exchanges.some(({ status }) => ["running", "queued", "due"].includes(status));
   useEffect(() => setEveryMs(isWorking ? WORKING_MS : IDLE_MS), [isWorking]);
 
+  const queued = exchanges.flatMap(({ status, message }) => (status === "queued" ? (message ?? []) : []));
   const begun = exchanges.filter(({ status }) => status !== "queued");
   const chosen = begun.findLast(({ runId }) => runId === query.run) ?? begun.at(-1);
   const [timesSent, setTimesSent] = useState(0);
@@ -69,7 +70,7 @@ export function Conversation({ program: { name, description }, id, query, onShow
             }
           </WhenLoaded>
         </Following>
-        <Composer name={name} chatId={id} canStop={canStop} onSent={onSent} onStopped={chat.reload} />
+        <Composer name={name} chatId={id} canStop={canStop} queued={queued} onSent={onSent} onStopped={chat.reload} />
       </section>
       <Steps runId={chosen?.runId} status={chosen?.status} stepKey={query.step} />
     </>

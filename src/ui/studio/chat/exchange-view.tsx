@@ -1,6 +1,8 @@
 /** A message and the reply to it. */
 import type { VNode } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useRef } from "preact/hooks";
+import { AnswerRecord } from "../inbox/answer-record.tsx";
+import { ResumeButton, Untaken } from "../runs/resume-button.tsx";
 import { Badge, Markdown, Source, Value, WaitCard } from "../../report/page/index.ts";
 import type { CallPart, ReplyPart, ShownExchange } from "../../../server/internal.ts";
 import { AnswerForm } from "../inbox/answer-form.tsx";
@@ -8,7 +10,7 @@ import { AnswerForm } from "../inbox/answer-form.tsx";
 const NOTES: Partial<Record<ShownExchange["status"], string>> = {
   queued: "The agent reads this at its next step.",
   running: "Working…",
-  crashed: "The reply was interrupted. It goes on when a server takes it up.",
+  crashed: "The reply was interrupted.",
 };
 
 interface Props {
@@ -19,9 +21,10 @@ interface Props {
 }
 
 export function ExchangeView({ exchange, isChosen, onShowSteps, onAnswered }: Props): VNode {
-  const { runId, message, parts, status, problem, waits } = exchange;
+  const { runId, message, parts, status, problem, waits, answers } = exchange;
   const draft = useDraftText(exchange.draft);
-  const [outcome, setOutcome] = useState<string>();
+  const isUntaken =
+    (status === "due" || status === "crashed") && !answers.some(({ call }) => call?.status === "untaken");
   const hasSteps = status !== "queued" && status !== "steered";
   return (
     <article class="chat-exchange stack" aria-busy={status === "running"}>
@@ -35,18 +38,15 @@ export function ExchangeView({ exchange, isChosen, onShowSteps, onAnswered }: Pr
         <Part key={index} part={part} onShowStep={onShowSteps} />
       ))}
       {draft && <Markdown text={draft} />}
+      {answers.map((answer) => (
+        <AnswerRecord key={answer.waitId} runId={runId} answer={answer} />
+      ))}
       {waits.map((wait) => (
         <WaitCard key={wait.id} wait={wait}>
-          <AnswerForm
-            runId={runId}
-            wait={wait}
-            onAnswered={(said) => {
-              setOutcome(said);
-              onAnswered();
-            }}
-          />
+          <AnswerForm runId={runId} wait={wait} isOpen onAnswered={onAnswered} />
         </WaitCard>
       ))}
+      {isUntaken && <Untaken runId={runId} onResumed={onAnswered} />}
       {problem !== undefined && (
         <p class={status === "stopped" ? "notice" : "notice failed"}>
           <b>{status === "stopped" ? "Stopped." : "Failed."}</b> {problem}
@@ -59,7 +59,8 @@ export function ExchangeView({ exchange, isChosen, onShowSteps, onAnswered }: Pr
               Show steps
             </button>
           )}
-          <span>{NOTES[status] ?? outcome}</span>
+          {status === "failed" && <ResumeButton runId={runId} onResumed={onAnswered} />}
+          <span>{NOTES[status]}</span>
         </div>
       )}
     </article>

@@ -1,9 +1,9 @@
 /** Starts a graph. Its state has no schema, so the fields are those of its last run. */
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
 import type { JsonObject } from "../../../index.ts";
 import type { GraphPage } from "../../../server/internal.ts";
 import { api, useAction, useApi } from "../api.ts";
+import { useKept } from "../kept.ts";
 import { goTo } from "../place.ts";
 import { Problem, WhenLoaded } from "../states.tsx";
 import { type Field, fieldsOf, isState, parseState, stateOf } from "./first-state.ts";
@@ -27,7 +27,10 @@ export function GraphForm({ program: { name, description } }: { readonly program
 
 function StateForm({ name, last }: { name: string; last: JsonObject }): VNode {
   // The state is being written either in fields, or as one JSON text.
-  const [written, setWritten] = useState<Field[] | string>(Object.keys(last).length > 0 ? fieldsOf(last) : "{}");
+  const [written, setWritten] = useKept<Field[] | string>(
+    `state ${name}`,
+    Object.keys(last).length > 0 ? fieldsOf(last) : "{}",
+  );
   const action = useAction();
   const sendOnce = useSendOnce();
   const isJson = typeof written === "string";
@@ -36,6 +39,7 @@ function StateForm({ name, last }: { name: string; last: JsonObject }): VNode {
     const run = await sendOnce(JSON.stringify(input), (id) =>
       api<{ id: string }>(`/agents/${encodeURIComponent(name)}/runs`, { body: { id, input } }),
     );
+    setWritten(undefined);
     goTo(["run", run.id]);
   };
   const changeForm = async (): Promise<void> => {

@@ -41,7 +41,6 @@ function RunSteps({ runId, status, stepKey }: Props & { readonly runId: string }
           streaming={streaming}
           selectedKey={stepKey}
           onSelect={(step) => changeQuery({ run: runId, step })}
-          renderWait={() => null}
         />
       )}
     </WhenLoaded>

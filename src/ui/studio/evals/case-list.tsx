@@ -1,16 +1,11 @@
 /** A page of a report's cases, with failures first, or the one case that the link names. */
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import type { CasesPage, ShownCase, ShownTrial } from "../../../server/internal.ts";
+import type { CasesPage, ShownTrial } from "../../../server/internal.ts";
+import { CaseRow } from "../../report/page/index.ts";
 import { useApi } from "../api.ts";
 import { linkTo, type Query, searchOf } from "../place.ts";
 import { Empty, WhenLoaded } from "../states.tsx";
-
-const BADGES: Readonly<Record<ShownTrial["result"], string>> = {
-  passed: "badge done",
-  failed: "badge failed",
-  "not scored": "badge stopped",
-};
 
 export function CaseList({ reportId, query }: { readonly reportId: string; readonly query: Query }): VNode {
   const search = searchOf({ page: query.page, case: query.case });
@@ -37,7 +32,7 @@ export function CaseList({ reportId, query }: { readonly reportId: string; reado
             {cases.length === 0 && <Empty title="This report has no such case" />}
             <div class="cases">
               {cases.map((each) => (
-                <CaseRow key={each.id} shown={each} isOpen={each.id === query.case} />
+                <CaseRow key={each.id} shown={each} isOpen={each.id === query.case} linkToRun={linkToRun} />
               ))}
             </div>
             {pages > 1 && (
@@ -64,46 +59,6 @@ export function CaseList({ reportId, query }: { readonly reportId: string; reado
   );
 }
 
-function CaseRow({ shown, isOpen }: { shown: ShownCase; isOpen: boolean }): VNode {
-  const { id, input, expected, tally, trials, trialsLeftOut } = shown;
-  return (
-    <details open={isOpen}>
-      <summary>
-        <b>{id}</b>
-        <span class="quiet gist">{trials[0]?.reasons[0] ?? input}</span>
-        {tally.map(({ result, text }) => (
-          <span key={result} class={BADGES[result]}>
-            {text}
-          </span>
-        ))}
-      </summary>
-      <div class="stack">
-        <Facts facts={{ Input: input, Expected: expected }} />
-        {trials.map(({ name, runId, result, answer, reasons }) => (
-          <div key={runId} class="trial stack">
-            <div class="row">
-              <span class={BADGES[result]}>{result}</span>
-              <a href={linkTo(["run", runId])}>Open the run of {name}</a>
-            </div>
-            <Facts facts={{ Answer: answer, Why: reasons.join("\n") || undefined }} />
-          </div>
-        ))}
-        {trialsLeftOut > 0 && <p class="quiet">Trials that are not shown: {trialsLeftOut}.</p>}
-      </div>
-    </details>
-  );
-}
-
-function Facts({ facts }: { facts: Readonly<Record<string, string | undefined>> }): VNode {
-  const known = Object.entries(facts).filter(([, text]) => text !== undefined);
-  return (
-    <dl class="case-facts">
-      {known.map(([term, text]) => (
-        <div key={term}>
-          <dt class="quiet">{term}</dt>
-          <dd>{text}</dd>
-        </div>
-      ))}
-    </dl>
-  );
+function linkToRun({ runId, name }: ShownTrial): VNode {
+  return <a href={linkTo(["run", runId])}>Open the run of {name}</a>;
 }

@@ -1,12 +1,11 @@
 /** Two reports, compared case by case. */
 import type { VNode } from "preact";
 import type { ComparisonPage, ShownComparison, ShownReport } from "../../../server/internal.ts";
+import { ChangePlot, FigureTable, SomeOf } from "../../report/page/index.ts";
 import { useApi } from "../api.ts";
 import { linkTo, searchOf } from "../place.ts";
 import { WhenLoaded } from "../states.tsx";
-import { ChangePlot } from "./interval-plot.tsx";
 import { ReportFacts } from "./report-facts.tsx";
-import { SomeOf } from "./some-of.tsx";
 
 const VERDICTS = {
   better: { badge: "badge done", words: "better" },
@@ -36,7 +35,7 @@ export function ComparisonView({ beforeId, afterId }: { readonly beforeId: strin
             {scorers.map((each) => (
               <Verdict key={each.scorer} comparison={each} reportId={afterId} />
             ))}
-            <FigureTable figures={figures} />
+            <FigureTable columns={["Before", "After"]} figures={figures} />
           </>
         )}
       </WhenLoaded>
@@ -95,28 +94,5 @@ function Verdict({ comparison, reportId }: { comparison: ShownComparison; report
         </div>
       ))}
     </section>
-  );
-}
-
-function FigureTable({ figures }: Pick<ComparisonPage, "figures">): VNode {
-  return (
-    <table class="side-by-side">
-      <thead>
-        <tr>
-          <th>Figure</th>
-          <th>Before</th>
-          <th>After</th>
-        </tr>
-      </thead>
-      <tbody>
-        {figures.map(([name, before, after]) => (
-          <tr key={name}>
-            <th scope="row">{name}</th>
-            <td>{before}</td>
-            <td>{after}</td>
-          </tr>
-        ))}
-      </tbody>
-    </table>
   );
 }

@@ -1,10 +1,10 @@
 /** The stored reports, newest first. Those that are chosen for a comparison are in the link, so they outlast paging. */
 import type { VNode } from "preact";
 import type { ReportsPage, ShownReport } from "../../../server/internal.ts";
+import { ScorePlot } from "../../report/page/index.ts";
 import { useApi } from "../api.ts";
 import { changeQuery, goTo, linkTo, type Query, searchOf } from "../place.ts";
 import { Empty, WhenLoaded } from "../states.tsx";
-import { ScorePlot } from "./interval-plot.tsx";
 import { ReportFacts } from "./report-facts.tsx";
 
 export function ReportList({ query }: { readonly query: Query }): VNode {

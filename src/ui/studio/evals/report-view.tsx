@@ -1,13 +1,12 @@
 /** One report: its scores, what limits them, and its cases. */
 import type { VNode } from "preact";
 import type { ReportPage } from "../../../server/internal.ts";
+import { ScorePlot, SomeOf } from "../../report/page/index.ts";
 import { useApi } from "../api.ts";
 import { linkTo, type Query } from "../place.ts";
 import { WhenLoaded } from "../states.tsx";
 import { CaseList } from "./case-list.tsx";
-import { ScorePlot } from "./interval-plot.tsx";
 import { ReportFacts } from "./report-facts.tsx";
-import { SomeOf } from "./some-of.tsx";
 
 export function ReportView({ id, query }: { readonly id: string; readonly query: Query }): VNode {
   const loaded = useApi<ReportPage>(`/studio/api/evals/${encodeURIComponent(id)}`);

@@ -2,8 +2,10 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Case } from "../../../evals/index.ts";
+import { text } from "../../../util/index.ts";
 import { useAction, useApi } from "../api.ts";
 import { Dialog } from "../dialog.tsx";
+import { useKept } from "../kept.ts";
 import { Problem, WhenLoaded } from "../states.tsx";
 
 export function SaveAsCase({ runId }: { readonly runId: string }): VNode {
@@ -30,14 +32,15 @@ function CaseDialog({ runId, onClose }: { runId: string; onClose: () => void }):
 }
 
 function CaseForm({ made }: { made: Case }): VNode {
-  const [name, setName] = useState(made.id);
-  const [typed, setTyped] = useState("");
-  const [isJson, setIsJson] = useState(false);
+  const [name, setName] = useKept(`case name ${made.id}`, made.id);
+  const wasText = made.expected === undefined || typeof made.expected === "string";
+  const [typed, setTyped] = useKept(`case ${made.id}`, wasText ? text(made.expected) : JSON.stringify(made.expected));
+  const [isJson, setIsJson] = useKept(`case as JSON ${made.id}`, !wasText);
   const [copied, setCopied] = useState<string>();
   const copying = useAction();
   const id = name.trim() || made.id;
   const { expected, error } = expectedOf(typed, isJson);
-  const { id: _runId, input, ...rest } = made;
+  const { id: _runId, expected: _expected, input, ...rest } = made;
   const line = `${JSON.stringify({ id, input, expected, ...rest })}\n`;
   const copy = async (): Promise<void> => {
     // A page that is not served securely has no clipboard.
@@ -92,9 +95,9 @@ function expectedOf(typed: string, isJson: boolean): { expected?: unknown; error
   }
 }
 
-function download(name: string, text: string): void {
+export function download(name: string, content: string): void {
   const link = document.createElement("a");
-  link.href = `data:application/jsonl;charset=utf-8,${encodeURIComponent(text)}`;
+  link.href = URL.createObjectURL(new Blob([content], { type: "application/jsonl" }));
   link.download = name;
   link.click();
 }

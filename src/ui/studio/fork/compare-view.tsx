@@ -1,8 +1,17 @@
 /** A fork beside its original, from the first step in which they differ. */
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { Badge, formatUsage, type Item, pairSteps, StepDetails, Value, WaitCard } from "../../report/page/index.ts";
-import { AnswerForm, type OnAnswered, useLateNotice } from "../inbox/answer-form.tsx";
+import { Waits } from "../inbox/waits.tsx";
+import {
+  Badge,
+  formatUsage,
+  type Item,
+  Markdown,
+  modelsOf,
+  pairSteps,
+  StepDetails,
+  Value,
+} from "../../report/page/index.ts";
 import { linkTo } from "../place.ts";
 import { type LiveRun, useRun } from "../runs/use-run.ts";
 import { Empty, WhenLoaded } from "../states.tsx";
@@ -12,17 +21,15 @@ const STEPS_AT_A_TIME = 30;
 
 export function CompareView({ place: { path } }: ViewProps): VNode {
   const loaded = useRun(path[0] ?? "");
-  const { notice, onAnswered } = useLateNotice(loaded.reload);
   return (
     <div class="page compare stack">
       <h1>A fork and its original</h1>
-      {notice}
       <WhenLoaded loaded={loaded}>
         {(fork) => {
           const from = fork.report.run?.forkedFrom;
           if (!from)
             return <Empty title="This run is not a fork">Open one of its steps, and choose “Fork here”.</Empty>;
-          return <WithOriginal originalId={from.runId} fork={fork} onAnswered={onAnswered} />;
+          return <WithOriginal originalId={from.runId} fork={fork} onAnswered={loaded.reload} />;
         }}
       </WhenLoaded>
     </div>
@@ -31,7 +38,7 @@ export function CompareView({ place: { path } }: ViewProps): VNode {
 
 interface Props {
   readonly fork: LiveRun;
-  readonly onAnswered: OnAnswered;
+  readonly onAnswered: () => void;
 }
 
 function WithOriginal({ originalId, ...props }: Props & { originalId: string }): VNode {
@@ -42,6 +49,10 @@ function Both({ original, fork, onAnswered }: Props & { original: LiveRun }): VN
   const pairs = useMemo(() => pairSteps(original.report.root, fork.report.root), [original.report, fork.report]);
   const [limit, setLimit] = useState(STEPS_AT_A_TIME);
   const first = pairs.findIndex(({ isSame }) => !isSame);
+  const [one, other] = [original, fork].map(({ report: { root, ending } }) =>
+    JSON.stringify([root.status, root.value, ending]),
+  );
+  const endAlike = one === other;
   const rest = first === -1 ? [] : pairs.slice(first);
   return (
     <>
@@ -49,13 +60,13 @@ function Both({ original, fork, onAnswered }: Props & { original: LiveRun }): VN
         <Summary title="Original" live={original} />
         <Summary title="Fork" live={fork} />
       </div>
-      {fork.report.waits.map((wait) => (
-        <WaitCard key={wait.id} wait={wait}>
-          <AnswerForm runId={fork.run.id} wait={wait} onAnswered={onAnswered} />
-        </WaitCard>
-      ))}
+      <Waits runId={fork.run.id} waits={fork.report.waits} onAnswered={onAnswered} />
       <p class="quiet">
-        {first === -1 ? "No step differs." : `Steps that are the same before the first difference: ${first}.`}
+        {first === -1
+          ? endAlike
+            ? "No step differs."
+            : "Their steps are the same, but they end differently."
+          : `Steps that are the same before the first difference: ${first}.`}
       </p>
       {rest.slice(0, limit).map(({ key, isSame, ...sides }, index) => (
         <section key={key} class="stack" aria-label={key}>
@@ -90,8 +101,9 @@ function Summary({ title, live: { run, report } }: { title: string; live: LiveRu
         <a href={linkTo(["run", run.id])}>{title}</a>
         <Badge status={status} />
       </h2>
-      <p class="quiet">{[run.id, formatUsage(usage)].filter(Boolean).join(" · ")}</p>
-      {value !== undefined && <Value value={value} />}
+      <p class="quiet">{[run.id, ...modelsOf(report.root), formatUsage(usage)].filter(Boolean).join(" · ")}</p>
+      {(status === "failed" || status === "stopped") && <p class="notice failed">{report.ending.join(" ")}</p>}
+      {typeof value === "string" ? <Markdown text={value} /> : value !== undefined && <Value value={value} />}
     </section>
   );
 }

@@ -4,6 +4,7 @@ import { useState } from "preact/hooks";
 import { actsAfter, editableResult, type Item } from "../../report/page/index.ts";
 import { api, useAction } from "../api.ts";
 import { Dialog } from "../dialog.tsx";
+import { useKept } from "../kept.ts";
 import { parseJson } from "../parse-json.ts";
 import { goTo } from "../place.ts";
 import type { LiveRun } from "../runs/use-run.ts";
@@ -39,8 +40,8 @@ export function ForkButton(props: Props): VNode | null {
 function ForkForm({ live, item, models }: Props): VNode {
   const before = editableResult(item);
   const isText = typeof before === "string";
-  const [isChanged, setChanged] = useState(false);
-  const [text, setText] = useState(isText ? before : JSON.stringify(before, null, 2));
+  const [isChanged, setChanged] = useKept(`fork changes ${live.run.id} ${item.key}`, false);
+  const [text, setText] = useKept(`fork ${live.run.id} ${item.key}`, isText ? before : JSON.stringify(before, null, 2));
   const [model, setModel] = useState("");
   const [asksFirst, setAsksFirst] = useState(true);
   const action = useAction();

@@ -1,56 +1,52 @@
 /** The buttons and fields with which a person answers one wait. */
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { LiveAnswer } from "./answer-record.tsx";
+import { Untaken } from "../runs/resume-button.tsx";
+import { Steady } from "../steady.tsx";
 import type { Decision, JsonObject, Wait } from "../../../index.ts";
 import { isOwnApproval } from "../../../views/internal.ts";
 import { ApiError, api, useAction } from "../api.ts";
+import { useKept } from "../kept.ts";
 import { parseJson } from "../parse-json.ts";
 import { Problem } from "../states.tsx";
 
 interface Props {
   readonly runId: string;
   readonly wait: Wait;
-  /** Is told, in words, what became of the answer, and whether another came first. */
-  readonly onAnswered: (outcome: string, how: { isLate: boolean }) => void;
+  /** Once it is not, the form gives way to what became of the wait. */
+  readonly isOpen: boolean;
+  readonly onAnswered: () => void;
 }
 
-export type OnAnswered = Props["onAnswered"];
-
-/** For a view that drops a wait's form once it has an answer. The notice says that another answer came first. */
-export function useLateNotice(reload: () => void): { notice: VNode | null; onAnswered: OnAnswered } {
-  const [text, setText] = useState<string>();
-  const onAnswered: OnAnswered = (outcome, { isLate }) => {
-    setText(isLate ? outcome : undefined);
-    reload();
-  };
-  const notice = text ? (
-    <p class="notice" role="alert">
-      {text}
-    </p>
-  ) : null;
-  return { notice, onAnswered };
+/** The field that is open, and what has been typed in each. */
+interface Typed {
+  readonly mode?: "edit" | "deny";
+  readonly texts?: Readonly<Record<string, string>>;
 }
 
-export function AnswerForm({ runId, wait, onAnswered }: Props): VNode | null {
+export function AnswerForm({ runId, wait, isOpen, onAnswered }: Props): VNode | null {
   const action = useAction();
-  const [mode, setMode] = useState<"edit" | "deny">();
+  const [sent, setSent] = useState<"first" | "late">();
+  const [typed, setTyped] = useKept<Typed>(`answer ${runId} ${wait.id}`, {});
+  const { mode, texts } = typed;
+  const setMode = (next: Typed["mode"]): void => setTyped({ ...typed, mode: next });
   const answer = (decide: () => Decision): void =>
     action.run(async () => {
-      const decision = decide();
       const path = `/runs/${encodeURIComponent(runId)}/answer`;
-      try {
-        const { isRepeat } = await api<{ isRepeat: boolean }>(path, { body: { waitId: wait.id, decision } });
-        const outcome = isRepeat ? "Someone else was first, with the same answer." : outcomeOf(decision);
-        onAnswered(outcome, { isLate: isRepeat });
-      } catch (error) {
-        if (!(error instanceof ApiError) || error.code !== "already_decided") throw error;
-        onAnswered(error.message, { isLate: true });
-      }
+      const { isRepeat } = await api<{ isRepeat: boolean }>(path, {
+        body: { waitId: wait.id, decision: decide() },
+      }).catch((error: ApiError) => (error.code === "already_decided" ? { isRepeat: true } : Promise.reject(error)));
+      setSent(isRepeat ? "late" : "first");
+      if (!isRepeat) setTyped(undefined);
+      onAnswered();
     });
   const field = (label: string, submit: string, decide: (text: string) => Decision, initial = ""): VNode => (
     <TextForm
       key={label}
       {...{ label, submit, initial }}
+      text={texts?.[label] ?? initial}
+      onInput={(text) => setTyped({ ...typed, texts: { ...texts, [label]: text } })}
       isBusy={action.isBusy}
       onSubmit={(text) => answer(() => decide(text))}
       onCancel={mode && ((): void => setMode(undefined))}
@@ -63,7 +59,20 @@ export function AnswerForm({ runId, wait, onAnswered }: Props): VNode | null {
   );
 
   let controls: VNode;
-  if (wait.kind === "timer" || wait.kind === "signal") return null;
+  if (wait.kind === "timer" || wait.kind === "signal")
+    return isOpen && (wait.deadline ?? Infinity) <= Date.now() ? (
+      <Untaken runId={runId} onResumed={onAnswered} />
+    ) : null;
+  if (sent || !isOpen) {
+    const unsent = Object.values(texts ?? {}).join("\n");
+    return (
+      <div class="stack">
+        {sent === "late" && <p role="alert">Someone else was first, and their answer stands.</p>}
+        <LiveAnswer runId={runId} waitId={wait.id} />
+        {unsent && <pre class="quiet">You had written: {unsent}</pre>}
+      </div>
+    );
+  }
   if (wait.kind === "question") {
     const choices = wait.options?.map((option) => button(option, () => answer(() => option)));
     controls = choices ? <div class="row">{choices}</div> : field("Your answer", "Answer", nonEmpty);
@@ -90,7 +99,7 @@ export function AnswerForm({ runId, wait, onAnswered }: Props): VNode | null {
   }
   return (
     <div class="stack">
-      {controls}
+      <Steady face={mode}>{controls}</Steady>
       <Problem error={action.error} />
     </div>
   );
@@ -100,18 +109,19 @@ interface TextFormProps {
   readonly label: string;
   readonly submit: string;
   readonly initial: string;
+  readonly text: string;
   readonly isBusy: boolean;
+  readonly onInput: (text: string) => void;
   readonly onSubmit: (text: string) => void;
   readonly onCancel: (() => void) | undefined;
 }
 
-function TextForm({ label, submit, initial, isBusy, onSubmit, onCancel }: TextFormProps): VNode {
-  const [text, setText] = useState(initial);
+function TextForm({ label, submit, initial, text, isBusy, onInput, onSubmit, onCancel }: TextFormProps): VNode {
   // The button that opened this form is gone, so the keyboard's focus comes here.
   const [focusOnce] = useState(
     () =>
       (element: HTMLElement | null): void =>
-        onCancel ? element?.focus() : undefined,
+        onCancel ? element?.focus({ preventScroll: true }) : undefined,
   );
   return (
     <form
@@ -129,7 +139,7 @@ function TextForm({ label, submit, initial, isBusy, onSubmit, onCancel }: TextFo
           rows={Math.min(14, initial.split("\n").length + 1)}
           spellcheck={!initial}
           value={text}
-          onInput={({ currentTarget }) => setText(currentTarget.value)}
+          onInput={({ currentTarget }) => onInput(currentTarget.value)}
         />
       </label>
       <div class="row">
@@ -149,10 +159,4 @@ function TextForm({ label, submit, initial, isBusy, onSubmit, onCancel }: TextFo
 function nonEmpty(text: string): string {
   if (text.trim()) return text;
   throw new Error("Write an answer first.");
-}
-
-function outcomeOf(decision: Decision): string {
-  if (typeof decision === "string") return `You answered: ${decision}`;
-  if (typeof decision === "object" && decision.arguments) return "You approved it, with your changes.";
-  return decision === true ? "You approved it." : "You denied it.";
 }

@@ -1,9 +1,12 @@
 /** Everything that waits for a person or a time, in one list. */
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { ForkNotice } from "../fork/fork-notice.tsx";
+import { ResumeButton } from "../runs/resume-button.tsx";
+import { NoShrink } from "../steady.tsx";
 import { needsPerson } from "../../../core/internal.ts";
 import { excerpt } from "../../../util/index.ts";
-import { WaitCard } from "../../report/page/index.ts";
+import { Badge, WaitCard } from "../../report/page/index.ts";
 import type { InboxItem, InboxPage } from "../../../server/internal.ts";
 import { useApi } from "../api.ts";
 import { linkTo, searchOf } from "../place.ts";
@@ -13,38 +16,38 @@ import type { ViewProps } from "../views.ts";
 import { AnswerForm } from "./answer-form.tsx";
 
 const REFRESH_MS = 2000;
-const WAITS_NO_MORE = "It waits no more: someone else was first, or it ended.";
 
 export function InboxView({ place: { query } }: ViewProps): VNode {
   const inbox = useApi<InboxPage>(`/studio/api/inbox${searchOf({ after: query.after })}`, { everyMs: REFRESH_MS });
-  const [answered, setAnswered] = useState<ReadonlyMap<string, string>>(new Map());
   // A card stays once it has been shown, so that the next one does not slide under a finger that is about to approve.
   const [shown] = useState(() => new Map<string, InboxItem>());
-  const onAnswered = (item: InboxItem, outcome: string): void => {
-    setAnswered((before) => new Map(before).set(keyOf(item), outcome));
-    inbox.reload();
-  };
   return (
     <div class="page inbox stack">
       <h1>Waiting for you</h1>
       <WhenLoaded loaded={inbox}>
-        {({ items, next }) => {
+        {({ items, crashed, next }) => {
           for (const item of items) shown.set(keyOf(item), item);
           const open = new Set(items.map(keyOf));
           // Newer runs may have pushed one that still waits to the next page.
           const isPastPage = ({ run: { createdAt } }: InboxItem): boolean =>
             next !== undefined && !items.some(({ run }) => run.status === "paused" && run.createdAt < createdAt);
-          const outcomeOf = (item: InboxItem): string | undefined => {
-            const mayWait = open.has(keyOf(item)) || isPastPage(item);
-            return answered.get(keyOf(item)) ?? (mayWait ? undefined : WAITS_NO_MORE);
-          };
+          const mayWait = (item: InboxItem): boolean => open.has(keyOf(item)) || isPastPage(item);
           return (
             <>
-              {shown.size === 0 && (
+              {shown.size + crashed.length === 0 && (
                 <Empty title="Nothing is waiting">Approvals, questions and timers appear here.</Empty>
               )}
               {Array.from(shown, ([key, item]) => (
-                <Card key={key} item={item} outcome={outcomeOf(item)} onAnswered={(text) => onAnswered(item, text)} />
+                <NoShrink key={key}>
+                  <Card item={item} isOpen={mayWait(item)} onAnswered={inbox.reload} />
+                </NoShrink>
+              ))}
+              {crashed.map((run) => (
+                <article key={run.id} class="card row">
+                  <Badge status="crashed" />
+                  <a href={linkTo(["run", run.id])}>{run.excerpt ?? run.id}</a>
+                  <ResumeButton runId={run.id} onResumed={inbox.reload} />
+                </article>
               ))}
               {next && <a href={linkTo(["inbox", next], { after: next })}>Older runs</a>}
             </>
@@ -57,12 +60,12 @@ export function InboxView({ place: { query } }: ViewProps): VNode {
 
 interface CardProps {
   readonly item: InboxItem;
-  readonly outcome: string | undefined;
-  readonly onAnswered: (outcome: string) => void;
+  readonly isOpen: boolean;
+  readonly onAnswered: () => void;
 }
 
-function Card({ item, outcome, onAnswered }: CardProps): VNode {
-  const { run, wait, agent, askedAt, otherCalls, cannotRun } = item;
+function Card({ item, isOpen, onAnswered }: CardProps): VNode {
+  const { run, wait, agent, askedAt, otherCalls, cannotRun, forkedFrom } = item;
   return (
     <article>
       <a class="origin" href={linkTo(["run", run.id], { step: wait.id })}>
@@ -71,6 +74,7 @@ function Card({ item, outcome, onAnswered }: CardProps): VNode {
           .join(" · ")}
       </a>
       <WaitCard wait={{ ...wait, agent }}>
+        {forkedFrom && <ForkNotice originalId={forkedFrom} />}
         <p class="quiet">
           Since <Time at={askedAt} />
         </p>
@@ -80,13 +84,7 @@ function Card({ item, outcome, onAnswered }: CardProps): VNode {
             <code>{excerpt(JSON.stringify(call.arguments))}</code>
           </p>
         ))}
-        {outcome === undefined ? (
-          <AnswerForm runId={run.id} wait={wait} onAnswered={onAnswered} />
-        ) : (
-          <p class="notice done" role="status">
-            {outcome}
-          </p>
-        )}
+        <AnswerForm runId={run.id} wait={wait} isOpen={isOpen} onAnswered={onAnswered} />
         {cannotRun && <p class="quiet">{cannotRun} An answer is kept until the run is resumed.</p>}
       </WaitCard>
     </article>

@@ -1,10 +1,13 @@
 /** One run as it grows, with what a person can do to it. */
 import type { VNode } from "preact";
-import { RunView } from "../../report/page/index.ts";
-import { api, useAction } from "../api.ts";
+import { ForkNotice } from "../fork/fork-notice.tsx";
+import { Waits } from "../inbox/waits.tsx";
+import { Steady } from "../steady.tsx";
+import type { TrialPage } from "../../../server/internal.ts";
+import { Facts, RunView, TrialBadge } from "../../report/page/index.ts";
+import { api, useAction, useApi } from "../api.ts";
 import { SaveAsCase } from "../evals/save-as-case.tsx";
 import { ForkButton } from "../fork/fork-button.tsx";
-import { AnswerForm, useLateNotice } from "../inbox/answer-form.tsx";
 import { changeQuery, linkTo } from "../place.ts";
 import { Empty, Problem, WhenLoaded } from "../states.tsx";
 import type { ViewProps } from "../views.ts";
@@ -13,7 +16,7 @@ import { type LiveRun, useRun } from "./use-run.ts";
 export function RunPage({ place: { path, query }, about }: ViewProps): VNode {
   const [id = ""] = path;
   const loaded = useRun(id);
-  const { notice, onAnswered } = useLateNotice(loaded.reload);
+  const { forkedFrom } = loaded.data?.report.run ?? {};
   if (loaded.error?.status === 404) {
     return (
       <Empty title="There is no such run">
@@ -23,7 +26,8 @@ export function RunPage({ place: { path, query }, about }: ViewProps): VNode {
   }
   return (
     <div class="run-page">
-      {notice}
+      {forkedFrom && <ForkNotice originalId={forkedFrom.runId} />}
+      {loaded.data?.run.name === "trial" && <TrialResult runId={id} />}
       <WhenLoaded loaded={loaded}>
         {(live) => (
           <RunView
@@ -32,7 +36,7 @@ export function RunPage({ place: { path, query }, about }: ViewProps): VNode {
             selectedKey={query.step}
             onSelect={(step) => changeQuery({ step })}
             actions={<Actions live={live} onChanged={loaded.reload} />}
-            renderWait={(wait) => <AnswerForm runId={id} wait={wait} onAnswered={onAnswered} />}
+            waitCards={<Waits runId={id} waits={live.report.waits} onAnswered={loaded.reload} />}
             stepActions={(item) => <ForkButton live={live} item={item} models={about.models} />}
           />
         )}
@@ -42,7 +46,7 @@ export function RunPage({ place: { path, query }, about }: ViewProps): VNode {
 }
 
 function Actions({ live, onChanged }: { live: LiveRun; onChanged: () => void }): VNode {
-  const { run, report, cannotRun } = live;
+  const { run, report, cannotRun, forks } = live;
   const action = useAction();
   const button = (label: string, route: string, kind: string): VNode => (
     <button
@@ -61,12 +65,36 @@ function Actions({ live, onChanged }: { live: LiveRun; onChanged: () => void }):
   const canResume = isAtRest || run.status === "failed" || run.status === "stopped" || run.status === "crashed";
   return (
     <>
-      {canResume && button("Resume", "resume", "primary")}
-      {!hasEnded && button("Cancel", "cancel", "danger")}
+      <Steady face={`${canResume} ${hasEnded}`}>
+        <div class="row">
+          {canResume && button("Resume", "resume", "primary")}
+          {!hasEnded && button("Cancel", "cancel", "danger")}
+        </div>
+      </Steady>
+      {forks.map((forkId, index) => (
+        <a key={forkId} href={linkTo(["compare", forkId])}>
+          Fork {index + 1}
+        </a>
+      ))}
       {report.run?.forkedFrom && <a href={linkTo(["compare", run.id])}>Compare with the original</a>}
       <SaveAsCase runId={run.id} />
       {cannotRun && run.status !== "done" && <p class="quiet">{cannotRun}</p>}
       <Problem error={action.error} />
     </>
+  );
+}
+
+function TrialResult({ runId }: { runId: string }): VNode | null {
+  const { trial } = useApi<{ trial?: TrialPage }>(`/studio/api/runs/${encodeURIComponent(runId)}/trial`).data ?? {};
+  if (!trial) return null;
+  const { result, reportId, caseId, name, expected, answer, reasons } = trial;
+  return (
+    <div class={result === "failed" ? "notice failed evals" : "notice evals"}>
+      <p>
+        <TrialBadge result={result} /> A trial of the case{" "}
+        <a href={linkTo(["evals", reportId], { case: caseId })}>{name}</a>
+      </p>
+      <Facts facts={{ Expected: expected, Answer: answer, Why: reasons.join("\n") || undefined }} />
+    </div>
   );
 }

@@ -9,7 +9,7 @@ import { type ApiError, api, type Loaded } from "../api.ts";
 const WORKING_MS = 200;
 const IDLE_MS = 1500;
 
-export interface LiveRun extends Pick<RunPage, "run" | "records" | "cannotRun"> {
+export interface LiveRun extends Pick<RunPage, "run" | "records" | "cannotRun" | "forks"> {
   readonly report: Report;
   /** The text of the model call that is under way, as `RunView` takes it. */
   readonly streaming?: { readonly key: string; readonly text: string };
@@ -40,6 +40,7 @@ export function useRun(id: string): Loaded<LiveRun> {
         records,
         report,
         cannotRun,
+        forks: page.forks,
         streaming: draft && { key: `${draft.turn}/${modelName(1)}`, text: draft.text },
       };
     };

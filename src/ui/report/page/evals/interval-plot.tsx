@@ -1,6 +1,5 @@
 /** Means with their intervals, on one axis. Places are percentages of the width, so text keeps its size on a phone. */
 import type { VNode } from "preact";
-import type { ShownReport } from "../../../server/internal.ts";
 
 export interface Interval {
   readonly scorer: string;
@@ -20,8 +19,14 @@ interface Tick {
 const SHARES = [0, 0.25, 0.5, 0.75, 1].map((value) => ({ value, label: `${value * 100}%` }));
 const REACHES = [0.02, 0.1, 0.2, 0.5, 1];
 
-export function ScorePlot({ scores }: Pick<ShownReport, "scores">): VNode {
-  return <IntervalPlot intervals={scores} ticks={SHARES} />;
+export function ScorePlot({
+  scores,
+  minimum,
+}: {
+  readonly scores: readonly Interval[];
+  readonly minimum?: number;
+}): VNode {
+  return <IntervalPlot intervals={scores} ticks={SHARES} minimum={minimum} />;
 }
 
 /** Zero is in the middle, and the axis reaches far enough for the widest interval. */
@@ -35,7 +40,13 @@ export function ChangePlot({ changes }: { readonly changes: readonly Interval[] 
   return <IntervalPlot intervals={changes} ticks={ticks} />;
 }
 
-function IntervalPlot({ intervals, ticks }: { intervals: readonly Interval[]; ticks: readonly Tick[] }): VNode {
+interface PlotProps {
+  readonly intervals: readonly Interval[];
+  readonly ticks: readonly Tick[];
+  readonly minimum?: number;
+}
+
+function IntervalPlot({ intervals, ticks, minimum }: PlotProps): VNode {
   const [from, to] = [ticks[0]!.value, ticks.at(-1)!.value];
   const x = (value: number): string => `${(100 * (value - from)) / (to - from)}%`;
   return (
@@ -53,6 +64,7 @@ function IntervalPlot({ intervals, ticks }: { intervals: readonly Interval[]; ti
                 y2="100%"
               />
             ))}
+            {minimum !== undefined && <line class="minimum" x1={x(minimum)} x2={x(minimum)} y2="100%" />}
             <line class="range" x1={x(low)} x2={x(high)} y1="50%" y2="50%" />
             <circle cx={x(mean)} cy="50%" r="6" />
           </svg>

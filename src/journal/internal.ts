@@ -1,0 +1,1 @@
+export { isOfTrial } from "./run-search.ts";
