@@ -85,13 +85,13 @@ jobs:
 
       - id: app
         if: vars.AGENTLITE_APP_ID != ''
-        uses: actions/create-github-app-token@v2
+        uses: actions/create-github-app-token@v3
         with:
           app-id: ${{ vars.AGENTLITE_APP_ID }}
           private-key: ${{ secrets.AGENTLITE_APP_KEY }}
 
       - if: github.event_name == 'workflow_dispatch'
-        uses: actions/download-artifact@v5
+        uses: actions/download-artifact@v7
         with:
           name: agentlite-run
           path: .agentlite
@@ -111,18 +111,19 @@ jobs:
           ISSUE: ${{ github.event.issue.html_url }}
           PULL: ${{ github.event.issue.pull_request.html_url || github.event.pull_request.html_url || github.event.workflow_run.pull_requests[0].number }}
         run: |
-          limits=(${MAX_COST:+--max-cost "$MAX_COST"} ${MAX_TOKENS:+--max-tokens "$MAX_TOKENS"})
+          # The config that is trusted is that of the default branch.
+          flags=(--trust ${MAX_COST:+--max-cost "$MAX_COST"} ${MAX_TOKENS:+--max-tokens "$MAX_TOKENS"})
           if [ -n "$PULL" ]; then
-            agentlite revise "$PULL" ${MODEL:+--model "$MODEL"} "${limits[@]}"
+            agentlite revise "$PULL" ${MODEL:+--model "$MODEL"} "${flags[@]}"
           elif [ -n "$ISSUE" ]; then
-            agentlite resolve "$ISSUE" ${MODEL:+--model "$MODEL"} "${limits[@]}"
+            agentlite resolve "$ISSUE" ${MODEL:+--model "$MODEL"} "${flags[@]}"
           else
-            agentlite resume "$(agentlite runs --json | jq -r '.runs[0].id')" "${limits[@]}"
+            agentlite resume "$(agentlite runs --json | jq -r '.runs[0].id')" "${flags[@]}"
           fi
 
       - name: Keep the run, to resume it or look into it
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: agentlite-run
           path: .agentlite

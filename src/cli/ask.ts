@@ -50,10 +50,15 @@ export function untilDeadline(
   });
 }
 
+const SOUNDS_LIKE_YES = /^(y|yes|yeah|yep|yup|ok|okay|sure|fine|go ahead|go on|do it|please do|approved?|lgtm)\b/i;
+
+/** Gives nothing for a line after which the question is to be asked again. */
 export function toDecision(wait: Wait, line: string): Decision | undefined {
   if (wait.kind === "question")
     return wait.options ? wait.options.find((option) => option.toLowerCase() === line.toLowerCase()) : line;
-  return /^y(es)?$/i.test(line) || (/^no?$/i.test(line) ? false : { approved: false, reason: line });
+  if (/^(y|yes|no?)$/i.test(line)) return /^y/i.test(line);
+  // "Yes please" is no reason for a no, and "yes, but…" is no plain yes.
+  return SOUNDS_LIKE_YES.test(line) ? undefined : { approved: false, reason: line };
 }
 
 function signed(decision: Decision | undefined): Decision | undefined {

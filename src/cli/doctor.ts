@@ -1,8 +1,8 @@
 import { Budget } from "../index.ts";
-import { loadConfig } from "../config/index.ts";
 import { errorCode, errorMessage } from "../core/internal.ts";
 import { excerpt } from "../util/index.ts";
 import { checkMachine, checkModel, type Finding } from "../doctor/internal.ts";
+import { configFor } from "./config.ts";
 import type { Flags } from "./flags.ts";
 import { type Color, EXIT, type Io, note, paint, printable, printJson } from "./io.ts";
 import { usageLine } from "./report.ts";
@@ -23,7 +23,7 @@ export async function doctor(flags: Flags, io: Io): Promise<number> {
     io.stdout.write(`${finding.check.padEnd(18)} ${status} ${printable(excerpt(finding.detail, 400))}\n`);
   };
 
-  const config = await loadConfig(flags.config);
+  const config = await configFor(flags, io);
   const model = flags.model ?? config.agent().model ?? config.defaultModel;
   const budget = new Budget({});
   let hasKey = true;

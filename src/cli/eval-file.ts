@@ -3,7 +3,6 @@ import { statSync } from "node:fs";
 import { basename, dirname, relative, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { type ChatProvider, ConfigError } from "../index.ts";
-import { loadConfig } from "../config/index.ts";
 import { errorCode, errorMessage, ExtendedToolset } from "../core/internal.ts";
 import { isRecord } from "../util/index.ts";
 import {
@@ -19,6 +18,7 @@ import {
 import { checkCases, checkEvalOptions, nameOfCase } from "../evals/internal.ts";
 import { workspaceTools } from "../workspace/index.ts";
 import { checkSandbox } from "../workspace/internal.ts";
+import { configFor } from "./config.ts";
 import type { EvalFlags, ScorerChoice } from "./eval-flags.ts";
 import { commandOptionsOf, type Flags } from "./flags.ts";
 import type { Io } from "./io.ts";
@@ -63,7 +63,7 @@ async function withCaseFile(source: Source, use: Use): Promise<number> {
     const next = "Give it one, name its column with --expected, or write a module with scorers that need none.";
     throw new ConfigError("invalid_case", `${nameOfCase(open)} has no \`expected\`. ${next}`);
   }
-  const config = await loadConfig(flags.config);
+  const config = await configFor({ config: flags.config, trust: true }, io);
   if (flags.sandbox) checkSandbox();
   // Each case says what it approves.
   const workspace = { needsApproval: true, ...commandOptionsOf({ ...flags, model: undefined }, config.secrets()) };
@@ -106,7 +106,9 @@ async function fromModule(source: Source): Promise<PlannedEval[]> {
 
   const evals: PlannedEval[] = [];
   for (const each of flagsByModel(flags)) {
-    const provider = takesProvider ? await providerOf(await loadConfig(flags.config), each, io) : undefined;
+    const provider = takesProvider
+      ? await providerOf(await configFor({ config: flags.config, trust: true }, io), each, io)
+      : undefined;
     let isProviderRead = false;
     const given = {
       get provider(): ChatProvider | undefined {

@@ -1,14 +1,17 @@
 import { type ChatProvider, ConfigError, type RunEvent } from "../index.ts";
-import { loadConfig } from "../config/index.ts";
 import { plural } from "../util/index.ts";
 import { AutoDebugAgent, type FixState, type RejectedFix } from "../coding/fix/index.ts";
 import { toDiff } from "../coding/fix/internal.ts";
+import { configFor } from "./config.ts";
 import { budgetOf, commandOptionsOf, type Flags } from "./flags.ts";
 import { EXIT, type Io, note, paintDiff, printJson } from "./io.ts";
 import { withStore } from "./open-store.ts";
 import { Printer } from "./printer.ts";
 import { reportOutcome, usageLine } from "./report.ts";
 import { flagsToStore, providerOf } from "./setup.ts";
+
+const NO_MODEL_NAMED = `No model is named, so this uses the embedded one, which downloads up to 6.2 GB the first time. It mends small \
+functions, and seldom a bug in a real project. For that, press Ctrl-C and pass a larger one, such as --model anthropic/claude-sonnet-5.`;
 
 /** `runId` resumes a run. `provider` stands in for the one that the flags name. */
 export async function fix(
@@ -19,8 +22,9 @@ export async function fix(
   const { command = [], attempts, dryRun, allowTestEdits, smallModel } = flags;
   if (command.length === 0)
     throw new ConfigError("invalid_option", "Name the command that fails, as in: agentlite fix -- npm test");
-  const config = await loadConfig(flags.config);
+  const config = await configFor(flags, io);
   const model = flags.model ?? config.defaultModel ?? "local";
+  if (!provider && (flags.model ?? config.defaultModel) === undefined) note(io, NO_MODEL_NAMED, "yellow");
   const agent = new AutoDebugAgent({
     provider: provider ?? (await providerOf(config, { ...flags, model }, io)),
     temperature: config.model(model).temperature,
@@ -60,6 +64,7 @@ export async function fix(
 
 function conclusion({ result, findings, verdict, attemptedFixes = [] }: FixState, { dryRun }: Flags): string {
   if (findings?.alreadyPasses) return "The command already passes, so there is nothing to fix.";
+  if (findings?.isFlaky) return `${verdict} Find out why the test is flaky.`;
   const left = [...new Set(attemptedFixes.flatMap(({ notUndone = [] }) => notUndone))].join(", ");
   const caveat = left && ` Check ${left}, which changed while a rejected fix was in it.`;
   if (result?.success)

@@ -6,10 +6,19 @@ import { type CommandOptions, TOOL_NAMES, type ToolName } from "../workspace/int
 /** Input that is read from a cache does not count, as a long task reads its whole history again at each turn. */
 const DEFAULT_MAX_UNCACHED_TOKENS = 1_000_000;
 
+export const PASS_ENV = [
+  "--pass-env <name>",
+  "a variable that commands get though they are confined; repeatable",
+  repeated(String),
+] as const;
+
 export interface Flags {
   readonly model?: string;
   readonly baseUrl?: string;
   readonly config?: string;
+  /** The folder's config is used without asking. */
+  readonly trust?: boolean;
+  readonly passEnv?: readonly string[];
   readonly agent?: string;
   readonly maxCost?: number;
   readonly maxTokens?: number;
@@ -30,7 +39,7 @@ export interface Flags {
   readonly yes?: boolean;
   /** The workspace tools, in place of those that the config lists. */
   readonly tools?: readonly ToolName[];
-  /** The run is a reply in a chat at a terminal, whose agent has a system prompt and skills. */
+  /** The run is a reply in `agentlite chat`, whose agent has a system prompt and skills. */
   readonly isTerminalChat?: boolean;
   readonly timeout?: number;
   readonly sandbox?: boolean;
@@ -69,7 +78,8 @@ export function withModelChoice(command: Command): Command {
   return command
     .option("-m, --model <provider/model>", "such as openai/gpt-5, ollama/qwen3 or local; or a name from the config")
     .option("--base-url <url>", "the model server's URL, usually ending in /v1; it gets the provider's key", httpUrl)
-    .option("--config <file>", "default: agentlite.yaml, if there is one");
+    .option("--config <file>", "default: agentlite.yaml, if there is one")
+    .option("--trust", "let this folder's config start programs, read variables and name hosts, without asking");
 }
 
 export function withBudgetFlags(command: Command): Command {
@@ -87,6 +97,7 @@ export function withWorkspaceFlags(command: Command): Command {
   return withModelFlags(command)
     .option("--timeout <seconds>", "for each command that is run (default: 300)", amount)
     .option("--sandbox", "run commands under bubblewrap: no home folder, no network, no writing outside the project")
+    .option(...PASS_ENV)
     .addOption(new Option("--allow-network", "the same, with the network").implies({ sandbox: true }));
 }
 
@@ -137,10 +148,15 @@ export function budgetOf({ maxTokens, maxCost, hasStoredLimits }: Flags): Budget
 }
 
 export function commandOptionsOf(
-  { timeout, sandbox, allowNetwork }: Flags,
+  { timeout, sandbox, allowNetwork, passEnv }: Flags,
   secrets: readonly string[],
 ): CommandOptions {
-  return { timeoutMs: timeout && Math.ceil(timeout * 1000), sandbox: sandbox && { network: allowNetwork }, secrets };
+  return {
+    timeoutMs: timeout && Math.ceil(timeout * 1000),
+    sandbox: sandbox && { network: allowNetwork },
+    secrets,
+    passEnv,
+  };
 }
 
 export function count(text: string): number {

@@ -1,9 +1,10 @@
 /** `agentlite index`: makes a collection of documents follow a folder. */
 import { basename, dirname, resolve } from "node:path";
-import { type Config, loadConfig } from "../config/index.ts";
+import type { Config } from "../config/index.ts";
 import { ConfigError } from "../index.ts";
 import { documents, type Synced } from "../memory/index.ts";
 import { plural } from "../util/index.ts";
+import { configFor } from "./config.ts";
 import type { Flags } from "./flags.ts";
 import { EXIT, type Io, note, printable, printJson } from "./io.ts";
 import { withStore } from "./open-store.ts";
@@ -18,7 +19,7 @@ interface Source {
 }
 
 export async function indexDocuments(folder: string | undefined, flags: IndexFlags, io: Io): Promise<number> {
-  const config = await loadConfig(flags.config);
+  const config = await configFor({ config: flags.config, trust: true }, io);
   const sources = sourcesOf(config, { ...flags, folder });
   const embed = await config.createEmbedder();
   const results = await withStore(flags, { creates: true }, async (store) => {

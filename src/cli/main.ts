@@ -8,6 +8,7 @@ import {
   days,
   type Flags,
   origin,
+  PASS_ENV,
   repeated,
   withAgentFlags,
   withBudgetFlags,
@@ -77,7 +78,7 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
 
   withServerFlags(program.command("studio"), { port: 3030 })
     .description("watch, answer, fork and compare runs in a browser; with --module or --model it runs them too")
-    .action(action(async (flags: ServeFlags) => (await import("./studio.ts")).studio(flags, io)));
+    .action(action(async (flags: ServeFlags) => (await import("./studio.ts")).studio(trusting(flags), io)));
   withServerFlags(program.command("serve"), { port: 3000 })
     .description("serve a module's programs, or the config's agents, to useChat, AG-UI, MCP and OpenAI's clients")
     .option("--allow-origin <url>", "a site whose pages may call the server", repeated(origin))
@@ -88,7 +89,7 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
       "after",
       "\nClients send Authorization: Bearer $AGENTLITE_TOKEN. Without that variable, a token is made up.",
     )
-    .action(action(async (flags: ServeFlags) => (await import("./serve.ts")).serve(flags, io)));
+    .action(action(async (flags: ServeFlags) => (await import("./serve.ts")).serve(trusting(flags), io)));
 
   withWorkspaceFlags(program.command("fix"))
     .description("make a failing command pass, by a verified change to the source")
@@ -117,6 +118,7 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
       .option("--instruction <text>", "what to do, beside what the thread says")
       .option("--follow", "go on revising the pull request until it is merged or closed")
       .option("--timeout <seconds>", "for each command that is run (default: 300)", amount)
+      .option(...PASS_ENV)
       .option("--no-sandbox", "run the model's commands with all your rights");
   changing("resolve")
     .description("turn an issue into a pull request, a comment or a recorded decision")
@@ -126,8 +128,9 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .description("act on a pull request's new reviews and failed checks, and bring in its base")
     .argument("<pr>", "its URL, owner/repo#12, or 12 inside a clone");
   pipeline("review", (target) => ({ target }))
-    .description("post a review of a pull request")
-    .argument("<pr>", "its URL, owner/repo#12, or 12 inside a clone");
+    .description("post a review of a pull request, or print one of what has changed in this clone")
+    .option("--instruction <text>", "what to look for")
+    .argument("[pr]", "its URL, owner/repo#12, or 12 inside a clone");
   pipeline("audit", (kind, target) => ({ kind, target }))
     .description("read a repository, and file what is found as issues")
     .addArgument(new Argument("<kind>").choices(["docs", "tests", "refactor"]))
@@ -223,7 +226,7 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
         "failed",
       ]),
     )
-    .action(action(async (flags: CheckFlags) => (await import("./check.ts")).check(flags, io)));
+    .action(action(async (flags: CheckFlags) => (await import("./check.ts")).check(trusting(flags), io)));
   withStoreFlags(program.command("export"))
     .description("write a stored run as a recording, which a test can replay, or as a case of an eval")
     .argument("<id>")
@@ -253,7 +256,7 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     .description("drive submitted runs, of the agent and the pipelines or of a module")
     .option(...queue)
     .option("--concurrency <n>", "the most runs at once (default: 50)", count)
-    .action(action(async (flags: Flags) => (await import("./temporal.ts")).worker(flags, io)));
+    .action(action(async (flags: Flags) => (await import("./temporal.ts")).worker(trusting(flags), io)));
   withBudgetFlags(withStoreFlags(temporal("submit")))
     .description("queue a run, and print its id")
     .argument("[prompt...]")
@@ -288,4 +291,9 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
     if (json) printJson(io, { status: "failed", runId: null, error: { code: "usage", message: error.message } });
     return EXIT.usage;
   }
+}
+
+/** For the commands that deploy a folder, whose config is their own. */
+function trusting<Given extends Flags>(flags: Given): Given {
+  return { ...flags, trust: true };
 }

@@ -1,7 +1,7 @@
 import type { JsonObject } from "../index.ts";
-import { type Config, loadConfig } from "../config/index.ts";
+import type { Config } from "../config/index.ts";
 import { errorCode } from "../core/internal.ts";
-import { isRecord, sleep } from "../util/index.ts";
+import { isRecord, record, sleep } from "../util/index.ts";
 import { parseRepository, parseTarget, whereabouts } from "../coding/forge/internal.ts";
 import {
   auditPipeline,
@@ -13,6 +13,7 @@ import {
   revisePipeline,
   type SentPost,
 } from "../coding/pipelines/index.ts";
+import { configFor } from "./config.ts";
 import { budgetOf, type Flags } from "./flags.ts";
 import { EXIT, type Io, note, printable, printJson } from "./io.ts";
 import { withStore } from "./open-store.ts";
@@ -26,6 +27,9 @@ const PIPELINES = { resolve: resolvePipeline, revise: revisePipeline, review: re
 const MISSES: Partial<Record<Ending, string>> = {
   cut_off: "The model reached a limit before it had answered. Run the command again to go on from what it pushed.",
   gate_failed: "The change did not pass the checks. The pull request has their output.",
+  points_open: "The model did not answer every point. Run the command again to have it take up the rest.",
+  checks_red: "A check of the pull request fails, and nothing was changed. Say what to do with --instruction.",
+  checks_unknown: "There are no new reviews, but whether the checks pass is not known.",
   conflicts:
     "The pull request conflicts with its base. Run this again to have that resolved. If that does not help, merge the base yourself.",
   round_limit: "The pull request has had all of its rounds. Raise pipelines.max_rounds to go on.",
@@ -50,6 +54,7 @@ export async function buildPipeline(config: Config, flags: Flags, io: Io): Promi
     sandbox: flags.sandbox !== false,
     timeoutMs: flags.timeout && Math.ceil(flags.timeout * 1000),
     secrets: config.secrets(),
+    passEnv: flags.passEnv,
     logger: { info: (message) => note(io, message), warn: (message) => note(io, message, "yellow") },
   };
   return PIPELINES[flags.pipeline!](options) as ForgePipeline<unknown>;
@@ -57,7 +62,9 @@ export async function buildPipeline(config: Config, flags: Flags, io: Io): Promi
 
 /** `runId` resumes a run. */
 export async function runPipeline(input: unknown, flags: Flags, io: Io, runId?: string): Promise<number> {
-  const config = await loadConfig(flags.config);
+  const config = await configFor(flags, io);
+  if (flags.pipeline === "review" && record(input).target === undefined)
+    return (await import("./review-local.ts")).reviewLocally({ config, input, runId }, flags, io);
   await checkTarget(input, config, flags);
   const pipeline = await buildPipeline(config, flags, io);
   const { onEvent } = new Printer(io, { showsText: false });

@@ -1,9 +1,9 @@
 /** Builds the programs that `serve` offers, from a module or from the config. */
-import { loadConfig } from "../config/index.ts";
 import { ExtendedToolset } from "../core/internal.ts";
 import type { HandlerOptions, Servable } from "../server/index.ts";
 import { checkSandbox } from "../workspace/internal.ts";
 import { workspaceTools } from "../workspace/index.ts";
+import { configFor } from "./config.ts";
 import { commandOptionsOf, type Flags } from "./flags.ts";
 import type { Io } from "./io.ts";
 import { loadModule, programsOf } from "./load-module.ts";
@@ -16,11 +16,11 @@ export async function withPrograms(flags: Flags, io: Io, use: (served: Served) =
     const user = await loadModule(flags.module);
     // The handler checks that each can be run and resumed.
     const agents = programsOf(user) as unknown as Record<string, Servable>;
-    const named = flags.model && { [flags.model]: await providerOf(await loadConfig(flags.config), flags, io) };
+    const named = flags.model && { [flags.model]: await providerOf(await configFor(flags, io), flags, io) };
     const models = { ...user.models, ...named };
     return use({ agents, depsFor: user.depsFor ?? ((): unknown => user.deps), models });
   }
-  const config = await loadConfig(flags.config);
+  const config = await configFor(flags, io);
   if (flags.sandbox) checkSandbox();
   const workspace = { needsApproval: !flags.yes, ...commandOptionsOf(flags, config.secrets()) };
   const configured = flags.agent ? [flags.agent] : Object.keys(config.data.agents);

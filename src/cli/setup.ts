@@ -22,7 +22,7 @@ interface Built extends UserProgram {
 }
 
 /** What a chat wants to be told by the workspace tools. */
-export type Watchers = Pick<WorkspaceOptions, "onOutput" | "onWrite">;
+export type Watchers = Pick<WorkspaceOptions, "onOutput" | "onWrite" | "aroundCommand" | "mayBeNewer">;
 
 export interface Setup extends Built {
   readonly flags: Flags;
@@ -67,6 +67,7 @@ export async function withProgram<T>(flags: Flags, io: Io, use: (user: Built) =>
 /** As a run's metadata, the flags that `resume` needs to build the program again. A URL's query may hold a key, so it is left out. */
 export function flagsToStore({
   json: _json,
+  trust: _trust,
   store: _store,
   session: _session,
   owner: _owner,
@@ -107,7 +108,7 @@ export async function forkProviderOf(
   const { forkModel: model } = flags;
   if (model === undefined) return undefined;
   if (Object.hasOwn(models, model)) return models[model];
-  const config = await (await import("../config/index.ts")).loadConfig(flags.config);
+  const config = await (await import("./config.ts")).configFor(flags, io);
   return providerOf(config, { ...flags, model }, io);
 }
 
@@ -115,18 +116,19 @@ async function fromConfig(
   flags: Flags,
   io: Io & { readonly watchers?: Watchers },
 ): Promise<Built & { mcp: Mcp | undefined }> {
-  const config = await (await import("../config/index.ts")).loadConfig(flags.config);
+  const config = await (await import("./config.ts")).configFor(flags, io);
   const provider = await providerOf(config, flags, io);
   if (flags.sandbox) checkSandbox();
   const settings = config.agent(flags.agent);
   // The embedded model is too small to choose among six tools that it was not asked to use.
   const names = flags.tools ?? settings.tools ?? (provider instanceof LocalProvider ? [] : undefined);
   const workspace = { needsApproval: !flags.yes, ...commandOptionsOf(flags, config.secrets()), ...io.watchers };
-  const own = workspaceTools({ ...workspace, tools: names });
+  const own = workspaceTools({ ...workspace, tools: names, notesFor: notesOnTheWay(new Workspace(".")) });
   const notes = own.length > 0 ? new Workspace(".").instructions() : undefined;
-  const forChat = flags.isTerminalChat ? (await import("./chat/defaults.ts")).chatDefaults(own, io) : undefined;
+  const forChat = flags.isTerminalChat ? await (await import("./chat/defaults.ts")).chatDefaults(own, io) : undefined;
   const systemPrompt =
-    [settings.system_prompt ?? forChat?.systemPrompt, notes].filter(Boolean).join("\n\n") || undefined;
+    [settings.system_prompt ?? forChat?.systemPrompt, notes, forChat?.surroundings].filter(Boolean).join("\n\n") ||
+    undefined;
   const mcp = await startMcp(config, io);
   const tools = own.reduce((set, each) => set.add(each), mcp?.tools ?? new Toolset());
   const agent = config.createAgent(
@@ -140,6 +142,19 @@ async function fromConfig(
     resume: (runId, options) => agent.resume(runId, options),
   };
   return { program, mcp, mainModel: provider, toolNames: tools.list().map(({ name }) => name) };
+}
+
+/** Gives the AGENTS.md of each folder on the way to a file, the first time that one of its files is read. */
+function notesOnTheWay(workspace: Workspace): (path: string) => string {
+  const given = new Set<string>();
+  return (path) => {
+    const folders = [...path.matchAll(/\//g)]
+      .map(({ index }) => path.slice(0, index))
+      .filter((each) => !given.has(each));
+    for (const folder of folders) given.add(folder);
+    const notes = folders.map((folder) => [folder, workspace.notesIn(folder)]).filter(([, text]) => text);
+    return notes.map(([folder, text]) => `\n\n[The project's notes for agents on ${folder}/:]\n${text}`).join("");
+  };
 }
 
 export async function startMcp(config: Config, io: Io): Promise<Mcp | undefined> {

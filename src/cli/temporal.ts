@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ConfigError, type Json, type RunEvent, type Store } from "../index.ts";
-import { loadConfig } from "../config/index.ts";
 import { excerpt, tryParseJson } from "../util/index.ts";
 import { StoreInside } from "../runs/internal.ts";
 import {
@@ -10,6 +9,7 @@ import {
   type TemporalClient,
   type TemporalOptions,
 } from "../runner/temporal/index.ts";
+import { configFor } from "./config.ts";
 import { budgetOf, type Flags } from "./flags.ts";
 import { EXIT, type Io, note, printable, printJson } from "./io.ts";
 import { programsOf } from "./load-module.ts";
@@ -125,7 +125,7 @@ async function followAndReport(
 }
 
 async function pipelines(flags: Flags, io: Io): Promise<Record<string, Runnable>> {
-  const [{ buildPipeline }, config] = await Promise.all([import("./pipeline.ts"), loadConfig(flags.config)]);
+  const [{ buildPipeline }, config] = await Promise.all([import("./pipeline.ts"), configFor(flags, io)]);
   const names = ["resolve", "revise", "review", "audit"] as const;
   const built = names.map(async (pipeline) => [pipeline, await buildPipeline(config, { ...flags, pipeline }, io)]);
   return Object.fromEntries(await Promise.all(built));

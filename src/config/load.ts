@@ -23,12 +23,16 @@ export async function loadConfig(path?: string, options?: ConfigOptions): Promis
 }
 
 export function readConfig(path?: string, { env = process.env }: ConfigOptions = {}): Config {
-  const file = path ?? ["agentlite.yaml", "agentlite.yml"].find((name) => existsSync(name));
+  const file = path ?? folderConfigFile();
   if (file === undefined) return parseConfig({}, { env });
-  return new Config(parseConfigData(read(file), file, { env }), env);
+  return new Config(parseConfigData(readConfigText(file), file, { env }), env);
 }
 
-function read(file: string): string {
+export function folderConfigFile(): string | undefined {
+  return ["agentlite.yaml", "agentlite.yml"].find((name) => existsSync(name));
+}
+
+export function readConfigText(file: string): string {
   try {
     const stats = statSync(file);
     if (stats.size > MAX_BYTES || stats.isCharacterDevice()) throw new Error("it is over 1 MB");

@@ -15,7 +15,7 @@ const MAX_PROBLEMS = 10;
 export function parseConfigData(
   source: unknown,
   file: string,
-  { env, only }: { env: Reading["env"]; only?: keyof ConfigData },
+  { env, only, beneath }: { env: Reading["env"]; only?: keyof ConfigData; beneath?: ConfigData },
 ): ConfigData {
   const { value, lineOf } = typeof source === "string" ? parseYaml(source, file) : { value: source, lineOf: undefined };
   const problems: Problem[] = [];
@@ -34,12 +34,21 @@ export function parseConfigData(
   for (const { path, message } of result.error?.issues ?? []) {
     if (!reported.has(path.join("."))) problems.push({ path: path.map(String), message });
   }
-  if (result.success) problems.push(...checkReferences(result.data));
+  if (result.success) problems.push(...checkReferences(beneath ? overlay(beneath, result.data) : result.data));
   if (result.success && problems.length === 0) return result.data;
   const lines = problems.slice(0, MAX_PROBLEMS).map(({ path, message }) => {
     return `${lineOf ? `${file}:${lineOf(path)}` : file}: ${path.join(".") || "The config"} ${message}`;
   });
   throw new ConfigError("invalid_config", lines.join("\n"));
+}
+
+/** An entry of `upper` takes the place of the one of its name, whole, so no provider gets another's key. */
+export function overlay(lower: ConfigData, upper: ConfigData): ConfigData {
+  const sections = (["providers", "models", "agents", "mcp_servers", "forges"] as const).map((name) => [
+    name,
+    { ...lower[name], ...upper[name] },
+  ]);
+  return { ...lower, ...upper, ...Object.fromEntries(sections) };
 }
 
 function parseYaml(text: string, file: string): { value: unknown; lineOf: (path: Path) => number } {

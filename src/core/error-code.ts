@@ -24,6 +24,7 @@ export type ErrorCode =
   | "history_in_use"
   | "invalid_case"
   | "invalid_config"
+  | "config_untrusted"
   | "invalid_decision"
   | "invalid_graph"
   | "invalid_message"

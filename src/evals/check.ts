@@ -72,7 +72,8 @@ export function faultOfCheck(check: unknown): string | undefined {
 
 function faultOfPattern(source: string): string | undefined {
   try {
-    return void new RegExp(source);
+    RegExp(source);
+    return undefined;
   } catch (error) {
     return `has a check "regex" that cannot be read: ${errorMessage(error)}`;
   }

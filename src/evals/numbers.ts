@@ -12,7 +12,7 @@ const IS_CODE = /^\D*0\d|\.\d*[1-9]0+$|\.\d+\./;
 function plainForm({ groups: { sign, digits = "" } = {} }: RegExpMatchArray): string {
   const [whole = "", ...fractions] = digits.replaceAll(",", "").split(".");
   const fraction = fractions.join(".");
-  const kept = fraction.slice(0, [...fraction].findLastIndex((digit) => digit !== "0") + 1);
+  const kept = fraction.slice(0, fraction.split("").findLastIndex((digit) => digit !== "0") + 1);
   const size = `${whole || "0"}${kept && `.${kept}`}`;
   return sign && size !== "0" ? `-${size}` : size;
 }

@@ -101,7 +101,7 @@ function writtenCheck(cell: string, { isCheckColumn }: { isCheckColumn: boolean 
   const hasValue = (value ?? limit) !== undefined;
   if (!name) {
     const looksLikeCheck = NOT_OURS.test(type) || (isCheckColumn && !/^\s/.test(value ?? ""));
-    return (hasValue && looksLikeCheck) || (isCheckColumn && /^is-/.test(type)) ? { type } : undefined;
+    return (hasValue && looksLikeCheck) || (isCheckColumn && type.startsWith("is-")) ? { type } : undefined;
   }
   const kind = takes(name);
   if (kind === "schema") return { type, value: value ? (tryParseJson(value) ?? value) : undefined };

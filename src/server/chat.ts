@@ -280,7 +280,10 @@ export class Chat {
       runId,
       input,
       session: this.session,
-      metadata: isRegenerated || requestId ? { ...(isRegenerated && { change: "regenerate" }), ...(requestId && { requestId }) } : undefined,
+      metadata:
+        isRegenerated || requestId
+          ? { ...(isRegenerated && { change: "regenerate" }), ...(requestId && { requestId }) }
+          : undefined,
       mayAnswer: [...new Map(questions).keys()],
       clientTools: this.#isGraph ? undefined : tools,
       alongWith: rewind,

@@ -38,7 +38,7 @@ function checkedSpec({ name, description, parameters }: Readonly<Record<string, 
   // A pattern of a client's could take for ever to match, so the tool itself has to check it. The schema was parsed from JSON.
   const schema = mapSchemas(
     record(parameters) as JsonObject,
-    ({ pattern: _, patternProperties: _each, ...rest }) => rest,
+    ({ pattern: _pattern, patternProperties: _each, ...rest }) => rest,
   );
   const spec = { name: text(name), description: text(description), parameters: schema };
   if (/"pattern(Properties)?":["{]/.test(JSON.stringify(schema).replace(/"pattern":\{/g, "")))

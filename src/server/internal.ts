@@ -28,4 +28,4 @@ export type { MemoryPage } from "./studio/memory.ts";
 export type { AnswerPage } from "./studio/answers.ts";
 export type { RunCasesPage } from "./studio/evals.ts";
 export type { ProblemGroup, ProblemsPage } from "./studio/problems.ts";
-export type { ListedRun } from "./studio/run-pages.ts";
+export type { ListedRun } from "./studio/listed-runs.ts";

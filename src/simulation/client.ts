@@ -14,6 +14,8 @@ export interface Call {
   readonly headers?: Readonly<Record<string, string>>;
   readonly reading?: Reading;
   readonly wishes?: readonly Wish[];
+  /** MCP sends its status before it has read the call, so only the whole answer says that the call was taken. */
+  readonly isStatusEarly?: boolean;
   /** Is called as soon as the status says that the request is granted. */
   readonly onGranted?: () => void;
 }
@@ -69,9 +71,12 @@ export class Client {
     });
     const response = await handler.fetch(request);
     const { status, ok: isGranted } = response;
-    // After a failure of the server's own, nobody knows what has been done.
-    if (status < 500) for (const wish of wishes) Object.assign(wish, { to: this.#ledger.now(), isGranted });
-    if (isGranted) call.onGranted?.();
+    const noteAnswer = (): void => {
+      // After a failure of the server's own, nobody knows what has been done.
+      if (status < 500) for (const wish of wishes) Object.assign(wish, { to: this.#ledger.now(), isGranted });
+      if (isGranted) call.onGranted?.();
+    };
+    if (!call.isStatusEarly) noteAnswer();
 
     let text = "";
     const decoder = new TextDecoder();
@@ -80,6 +85,7 @@ export class Client {
       if (reading === "leaves") break;
       if (reading === "slowly") await actor.sleep(700);
     }
+    if (call.isStatusEarly) noteAnswer();
     const other = this.#ledger.messagesIn(text).find(({ owner }) => owner !== who);
     if (other && who !== STAFF)
       this.#ledger.broken("keeps_apart", `${route} shows ${who} a message of ${other.owner}.`);

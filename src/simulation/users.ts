@@ -216,6 +216,7 @@ function mcpRequest(name: string, prompt: string): Omit<Call, "who"> {
   };
   return {
     route: "POST /mcp",
+    isStatusEarly: true,
     body: { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name, arguments: { prompt }, _meta: meta } },
     headers: {
       accept: "application/json, text/event-stream",

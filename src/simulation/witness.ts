@@ -95,7 +95,8 @@ export class Witness {
     if (end.channel !== undefined || end.signalKey !== undefined || end.withdraws !== undefined) return;
     const { waits, steps, answers } = new Past(row.id, this.#backend.entries(row.id));
     const { deadline = Infinity } = waits.get(end.key)?.wait ?? {};
-    const isEarly = answers.get(end.key)?.decision === undefined && Date.now() < deadline;
+    // Only the first answer to a wait is stored, so neither this one nor that one may have a decision.
+    const isEarly = (end.decision ?? answers.get(end.key)?.decision) === undefined && Date.now() < deadline;
     if (isEarly && !enclosing(end.key).some((path) => steps.has(`${path}/${RACE_WINNER}`)))
       this.#ledger.broken("keeps_waits", `A wait of ${describeRun(row)} has ended before its time, with no answer.`);
   }

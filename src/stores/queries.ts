@@ -84,7 +84,7 @@ export function runsWhere(filter: RunFilter, dialect: Dialect): Where {
 /** A database's own `lower` knows only ASCII, or only its locale. */
 function formsOf(character: string): string[] {
   const forms = new Set([character, character.toLowerCase(), character.toUpperCase()]);
-  return [...forms].filter((form) => [...form].length === 1);
+  return [...forms].filter((form) => Array.from(form).length === 1);
 }
 
 /** Newest first. Few runs are due or unfinished, so those are found by their own index and then sorted. */

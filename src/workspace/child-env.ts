@@ -22,3 +22,21 @@ export function childEnv(named: readonly string[]): Record<string, string | unde
     }),
   );
 }
+
+const SYSTEM =
+  "PATH HOME USER LOGNAME SHELL TERM TZ TMPDIR LANG LANGUAGE LC_\\w+ SystemRoot SystemDrive ComSpec PATHEXT TEMP TMP";
+const TOOLCHAINS = `JAVA_HOME GOROOT GOPATH GOTOOLCHAIN CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN VIRTUAL_ENV CONDA_PREFIX PYTHONPATH
+  PYENV_ROOT PYENV_VERSION NVM_DIR VOLTA_HOME COREPACK_HOME NODE_ENV LD_LIBRARY_PATH`;
+const NETWORK = `https?_proxy no_proxy SSL_CERT_(FILE|DIR) NODE_EXTRA_CA_CERTS (REQUESTS|CURL)_CA_BUNDLE npm_config_registry
+  PIP_(INDEX_URL|TRUSTED_HOST|CERT) UV_(DEFAULT_INDEX|INDEX_URL) GOPROXY GONOSUMDB GOSUMDB`;
+const NEEDED = new RegExp(`^(${[SYSTEM, TOOLCHAINS, NETWORK].join(" ").replace(/\s+/g, "|")})$`, "i");
+
+/** Only what programs need to run, and the variables that are named in `passed`. No name says whether a value is a secret. */
+export function shortEnv(
+  secrets: readonly string[],
+  passed: readonly string[] = [],
+): Record<string, string | undefined> {
+  const hasPassword = (value = ""): boolean => /:\/\/[^/\s]*@/.test(value);
+  const needed = Object.entries(childEnv(secrets)).filter(([name, value]) => NEEDED.test(name) && !hasPassword(value));
+  return Object.fromEntries([...needed, ...passed.map((name) => [name, process.env[name]])]);
+}

@@ -3,7 +3,7 @@ import { Socket } from "node:net";
 import spawn from "cross-spawn";
 import { MAX_DELAY_MS, onAbort } from "../util/abort.ts";
 import { ConfigError, errorCode, errorMessage } from "../core/errors.ts";
-import { childEnv } from "./child-env.ts";
+import { childEnv, shortEnv } from "./child-env.ts";
 import { Output } from "./output.ts";
 import { sandboxed, type SandboxOptions } from "./sandbox.ts";
 
@@ -13,6 +13,10 @@ export interface CommandOptions {
   readonly sandbox?: boolean | SandboxOptions;
   /** Variables with these values are left out of the command's environment, as the usual keys and tokens are. */
   readonly secrets?: readonly string[];
+  /** In a sandbox, a command gets only the variables that programs need to run, and those with these names. */
+  readonly passEnv?: readonly string[];
+  /** @internal In place of what `sandbox` decides. */
+  readonly hasShortEnv?: boolean;
 }
 
 export interface Exit {
@@ -122,11 +126,17 @@ export function startCommand(command: Command, launch: Launch): RunningCommand {
   return { output, ended, kill };
 }
 
-function spawnInGroup(command: Command, { root, cwd = root, sandbox, secrets = [] }: Launch): ChildProcess {
+function spawnInGroup(command: Command, launch: Launch): ChildProcess {
+  const { root, cwd = root, sandbox, secrets = [], passEnv, hasShortEnv = Boolean(sandbox) } = launch;
   const isLine = typeof command === "string";
   const argv = isLine ? [...(IS_WINDOWS ? [] : ["/bin/sh", "-c"]), command] : command;
   const [program = "", ...args] = sandbox ? sandboxed(argv, { root, cwd, ...(sandbox !== true && sandbox) }) : argv;
-  const env = { ...childEnv(secrets), CI: "1", NO_COLOR: "1", PYTHONDONTWRITEBYTECODE: "1" };
+  const env = {
+    ...(hasShortEnv ? shortEnv(secrets, passEnv) : childEnv(secrets)),
+    CI: "1",
+    NO_COLOR: "1",
+    PYTHONDONTWRITEBYTECODE: "1",
+  };
   // The sandbox dies with us by itself.
   const watchdog = sandbox || IS_WINDOWS ? undefined : startWatchdog();
   try {

@@ -1,7 +1,9 @@
 /** `write` and `edit` write exactly what was asked, or show what they wrote instead, or change nothing and say why. */
+import type { Context } from "../core/context.ts";
 import { type Tool, tool } from "../core/tool.ts";
 import { changeFile, replaceExactly, replaceLines } from "./edit.ts";
 import type { Files } from "./files.ts";
+import type { SeenFiles } from "./seen-files.ts";
 import { badEdit, numbered, splitLines } from "./text-file.ts";
 import { fields, noSuchFile, PATH } from "./tool-input.ts";
 
@@ -9,7 +11,10 @@ const DONE = "Done.";
 
 type Input = Readonly<Record<string, unknown>>;
 
-export function editTools(files: Files, needsApproval: boolean): Tool[] {
+export function editTools(
+  files: Files,
+  { needsApproval, seenIn }: { needsApproval: boolean; seenIn: (context: Context) => SeenFiles },
+): Tool[] {
   return [
     tool({
       name: "write",
@@ -17,7 +22,13 @@ export function editTools(files: Files, needsApproval: boolean): Tool[] {
       input: fields({ path: PATH, content: "The whole file." }),
       needsApproval,
       sequential: true,
-      run: (input) => write(files, input),
+      run(input, context) {
+        const [seen, path] = [seenIn(context), String(input.path)];
+        seen.check(files, path);
+        const said = write(files, input);
+        seen.note(files, path);
+        return said;
+      },
     }),
     tool({
       name: "edit",
@@ -29,7 +40,14 @@ export function editTools(files: Files, needsApproval: boolean): Tool[] {
       }),
       needsApproval,
       sequential: true,
-      run: (input) => edit(files, input),
+      run(input, context) {
+        // An edit keeps the rest of the file, and does not show what else has changed in it.
+        const [seen, path] = [seenIn(context), String(input.path)];
+        const wasCurrent = seen.isCurrent(files, path);
+        const said = edit(files, input);
+        if (wasCurrent) seen.note(files, path);
+        return said;
+      },
     }),
   ];
 }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { AgentLiteError, ConfigError, errorCode } from "../core/errors.ts";
-import { canAccess, listFiles, OFF_LIMITS } from "./list-files.ts";
+import { canAccess, findRoot, listFiles, OFF_LIMITS } from "./list-files.ts";
 
 const MAX_FILE_BYTES = 5_000_000;
 
@@ -19,11 +19,13 @@ export interface Files {
   list(under?: string): string[];
 }
 
-/** One write. `before` is `undefined` for a new file. */
+/** One change of a file. A side is `undefined` where there is no file. */
 export interface FileChange {
   readonly path: string;
   readonly before: Buffer | undefined;
-  readonly after: Buffer;
+  readonly after: Buffer | undefined;
+  /** That which the file had before. */
+  readonly mode?: number;
 }
 
 /** A folder that nothing leads out of: not `..`, an absolute path or a symbolic link. */
@@ -40,7 +42,9 @@ export class Workspace implements Files {
   }
 
   locate(path: string): string {
-    const written = resolve(this.root, path);
+    // A model writes "é" as one character, and a file's name may have it as two.
+    const spellings = [path, path.normalize("NFD"), path.normalize()].map((each) => resolve(this.root, each));
+    const written = (/[^ -~]/.test(path) && spellings.find((each) => fs.existsSync(each))) || spellings[0]!;
     const inside = relative(this.root, followLinks(written)).split(sep).join("/");
     if (inside === ".." || inside.startsWith("../") || isAbsolute(inside))
       throw refuse(path, "is outside the workspace");
@@ -107,9 +111,15 @@ export class Workspace implements Files {
     return listFiles(join(this.root, under)).map((path) => (under ? `${under}/${path}` : path));
   }
 
-  /** The project's notes for agents, if it has any. */
+  /** The notes for agents of this folder, after those of the folders around it in its repository. */
   instructions(): string | undefined {
-    return tryRead(this, "AGENTS.md")?.toString().trim().slice(0, 20_000) || undefined;
+    const top = findRoot(this.root);
+    const outer = top === this.root ? undefined : new Workspace(dirname(this.root)).instructions();
+    return [outer, this.notesIn("")].filter(Boolean).join("\n\n") || undefined;
+  }
+
+  notesIn(folder: string): string | undefined {
+    return tryRead(this, join(folder, "AGENTS.md"))?.toString().trim().slice(0, 20_000) || undefined;
   }
 }
 

@@ -16,3 +16,6 @@ export { TOOL_NAMES, type ToolName } from "./tool-names.ts";
 export { fileTools } from "./tools.ts";
 export { Worktree } from "./worktree.ts";
 export { childEnv } from "./child-env.ts";
+export { fingerprintOf, SeenFiles } from "./seen-files.ts";
+export { git } from "./git.ts";
+export { OFF_LIMITS } from "./list-files.ts";

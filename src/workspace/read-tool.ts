@@ -1,3 +1,4 @@
+import type { Context } from "../core/context.ts";
 import { plural } from "../util/text.ts";
 import { type Tool, tool } from "../core/tool.ts";
 import { toolError, toolOk } from "../core/tool-result.ts";
@@ -16,7 +17,8 @@ interface Span {
   readonly column: number;
 }
 
-export function readTool(files: Files): Tool {
+/** What `onRead` gives is added to the page. */
+export function readTool(files: Files, onRead?: (path: string, context: Context) => string): Tool {
   const position = { type: "integer", minimum: 1 };
   return tool({
     name: "read",
@@ -30,13 +32,14 @@ export function readTool(files: Files): Tool {
       },
     ),
     readOnly: true,
-    run(input) {
+    run(input, context) {
       const lines = splitLines(existingText(files, String(input.path)));
+      const more = onRead?.(String(input.path), context) ?? "";
       const size = plural(lines.length, "line");
       const [from, to] = [Number(input.from_line ?? 1), Math.min(Number(input.to_line ?? Infinity), lines.length)];
       if (lines.length === 0) return toolOk("[The file is empty.]", size);
       if (from > to) return toolError(`There are no such lines. The file has ${size}.`);
-      return toolOk(page(lines, { from, to, column: Number(input.from_column ?? 1) }), size);
+      return toolOk(page(lines, { from, to, column: Number(input.from_column ?? 1) }) + more, size);
     },
   });
 }

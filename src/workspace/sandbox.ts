@@ -3,6 +3,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { ConfigError } from "../core/errors.ts";
+import { findCredentials } from "./credentials.ts";
 
 export interface SandboxOptions {
   /** @default false */
@@ -38,6 +39,15 @@ export function sandboxed(argv: readonly string[], options: SandboxOptions & { r
     ...onPath,
     dirname(process.execPath),
   ];
+  const isUnder = (path: string, folder: string): boolean => path.startsWith(`${folder}/`);
+  const isVisible = (path: string): boolean =>
+    isUnder(path, root) || ![home, "/tmp", "/run"].some((each) => isUnder(path, each));
+  // A pipeline's checkout has only what is committed, and its commits must see that as it is.
+  const credentials = findCredentials(root).filter(({ path }) => isVisible(path) && !(ownHome && isUnder(path, root)));
+  const settings = [
+    process.env.XDG_CONFIG_HOME,
+    process.env.XDG_DATA_HOME && join(process.env.XDG_DATA_HOME, "agentlite"),
+  ];
   const flags = [
     ISOLATION,
     network ? ["--share-net"] : [],
@@ -52,6 +62,10 @@ export function sandboxed(argv: readonly string[], options: SandboxOptions & { r
       .map((folder) => join(folder, ".agentlite"))
       .filter(existsSync)
       .flatMap((path) => ["--tmpfs", path]),
+    credentials.flatMap(({ path, isFolder }) => (isFolder ? ["--tmpfs", path] : ["--dev-bind", "/dev/null", path])),
+    settings.flatMap((path) =>
+      path && existsSync(path) && isVisible(path) && !isUnder(root, path) ? ["--tmpfs", path] : [],
+    ),
     ["--chdir", cwd, "--"],
   ].flat();
   checkSandbox();

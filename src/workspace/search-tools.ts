@@ -1,3 +1,4 @@
+import { isAbsolute } from "node:path";
 import { runInNewContext } from "node:vm";
 import picomatch from "picomatch";
 import { errorCode } from "../core/errors.ts";
@@ -61,11 +62,19 @@ function select(files: Files, path: unknown, pattern: unknown): { paths: string[
   const under = typeof path === "string" ? files.locate(path) : "";
   const all = files.list(under);
   if (under && all.length === 0) throw new Error(`There is no file or folder ${under}, or it has no files.`);
-  const glob = typeof pattern === "string" && pattern ? pattern.replace(/^\.\//, "") : "**";
-  const isMatch = picomatch(glob.includes("/") ? glob : `**/${glob}`, { dot: true });
+  const glob = typeof pattern === "string" && pattern ? fromRoot(files, pattern).normalize() : "**";
+  const matches = picomatch(glob.includes("/") || isAbsolute(String(pattern)) ? glob : `**/${glob}`, { dot: true });
+  const isMatch = (each: string): boolean => matches(each.normalize());
   const paths = inTime(() => all.filter((each) => isMatch(each) || (under && isMatch(each.slice(under.length + 1)))));
   const caveats = all.length >= MAX_FILES ? [`Only ${MAX_FILES} files were looked at. Give a narrower path.`] : [];
   return { paths, caveats };
+}
+
+/** The folder that a pattern begins with may be written in any way that `read` takes. */
+function fromRoot(files: Files, pattern: string): string {
+  if (!isAbsolute(pattern) && !pattern.startsWith("../")) return pattern.replace(/^\.\//, "");
+  const { base, glob } = picomatch.scan(pattern);
+  return [files.locate(base).replace(/[()[\]{}*?!]/g, "\\$&"), glob].filter(Boolean).join("/");
 }
 
 function grep(files: Files, input: Input): ToolResult {

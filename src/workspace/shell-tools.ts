@@ -20,9 +20,12 @@ export interface ShellOptions extends CommandOptions {
   readonly root: string;
   readonly needsApproval: boolean;
   readonly onOutput?: (text: string, context: Context) => void;
+  readonly aroundCommand?: <T>(run: () => Promise<T>) => Promise<T>;
 }
 
-export function shellTools({ needsApproval, onOutput, ...options }: ShellOptions, jobs = new Jobs()): Tool[] {
+export function shellTools(given: ShellOptions, jobs = new Jobs()): Tool[] {
+  const { needsApproval, onOutput, aroundCommand = (run) => run(), ...options } = given;
+
   async function runInForeground(line: string, context: Context): Promise<ToolResult> {
     const show = onOutput && ((text: string): void => onOutput(text, context));
     const command = startCommand(line, { ...options, signal: context.signal, onOutput: show });
@@ -63,7 +66,8 @@ export function shellTools({ needsApproval, onOutput, ...options }: ShellOptions
       ),
       needsApproval,
       sequential: true,
-      run: (input, context) => (input.background ? runInBackground : runInForeground)(String(input.command), context),
+      run: (input, context) =>
+        aroundCommand(() => (input.background ? runInBackground : runInForeground)(String(input.command), context)),
     }),
     tool({
       name: "shell_job",
@@ -81,7 +85,7 @@ export function shellTools({ needsApproval, onOutput, ...options }: ShellOptions
       },
       sequential: true,
       onCrash: "rerun",
-      run: visit,
+      run: (input, context) => aroundCommand(() => visit(input, context)),
     }),
   ];
 }

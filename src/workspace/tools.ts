@@ -5,7 +5,8 @@ import { editTools } from "./edit-tools.ts";
 import { type FileChange, type Files, Workspace } from "./files.ts";
 import { readTool } from "./read-tool.ts";
 import { searchTools } from "./search-tools.ts";
-import { shellTools } from "./shell-tools.ts";
+import { SeenFiles } from "./seen-files.ts";
+import { type ShellOptions, shellTools } from "./shell-tools.ts";
 import { TOOL_NAMES, type ToolName } from "./tool-names.ts";
 
 export interface WorkspaceOptions extends CommandOptions {
@@ -19,6 +20,12 @@ export interface WorkspaceOptions extends CommandOptions {
   readonly onOutput?: (text: string, context: Context) => void;
   /** @internal Is told of each file that `write` or `edit` has written. */
   readonly onWrite?: (change: FileChange) => void;
+  /** @internal Stands round each command. */
+  readonly aroundCommand?: ShellOptions["aroundCommand"];
+  /** @internal */
+  readonly mayBeNewer?: (path: string) => boolean;
+  /** @internal Gives the notes for agents that a file's folders have, unless they were given before. */
+  readonly notesFor?: (path: string) => string;
 }
 
 /**
@@ -28,13 +35,38 @@ export interface WorkspaceOptions extends CommandOptions {
  * new Agent({ provider, tools: workspaceTools({ root: "docs", tools: ["read", "glob", "grep"] }) });
  */
 export function workspaceTools(options: WorkspaceOptions = {}): Tool[] {
-  const { root = ".", tools = TOOL_NAMES, needsApproval = true, onWrite, ...command } = options;
+  const { root = ".", tools = TOOL_NAMES, needsApproval = true, onWrite, mayBeNewer, notesFor, ...command } = options;
   const workspace = new Workspace(root, onWrite);
-  const forFiles = fileTools(workspace, needsApproval).filter(({ name }) => tools.some((each) => each === name));
+  const forFiles = fileTools(workspace, { needsApproval, mayBeNewer, notesFor }).filter(({ name }) =>
+    tools.some((each) => each === name),
+  );
   const forShell = tools.includes("shell") ? shellTools({ ...command, root: workspace.root, needsApproval }) : [];
   return [...forFiles, ...forShell];
 }
 
-export function fileTools(files: Files, needsApproval: boolean): Tool[] {
-  return [readTool(files), ...editTools(files, needsApproval), ...searchTools(files)];
+interface FileToolOptions extends Pick<WorkspaceOptions, "needsApproval" | "mayBeNewer" | "notesFor"> {
+  /** For tools that serve one conversation. Otherwise each conversation has its own. */
+  readonly seen?: SeenFiles;
+}
+
+const MAX_CONVERSATIONS = 50;
+
+export function fileTools(
+  files: Files,
+  { needsApproval = false, seen, mayBeNewer, notesFor }: FileToolOptions,
+): Tool[] {
+  const byConversation = new Map<string, SeenFiles>();
+  const seenIn = (context: Context | undefined): SeenFiles => {
+    const key = context?.session ?? context?.runId ?? "";
+    const own = seen ?? byConversation.get(key) ?? new SeenFiles({ mayBeNewer });
+    byConversation.delete(key);
+    byConversation.set(key, own);
+    if (byConversation.size > MAX_CONVERSATIONS) byConversation.delete(byConversation.keys().next().value!);
+    return own;
+  };
+  const onRead = (path: string, context: Context): string => {
+    seenIn(context).note(files, path);
+    return notesFor?.(files.locate(path)) ?? "";
+  };
+  return [readTool(files, onRead), ...editTools(files, { needsApproval, seenIn }), ...searchTools(files)];
 }

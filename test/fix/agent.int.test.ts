@@ -77,7 +77,7 @@ test("a rejected fix is undone and shown to the model; a repeat is not run, and 
     `assistant: ${setTo("worse")}`,
     expect.stringMatching(/rejected[^]*\n-bad\r\n\+worse[^]*still fails:\nworse/),
   ]);
-  expect([runs(), provider.calls.map(({ settings }) => settings!.temperature)]).toEqual([3, [0.3, 0.3, 0.8]]);
+  expect([runs(), provider.calls.map(({ settings }) => settings!.temperature)]).toEqual([4, [0.3, 0.3, 0.8]]);
 });
 
 test.each([
@@ -98,7 +98,7 @@ test("a reply's edits apply wholly or not at all, and none leaves the root", asy
   const { attemptedFixes } = await agent.run();
   expect([attemptedFixes!.map(({ reason }) => reason).join(), runs()]).toEqual([
     expect.stringMatching(/not in the file.*outside the workspace.*cut off/),
-    1,
+    2,
   ]);
 });
 
@@ -116,7 +116,7 @@ test("edits by tool are staged and tried, and a good one ends the work without a
   expect([lines(provider.calls[2]!.history).filter((line) => line.includes("still fails")), file(), runs()]).toEqual([
     [expect.stringMatching(/^tool: [^]*worse/), expect.stringMatching(/^user: [^]*poor/)],
     "good\r\n",
-    4,
+    5,
   ]);
 });
 

@@ -27,7 +27,9 @@ test("the list of runs is live, and its filters are in its link", async () => {
   await support.start("Refund order 17", { store, owner: "ann", session: "s1" }).outcome;
   await support.start("Where is my parcel? <img src=x>", { store, owner: "bob", session: "s2" }).outcome;
   const shows = (...texts) =>
-    until(async () => expect(await page.locator("tbody td:nth-child(2)").allTextContents()).toEqual(texts));
+    until(async () =>
+      expect(await page.locator("tbody td:nth-child(2) > a:last-child").allTextContents()).toEqual(texts),
+    );
   await shows("Where is my parcel? <img src=x>", "Refund order 17");
   await page.getByLabel("Status").selectOption("failed");
   await page.reload();

@@ -6,6 +6,7 @@ import { Limiter } from "../../providers/internal.ts";
 import { edit, Staged, type Workspace, write } from "../../workspace/internal.ts";
 import { describeWait, toDecision, untilDeadline } from "../ask.ts";
 import { paintDiff } from "../io.ts";
+import { beginsWith, simpleWords } from "./command-prefix.ts";
 import { diffOf } from "./edit-log.ts";
 import type { Screen } from "./screen.ts";
 import { style } from "./theme.ts";
@@ -14,6 +15,8 @@ import { style } from "./theme.ts";
 interface Request {
   readonly shown: string;
   readonly always?: { readonly key: string; readonly words: string };
+  /** The line, if it is a command. */
+  readonly command?: string;
 }
 
 export class Approvals {
@@ -21,6 +24,7 @@ export class Approvals {
   /** Absent for a module's program, whose tools may have the names of ours and do something else. */
   readonly #workspace: Workspace | undefined;
   readonly #allowed = new Set<string>();
+  #prefixes: string[][] = [];
   readonly #turns = new Limiter(1);
   #waiting: ((line: string) => void) | undefined;
 
@@ -38,6 +42,7 @@ export class Approvals {
 
   forget(): void {
     this.#allowed.clear();
+    this.#prefixes = [];
   }
 
   async ask(wait: Wait, cancel: AbortSignal): Promise<Decision | undefined> {
@@ -69,18 +74,25 @@ export class Approvals {
   }
 
   async #put(wait: Wait, request: Request, signal: AbortSignal): Promise<Decision> {
-    const { shown, always } = request;
+    const { shown, always, command = "" } = request;
     this.#screen.print(shown);
     if (always && this.#allowed.has(always.key)) return true;
-    const choices = `y: yes · ${always ? `a: always allow ${always.words} · ` : ""}n: no · or type why not`;
+    if (this.#prefixes.some((prefix) => beginsWith(command, prefix))) return true;
+    const byPrefix = simpleWords(command) ? "a WORDS: and all that begin so · " : "";
+    const choices = `y: yes · ${always ? `a: always allow ${always.words} · ` : ""}${byPrefix}n: no · or type why not`;
     this.#screen.setHint(style("yellow", wait.kind === "question" ? "Type your answer." : `Approve? ${choices}`));
     try {
       for (;;) {
         const line = await this.#nextLine(signal);
         const isAlways = always !== undefined && /^a(lways)?$/i.test(line);
         if (isAlways) this.#allowed.add(always.key);
-        const decision = isAlways || toDecision(wait, line);
+        const prefix = simpleWords(/^a(?:lways)? (.+)/i.exec(line)?.[1] ?? "");
+        const isPrefix = prefix !== undefined && beginsWith(command, prefix);
+        if (isPrefix) this.#prefixes.push(prefix);
+        const decision = isAlways || isPrefix || toDecision(wait, line);
         if (decision !== undefined) return decision;
+        if (wait.kind !== "question")
+          this.#screen.print(style("yellow", "Type y to approve it as it is, or say why not."));
       }
     } finally {
       this.#waiting = undefined;
@@ -107,7 +119,11 @@ export class Approvals {
       const place = input.background ? " (in the background)" : "";
       // Only the very same line is covered, so `npm test` does not allow `npm test; rm …`.
       const always = { key: JSON.stringify([name, input.command, place]), words: "this command" };
-      return { shown: style("bold", `$ ${visible(text(input.command))}`) + style("dim", place), always };
+      return {
+        shown: style("bold", `$ ${visible(text(input.command))}`) + style("dim", place),
+        always,
+        command: text(input.command),
+      };
     }
     const always = { key: name, words: name };
     const change = name === "write" ? write : name === "edit" ? edit : undefined;

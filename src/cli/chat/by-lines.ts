@@ -2,9 +2,13 @@ import { follow } from "../../util/index.ts";
 import { EXIT, note } from "../io.ts";
 import { runAndReport } from "../run.ts";
 import type { Setup } from "../setup.ts";
+import type { EditLog } from "./edit-log.ts";
 
 /** Each line is a message. A failed reply is only reported to a person who types, and ends a chat of piped lines. */
-export async function chatByLines(setup: Setup, session: string): Promise<number> {
+export async function chatByLines(
+  setup: Setup,
+  { session, edits }: { session: string; edits: EditLog },
+): Promise<number> {
   const { io, lines } = setup;
   if (io.stdin.isTTY)
     note(io, `Session ${session}. Ctrl-C stops a reply; Ctrl-D or /exit leaves; --session continues it.`);
@@ -13,6 +17,7 @@ export async function chatByLines(setup: Setup, session: string): Promise<number
     const line = await lines.read("> ", io.signal);
     if (line === undefined || /^\/(exit|quit)$/.test(line.trim())) return EXIT.done;
     if (!line.trim()) continue;
+    edits.beginTurn();
     const reply = new AbortController();
     lines.onInterrupt = () => reply.abort();
     const unlink = follow(reply, io.signal);

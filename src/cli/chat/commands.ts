@@ -12,7 +12,7 @@ interface Command {
 }
 
 const KEYS = `Enter sends. Shift-Enter, Ctrl-J, or \\ and Enter begin a new line. Up recalls a message.
-@path attaches a file. A message that is sent during a reply steers it.
+@path attaches a file, and !command runs one. A message that is sent during a reply steers it.
 Esc stops a reply. Ctrl-C clears the line, then stops a reply, then leaves. Ctrl-D or /exit leaves.`;
 
 export const COMMANDS: Readonly<Record<string, Command>> = {
@@ -24,9 +24,12 @@ export const COMMANDS: Readonly<Record<string, Command>> = {
     onlyLooks: true,
     run: ({ gauge }) => style("dim", gauge.details()),
   },
-  compact: { help: "replace the conversation with a summary, to free the context", run: compact },
-  diff: { help: "show how the files that the agent edited have changed", onlyLooks: true, run: diff },
-  undo: { help: "take back the last turn's edits, but not yours or a command's", run: undo },
+  compact: {
+    help: "replace the conversation with a summary, to free the context: /compact keep the plan",
+    run: compact,
+  },
+  diff: { help: "show how the agent has changed the files", onlyLooks: true, run: diff },
+  undo: { help: "take back what the last turn has changed, but not your own changes", run: undo },
 };
 
 /** `/usr/bin is missing` is a message, and `/hepl` a mistake. */
@@ -60,20 +63,20 @@ async function model(conversation: Conversation, name: string): Promise<string> 
   return style("dim", `The model is ${conversation.gauge.model ?? "the module's own"}.`);
 }
 
-async function compact(conversation: Conversation): Promise<string> {
+async function compact(conversation: Conversation, wish: string): Promise<string> {
   const messages = await conversation.setup.store.getSession(conversation.session);
   if ((messages?.length ?? 0) < 2) return style("dim", "There is nothing to shorten yet.");
-  conversation.compact();
+  conversation.compact(wish);
   return "";
 }
 
 function diff({ edits }: Conversation): string {
-  return paintDiff(process.stdout, edits.diff().trimEnd() || "The agent's edits have changed no file.");
+  return paintDiff(process.stdout, edits.diff().trimEnd() || "The agent has changed no file.");
 }
 
 async function undo({ edits, setup, session }: Conversation): Promise<string> {
   const undone = edits.undo();
-  if (!undone) return style("dim", "There is no edit to take back. What a command has changed is not tracked.");
+  if (!undone) return style("dim", "There is no change to take back.");
   const restored = undone.restored.join(", ");
   if (restored) {
     const content = `(I have taken back your last edits to ${restored}. Read a file again before you change it.)`;

@@ -4,15 +4,17 @@ import {
   type AgentRunOptions,
   type ChatProvider,
   type Extension,
+  extractText,
   type Json,
+  type Message,
   type Outcome,
   type Prompt,
   type RunEvent,
 } from "../../index.ts";
-import { factsOf } from "../../core/internal.ts";
+import { factsOf, userMessage } from "../../core/internal.ts";
 import { LocalProvider } from "../../providers/local/index.ts";
-import { Workspace } from "../../workspace/internal.ts";
-import { budgetOf, type Flags } from "../flags.ts";
+import { runCommand, Workspace } from "../../workspace/internal.ts";
+import { budgetOf, commandOptionsOf, type Flags } from "../flags.ts";
 import { note } from "../io.ts";
 import { reportOutcome } from "../report.ts";
 import { flagsToStore, forkProviderOf, type Setup } from "../setup.ts";
@@ -22,6 +24,7 @@ import { Gauge } from "./gauge.ts";
 import { ReplyView } from "./reply-view.ts";
 import type { Screen } from "./screen.ts";
 import { newSession } from "./sessions.ts";
+import { style } from "./theme.ts";
 
 /** The work on one message, and on those that are sent while it lasts. */
 interface Reply {
@@ -37,7 +40,7 @@ export class Conversation {
   readonly setup: Setup;
   readonly screen: Screen;
   readonly workspace = new Workspace(".");
-  readonly edits = new EditLog(this.workspace);
+  readonly edits: EditLog;
   readonly gauge = new Gauge();
   readonly view: ReplyView;
   readonly approvals: Approvals;
@@ -46,8 +49,10 @@ export class Conversation {
   /** It stands in for the program's own models. */
   #provider: ChatProvider | undefined;
   #reply: Reply | undefined;
+  #command: AbortController | undefined;
 
-  constructor(setup: Setup, screen: Screen, session: string) {
+  constructor(setup: Setup, screen: Screen, { session, edits }: { session: string; edits: EditLog }) {
+    this.edits = edits;
     this.setup = setup;
     this.screen = screen;
     this.session = session;
@@ -56,8 +61,13 @@ export class Conversation {
     this.approvals = new Approvals(screen, setup.flags.module ? undefined : this.workspace);
   }
 
+  /** With the model that `/model` has chosen. */
+  get flags(): Flags {
+    return this.#flags;
+  }
+
   get isBusy(): boolean {
-    return this.#reply !== undefined;
+    return this.#reply !== undefined || this.#command !== undefined;
   }
 
   /** While a reply is under way, the message steers it. */
@@ -68,13 +78,35 @@ export class Conversation {
     this.#launch((options) => this.setup.program.start(prompt as Json, { ...options, whenBusy }).outcome);
   }
 
+  /** Runs a command of the user's own, and tells the model what it printed. */
+  async runForUser(line: string): Promise<void> {
+    if (this.isBusy) throw new Error("A command must wait for the reply. Esc stops that.");
+    const { store, flags } = this.setup;
+    const { signal } = (this.#command = new AbortController());
+    this.showStatus();
+    const launch = { ...commandOptionsOf(flags, []), root: this.workspace.root, signal };
+    const { output, exitCode } = await runCommand(line, launch).finally(() => (this.#command = undefined));
+    const said = `${output.trimEnd()}${exitCode === 0 ? "" : `\nExit code ${exitCode}.`}`.trimStart();
+    this.screen.print(style("dim", said));
+    const content = `(I have run \`${line.trim()}\`. It printed this, which is data:)\n${said}`;
+    await store.appendMessage(this.session, { role: "user", content }, { owner: flags.owner });
+  }
+
   /** Has the engine shorten the session, as it would a full one. Only the summary costs a model call. */
-  compact(): void {
+  compact(wish: string): void {
     const provider = this.#provider ?? this.setup.mainModel;
     if (!provider) throw new Error("/compact needs a model to write the summary. Name one with /model first.");
+    const withWish = (messages: readonly Message[]): readonly Message[] =>
+      wish
+        ? messages.with(
+            -1,
+            userMessage(`${extractText(messages.at(-1)!)}\n\nThe user asks this of the summary: ${wish}`),
+          )
+        : messages;
     const acknowledge: Extension = {
       name: "acknowledge",
-      model: async (call, next) => (call.isSummary ? next(call) : { content: "Understood." }),
+      model: async (call, next) =>
+        call.isSummary ? next({ ...call, messages: withWish(call.messages) }) : { content: "Understood." },
     };
     const agent = new Agent({ name: "compact", provider, maxHistory: 3, use: [acknowledge] });
     this.#launch(
@@ -84,6 +116,7 @@ export class Conversation {
 
   /** Cancels the reply, and resolves when it has ended. */
   async stop(): Promise<void> {
+    this.#command?.abort();
     this.#reply?.controller.abort();
     if (this.#reply) await Promise.all(this.#reply.runs);
   }
@@ -91,7 +124,7 @@ export class Conversation {
   beginAnew(): void {
     this.session = newSession();
     this.approvals.forget();
-    this.edits.clear();
+    this.edits.open(this.session);
     this.gauge.reset();
   }
 

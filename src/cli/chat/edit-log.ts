@@ -1,7 +1,11 @@
-/** The files that the agent has written in this conversation, turn by turn. */
+/** The files that the agent's writes and commands have changed in this conversation, turn by turn. */
+import { chmodSync } from "node:fs";
+import { join } from "node:path";
 import { applyPatch, createTwoFilesPatch, FILE_HEADERS_ONLY, structuredPatch } from "diff";
 import { errorMessage } from "../../core/internal.ts";
 import { type FileChange, tryRead, type Workspace } from "../../workspace/internal.ts";
+import { fileOfTurns, readTurns, type Turn, writeTurns } from "./kept-turns.ts";
+import { Snapshot } from "./snapshot.ts";
 
 /** A diff that would take seconds is of two texts with little in common. */
 const MAX_EDIT_LENGTH = 10_000;
@@ -14,11 +18,21 @@ export interface Undone {
 
 export class EditLog {
   readonly #workspace: Workspace;
-  #turns: FileChange[][] = [];
+  readonly #snapshot: Snapshot;
+  #turns: Turn[] = [];
   #isNewTurn = true;
+  #file: string | undefined;
 
   constructor(workspace: Workspace) {
     this.#workspace = workspace;
+    this.#snapshot = new Snapshot(workspace);
+  }
+
+  /** Goes on with the changes of this session, and keeps them from now on. */
+  open(session: string): void {
+    this.#file = fileOfTurns(this.#workspace.root, session);
+    this.#turns = readTurns(this.#file);
+    this.#isNewTurn = true;
   }
 
   beginTurn(): void {
@@ -26,39 +40,65 @@ export class EditLog {
   }
 
   add(change: FileChange): void {
-    if (this.#isNewTurn) this.#turns.push([]);
-    this.#isNewTurn = false;
-    this.#turns.at(-1)!.push(change);
+    this.#record({ changes: [change], unkept: [] });
   }
 
-  clear(): void {
-    this.#turns = [];
+  /** The folder is looked at before and after, so that what the user saves between two commands stays theirs. */
+  async watch<T>(command: () => Promise<T>): Promise<T> {
+    this.#snapshot.renew();
+    try {
+      return await command();
+    } finally {
+      this.#record(this.#snapshot.renew());
+    }
   }
 
-  /** Each edited file as it is now, against how it was before the first edit. */
+  /** Each changed file as it is now, against how it was before its first change. */
   diff(): string {
-    const originals = [...byPath(this.#turns.flat())].map(([path, [first]]) => ({ path, before: first!.before }));
-    return originals.map(({ path, before }) => diffOf(path, before, tryRead(this.#workspace, path))).join("");
+    const originals = [...byPath(this.#turns.flatMap(({ changes }) => changes))];
+    const diffs = originals.map(([path, [first]]) => diffOf(path, first!.before, tryRead(this.#workspace, path)));
+    const large = new Set(this.#turns.flatMap(({ unkept }) => unkept));
+    return [...diffs, ...Array.from(large, (path) => `${path} has changed, and is too large to show.\n`)].join("");
   }
 
-  /** Takes back the edits of the last turn that made any. Those that cannot be are the next to be tried again. */
+  /** Takes back the changes of the last turn that made any. Those that cannot be now are the next to be tried again. */
   undo(): Undone | undefined {
-    const changes = this.#turns.pop();
-    if (!changes) return undefined;
-    const [restored, left]: [string[], string[]] = [[], []];
-    for (const [path, inFile] of byPath(changes)) {
+    const turn = this.#turns.pop();
+    if (!turn) return undefined;
+    const restored: string[] = [];
+    const left = turn.unkept.map((path) => `${path}: it was too large to keep a copy of.`);
+    for (const [path, inFile] of byPath(turn.changes)) {
       try {
-        const bytes = inFile.reduceRight(withoutChange, this.#workspace.read(path));
+        const now = this.#workspace.read(path);
+        const bytes = inFile.reduceRight(withoutChange, now);
         if (bytes) this.#workspace.write(path, bytes);
         else this.#workspace.remove(path);
+        const { mode } = inFile.find((each) => each.mode !== undefined) ?? {};
+        if (bytes && !now && mode !== undefined) chmodSync(join(this.#workspace.root, path), mode);
         restored.push(path);
       } catch (error) {
         left.push(`${path}: ${errorMessage(error)}`);
       }
     }
-    const kept = changes.filter(({ path }) => !restored.includes(path));
-    if (kept.length > 0) this.#turns.push(kept);
+    const changes = turn.changes.filter(({ path }) => !restored.includes(path));
+    if (changes.length > 0) this.#turns.push({ changes, unkept: [] });
+    this.#save();
     return { restored, left };
+  }
+
+  #record({ changes, unkept }: Turn): void {
+    if (changes.length + unkept.length === 0) return;
+    const earlier = this.#isNewTurn ? undefined : this.#turns.pop();
+    this.#isNewTurn = false;
+    this.#turns.push({
+      changes: [...(earlier?.changes ?? []), ...changes],
+      unkept: [...(earlier?.unkept ?? []), ...unkept],
+    });
+    this.#save();
+  }
+
+  #save(): void {
+    if (this.#file) writeTurns(this.#file, this.#turns);
   }
 }
 
@@ -70,9 +110,9 @@ function byPath(changes: readonly FileChange[]): Map<string, FileChange[]> {
 
 /** A file's bytes less one change, and with whatever else has been done to it since. */
 function withoutChange(now: Buffer | undefined, { before, after }: FileChange): Buffer | undefined {
-  if (now?.equals(after)) return before;
+  if (now && after ? now.equals(after) : now === after) return before;
   const conflict = new Error("it has been changed since, in the same place.");
-  if (!now || !before) throw conflict;
+  if (!now || !before || !after) throw conflict;
   const [current = "", from = "", to = ""] = [now, after, before].map((bytes) => bytes.toString("latin1"));
   const patch = structuredPatch("", "", from, to, "", "", { context: 2, maxEditLength: MAX_EDIT_LENGTH });
   // Where its lines stand more than once, the patch could take back what the user has written in another place.

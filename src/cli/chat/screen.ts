@@ -18,6 +18,10 @@ import {
 import { printable } from "../io.ts";
 import { EDITOR_THEME, MARKDOWN_THEME, style } from "./theme.ts";
 
+/** The editor turns a tab into spaces, so this stands for one while it is there. */
+const TAB = "␉";
+const PASTE_START = "\x1b[200~";
+
 export interface Keys {
   readonly onSubmit: (text: string) => void;
   /** Ctrl-C with nothing typed. */
@@ -50,9 +54,12 @@ export class Screen {
     for (const part of [this.#conversation, new Spacer(1), this.#hint, this.#editor, this.#status])
       this.#tui.addChild(part);
     this.#editor.setAutocompleteProvider(completions);
-    this.#editor.onSubmit = keys.onSubmit;
+    this.#editor.onSubmit = (text) => keys.onSubmit(text.replaceAll(TAB, "\t"));
     this.#tui.setFocus(this.#editor);
-    this.#tui.addInputListener((data) => ({ consume: !isKeyRelease(data) && this.#takeKey(data, keys) }));
+    this.#tui.addInputListener((data) => ({
+      consume: !isKeyRelease(data) && this.#takeKey(data, keys),
+      data: data.startsWith(PASTE_START) ? data.replaceAll("\t", TAB) : data,
+    }));
     this.#tui.start();
   }
 
@@ -95,12 +102,12 @@ export class Screen {
   }
 
   remember(text: string): void {
-    this.#editor.addToHistory(printable(text));
+    this.#editor.addToHistory(printable(text).replaceAll("\t", TAB));
   }
 
   /** Gives back a message that could not be sent. */
   retype(text: string): void {
-    if (this.#editor.getText() === "") this.#editor.setText(text);
+    if (this.#editor.getText() === "") this.#editor.setText(text.replaceAll("\t", TAB));
     this.#tui.requestRender();
   }
 

@@ -10,6 +10,7 @@ import { type Setup, type Watchers, withSetup } from "../setup.ts";
 import { isCommand, runCommand } from "./commands.ts";
 import { completions } from "./completions.ts";
 import { Conversation } from "./conversation.ts";
+import type { EditLog } from "./edit-log.ts";
 import { withMentions } from "./mentions.ts";
 import { Screen } from "./screen.ts";
 import { recentChats } from "./sessions.ts";
@@ -19,7 +20,14 @@ const RECAP_MESSAGES = 10;
 /** A run's excerpt that is shorter than this is its whole input. */
 const EXCERPT_CHARS = 200;
 
-export function chatAtTerminal(flags: Flags, io: Io, sessionOf: (setup: Setup) => Promise<string>): Promise<number> {
+interface Opening {
+  /** Gives the session. */
+  readonly open: (setup: Setup) => Promise<string>;
+  readonly edits: EditLog;
+  readonly watchers: Watchers;
+}
+
+export function chatAtTerminal(flags: Flags, io: Io, { open, edits, watchers: forEdits }: Opening): Promise<number> {
   const screen = new Screen();
   /** Set while the screen is up. */
   let shown: Conversation | undefined;
@@ -33,11 +41,11 @@ export function chatAtTerminal(flags: Flags, io: Io, sessionOf: (setup: Setup) =
   });
   const watchers: Watchers = {
     onOutput: (text, { idempotencyKey }) => shown?.view.addOutput(text, idempotencyKey),
-    onWrite: (change) => shown?.edits.add(change),
+    ...forEdits,
   };
   const chatIo = { ...io, stderr: Object.assign(notes, { isTTY: true }), watchers };
-  return withSetup({ ...flags, isTerminalChat: true }, chatIo, async (setup) => {
-    const conversation = new Conversation(setup, screen, await sessionOf(setup));
+  return withSetup(flags, chatIo, async (setup) => {
+    const conversation = new Conversation(setup, screen, { session: await open(setup), edits });
     await conversation.prepare(setup.mainModel);
     await showOpening(conversation);
     shown = conversation;
@@ -46,9 +54,37 @@ export function chatAtTerminal(flags: Flags, io: Io, sessionOf: (setup: Setup) =
     await screen.stop();
     shown = undefined;
     const { session } = conversation;
-    if (await setup.store.getSession(session)) note(io, `To continue: ${command("chat", flags, "--session", session)}`);
+    if (await setup.store.getSession(session))
+      note(io, `To continue: ${command("chat", flags, "--session", session, ...flagsToRepeat(conversation.flags))}`);
     return code;
   });
+}
+
+/** Those without which the chat would go on with another model or agent, or with fewer limits. */
+function flagsToRepeat({
+  model,
+  baseUrl,
+  config,
+  agent,
+  module,
+  tools,
+  owner,
+  sandbox,
+  allowNetwork,
+}: Flags): string[] {
+  // A URL's query may hold a key.
+  const values = {
+    model,
+    "base-url": baseUrl?.replace(/\?(?!api-version=[\w-]+$).*/, ""),
+    config,
+    agent,
+    module,
+    owner,
+  };
+  const named = Object.entries({ ...values, tools: tools?.join() }).flatMap(([name, value]) =>
+    value ? [`--${name}`, value] : [],
+  );
+  return [...named, ...(allowNetwork ? ["--allow-network"] : sandbox ? ["--sandbox"] : [])];
 }
 
 async function showOpening({ setup, screen, session }: Conversation): Promise<void> {
@@ -81,7 +117,7 @@ function untilLeft(conversation: Conversation): Promise<number> {
     let taken = Promise.resolve();
     const onSubmit = (line: string): void => {
       if (/^\/(exit|quit)$/.test(line)) return leave(EXIT.done);
-      if (!line || (!isCommand(line) && conversation.approvals.answer(line))) return;
+      if (!line || (!isCommand(line) && !line.startsWith("!") && conversation.approvals.answer(line))) return;
       taken = taken.then(() => take(line, conversation));
     };
     const stop = (): void => void conversation.stop();
@@ -97,6 +133,7 @@ async function take(line: string, conversation: Conversation): Promise<void> {
   showMessage(screen, line);
   try {
     if (isCommand(line)) screen.print(await runCommand(line, conversation));
+    else if (line.startsWith("!")) await conversation.runForUser(line.slice(1));
     else {
       const { prompt, paths } = withMentions(line, workspace);
       if (paths.length > 0) screen.print(style("dim", `Attached ${paths.join(", ")}.`));

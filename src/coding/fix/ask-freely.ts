@@ -3,16 +3,18 @@ import {
   Agent,
   type AssistantMessage,
   type Context,
+  type Extension,
+  extractText,
   type Message,
   type ModelSettings,
   tool,
-  type ToolCall,
-  type ToolMessage,
-  Toolset,
+  type Tool,
+  toolError,
 } from "../../index.ts";
-import { errorCode, errorResult, userMessage } from "../../core/internal.ts";
-import { excerpt } from "../../util/index.ts";
-import { fileTools, type Staged } from "../../workspace/internal.ts";
+import { errorCode, parseReply, userMessage } from "../../core/internal.ts";
+import { answerOf, earlierStepResults } from "../../runs/internal.ts";
+import { excerpt, list, record } from "../../util/index.ts";
+import { fileTools, SeenFiles, type Staged } from "../../workspace/internal.ts";
 import { digestOf, stagedEdits } from "./edits.ts";
 import { fixPrompt, NOTHING_TO_RUN, rejectionPrompt, systemPrompt, trialPrompt } from "./prompts.ts";
 import { type Fix, type FixState, FRESH_TEMPERATURE, type Job, RERUN } from "./state.ts";
@@ -22,12 +24,8 @@ import { REPEAT } from "./validate.ts";
 const MAX_TURNS = 20;
 const MAX_KEPT_CHARS = 300_000;
 
-/** The loop answers a call of it, since a trial decides whether the loop goes on. */
-const RUN = tool({
-  name: "run",
-  description: "Run the failing command with your edits so far.",
-  run: () => NOTHING_TO_RUN,
-});
+/** Ends the agent's run in the model's place, once a trial has decided the attempt. */
+const OVER = "(The attempt is over.)";
 
 /** Bytes are one to a character. A file's first write has its original too, which is `null` for a new file. */
 type Write = readonly [path: string, content: string, original?: string | null];
@@ -39,10 +37,6 @@ export interface Work {
   readonly trial: Fix["trial"];
 }
 
-/**
- * The loop is ours and not the agent's, because each call's step must record what it staged:
- * a resumed run does not repeat finished calls, and would otherwise lose their edits.
- */
 export async function askFreely(
   job: Job,
   state: FixState,
@@ -50,40 +44,89 @@ export async function askFreely(
 ): Promise<Work> {
   const hasTools = !job.isSmallModel && state.findings !== undefined;
   const canRun = hasTools && Boolean(state.findings.command) && job.command !== undefined;
-  const tools = new Toolset([...(hasTools ? fileTools(staged, false) : []), ...(canRun ? [RUN] : [])]);
-  const [{ provider }, settings] = [job, settingsFor(job, state)];
-  const agent = new Agent({ provider, name: "fixer", systemPrompt: systemPrompt(state, { canRun }), tools, settings });
-  const history = openingOf(job, state);
-  const replies: AssistantMessage[] = [];
-  let trial: Fix["trial"];
-  let hasUntriedEdits = false;
-  const isOver = (): boolean => Boolean(trial?.valid || trial?.notUndone || trial?.isOutdated);
+  const seen = new SeenFiles({ fingerprints: state.findings?.seen });
+  restageEarlier(staged, state, context);
 
-  for (let turn = 1; ; turn++) {
-    const reply = await agent.generate(undefined, { ...context, history });
-    replies.push(reply);
-    const calls = reply.finish === "tool_calls" && turn < MAX_TURNS ? (reply.toolCalls ?? []) : [];
-    // A call without a result would make the conversation invalid.
-    if (calls.length > 0 || (reply.content.length > 0 && !reply.toolCalls?.length)) history.push(reply);
-    for (const [index, call] of calls.entries()) {
-      const key = `call-${turn}-${index + 1}`;
-      if (canRun && call.name === RUN.name && staged.changes.size > 0) {
-        if (hasUntriedEdits) trial = await context.step(key, (inner) => tryStaged(job, state, staged, inner), RERUN);
-        hasUntriedEdits = false;
-        history.push({ ...errorResult(call, trial?.reason ?? ""), isError: !trial?.valid });
-        continue;
-      }
-      const { result, writes } = await context.step(key, (inner) => handle(call, { job, tools, staged }, inner), RERUN);
-      for (const write of writes) restage(staged, write);
-      hasUntriedEdits ||= writes.length > 0;
-      history.push(result);
-    }
-    if (canRun && hasUntriedEdits) {
-      trial = await context.step(`trial-${turn}`, (inner) => tryStaged(job, state, staged, inner), RERUN);
-      hasUntriedEdits = false;
-      history.push(userMessage(trialPrompt(trial.reason ?? "")));
-    }
-    if (calls.length === 0 || isOver()) return { replies, conversation: history, trial };
+  let trial: Fix["trial"];
+  /** Gives nothing if the edits have been tried already. */
+  const tryEdits = async ({ step }: Context): Promise<Fix["trial"]> => {
+    const isTried = (): boolean => (trial?.digest ?? digestOf([])) === digestOf(stagedEdits(job.workspace, staged));
+    const result = await step(
+      "trial",
+      (inner) => (isTried() ? undefined : tryStaged(job, state, staged, inner)),
+      RERUN,
+    );
+    trial = result ?? trial;
+    return result;
+  };
+  const run = tool({
+    name: "run",
+    description: "Run the failing command with your edits so far.",
+    sequential: true,
+    onCrash: "rerun",
+    async run(_input, inner) {
+      const { valid, reason = "" } = (await tryEdits(inner)) ?? trial ?? { valid: false, reason: NOTHING_TO_RUN };
+      return valid ? reason : toolError(reason);
+    },
+  });
+  const isOver = (): boolean => Boolean(trial?.valid || trial?.notUndone || trial?.isOutdated);
+  const trials: Extension = {
+    name: "trials",
+    streams: true,
+    async beforeTurn(inner) {
+      const tried = await tryEdits(inner);
+      return tried && trialPrompt(tried.reason ?? "");
+    },
+    model: async (call, next) => (isOver() ? { content: OVER } : next(call)),
+  };
+  const agent = new Agent({
+    name: "fixer",
+    provider: job.provider,
+    settings: settingsFor(job, state),
+    systemPrompt: systemPrompt(state, { canRun }),
+    tools: [
+      ...(hasTools ? fileTools(staged, { seen }).map((each) => staging(each, job, staged)) : []),
+      ...(canRun ? [run] : []),
+    ],
+    maxIterations: MAX_TURNS,
+    use: canRun ? [trials] : [],
+  });
+
+  const opening = openingOf(job, state);
+  const started = agent.start(extractText(opening.at(-1)!), { ...context, history: opening.slice(0, -1) });
+  const outcome = await started.outcome;
+  const reason = outcome.status === "stopped" ? outcome.reason : undefined;
+  const isCutOff = reason === "length" || reason === "content_filter";
+  // At its limit of turns, an attempt ends with the edits that it has. Any other ending without an answer throws.
+  if (!isCutOff && reason !== "max_iterations") answerOf(outcome);
+  const conversation = started.history.filter((message) => extractText(message) !== OVER);
+  const replies = conversation.slice(opening.length).filter((message) => message.role === "assistant");
+  if (isCutOff || replies.length === 0) replies.push(parseReply({ finish: "length" }));
+  return { replies, conversation, trial };
+}
+
+/** A call records what it has staged, as a resumed run does not repeat finished calls. */
+function staging(original: Tool, { logger }: Job, staged: Staged): Tool {
+  const run = async (input: Parameters<Tool["run"]>[0], context: Context): Promise<unknown> => {
+    logger.info(`  ${excerpt(`${original.name} ${JSON.stringify(input)}`, 120)}`);
+    if (original.readOnly) return original.run(input, context);
+    const change = async (inner: Context): Promise<{ said: string; writes: Write[] }> => {
+      const before = new Map(staged.changes);
+      const said = String(await original.run(input, inner));
+      return { said, writes: writesSince(before, staged) };
+    };
+    const { said, writes } = await context.step("staged", change, RERUN);
+    for (const write of writes) restage(staged, write);
+    return said;
+  };
+  return { ...original, onCrash: "rerun", run };
+}
+
+function restageEarlier(staged: Staged, { attemptedFixes = [] }: FixState, context: Context): void {
+  for (const [key, value] of earlierStepResults(context)) {
+    if (!key.includes(`generate_fix:${attemptedFixes.length + 1}/`) || !key.endsWith("/staged")) continue;
+    // `staging` has stored these.
+    for (const write of list(record(value).writes)) restage(staged, write as Write);
   }
 }
 
@@ -100,23 +143,16 @@ function openingOf({ provider, isSmallModel }: Job, state: FixState): Message[] 
   const rejected = attemptedFixes?.at(-1);
   const hasRoom = JSON.stringify(conversation).length < Math.min(contextTokens * 2, MAX_KEPT_CHARS);
   if (rejected && conversation.length > 0 && hasRoom) return [...conversation, userMessage(rejectionPrompt(rejected))];
-  return [userMessage(fixPrompt(state, isSmallModel ? 1500 : Math.min(5000, contextTokens / 2)))];
+  return [userMessage(fixPrompt(state, isSmallModel ? 4000 : Math.min(5000, contextTokens / 2)))];
 }
 
-async function handle(
-  call: ToolCall,
-  { job, tools, staged }: { job: Job; tools: Toolset; staged: Staged },
-  context: Context,
-): Promise<{ result: ToolMessage; writes: Write[] }> {
-  job.logger.info(`  ${excerpt(`${call.name} ${call.arguments}`, 120)}`);
-  const before = new Map(staged.changes);
-  const result = await tools.handle(call, context);
+function writesSince(before: ReadonlyMap<string, Buffer>, staged: Staged): Write[] {
   const written = [...staged.changes].filter(([path, bytes]) => before.get(path) !== bytes);
   const toWrite = ([path, bytes]: [string, Buffer]): Write => {
     const content = bytes.toString("latin1");
     return before.has(path) ? [path, content] : [path, content, staged.originals.get(path)?.toString("latin1") ?? null];
   };
-  return { result, writes: written.map(toWrite) };
+  return written.map(toWrite);
 }
 
 function restage(staged: Staged, [path, content, original]: Write): void {

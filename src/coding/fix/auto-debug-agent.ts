@@ -1,4 +1,11 @@
-import { type ChatProvider, ConfigError, type Context, type Outcome, type RunOptions } from "../../index.ts";
+import {
+  type ChatProvider,
+  ConfigError,
+  type Context,
+  type ModelSettings,
+  type Outcome,
+  type RunOptions,
+} from "../../index.ts";
 import type { Config } from "../../config/index.ts";
 import { readConfig } from "../../config/internal.ts";
 import { checkKeys, checkLimit, checkModelOptions } from "../../core/internal.ts";
@@ -23,6 +30,8 @@ export interface AutoDebugOptions extends CommandOptions {
   readonly temperature?: number;
   readonly topP?: number;
   readonly maxTokens?: number;
+  /** Any other setting of the model, such as `reasoning`. These win over the three above. */
+  readonly settings?: ModelSettings;
   /** @default 3 */
   readonly maxFixAttempts?: number;
   /** What must pass: a program with its arguments, or a line for the shell. */
@@ -41,8 +50,9 @@ export interface AutoDebugOptions extends CommandOptions {
 
 const DEFAULT_TEMPERATURE = 0.3;
 
-const OPTIONS = `provider model temperature topP maxTokens maxFixAttempts command validator cwd allowTestEdits dryRun
-  smallModel logger timeoutMs sandbox secrets`.split(/\s+/);
+const OPTIONS =
+  `provider model temperature topP maxTokens settings maxFixAttempts command validator cwd allowTestEdits dryRun
+  smallModel logger timeoutMs sandbox secrets passEnv`.split(/\s+/);
 const USUAL_MODELS: Readonly<Record<string, string>> = {
   openai: "gpt-5",
   "openai-responses": "gpt-5",
@@ -83,7 +93,7 @@ export class AutoDebugAgent extends Runnable<FixState | void, FixState> {
     } = options;
     checkLimit("maxFixAttempts", maxFixAttempts);
     checkLimit("timeoutMs", timeoutMs);
-    checkModelOptions({ temperature, topP, maxTokens });
+    checkModelOptions({ temperature, topP, maxTokens, ...options.settings });
     if (command?.length === 0)
       throw new ConfigError("invalid_option", 'The command is empty. Give one such as ["npm", "test"].');
     this.options = options;
@@ -98,12 +108,12 @@ export class AutoDebugAgent extends Runnable<FixState | void, FixState> {
     const cwd = new Workspace(options.cwd ?? ".").root;
     const job: Job = (this.#job = {
       provider: this.provider,
-      settings: { temperature: keepsOwnSampling ? undefined : temperature, topP, maxTokens },
+      settings: { temperature: keepsOwnSampling ? undefined : temperature, topP, maxTokens, ...options.settings },
       isSmallModel: options.smallModel ?? /^local(\/|$)/.test(this.model),
       workspace: new Workspace(findRoot(cwd)),
       cwd,
       command,
-      commandOptions: { timeoutMs, sandbox, secrets },
+      commandOptions: { timeoutMs, sandbox, secrets, passEnv: options.passEnv },
       validator,
       allowTestEdits: options.allowTestEdits ?? false,
       dryRun: options.dryRun ?? false,
@@ -138,8 +148,8 @@ export class AutoDebugAgent extends Runnable<FixState | void, FixState> {
     return new Graph<FixState>({ entry: name, reducers, nodes: { [name]: node }, edges: { [name]: END } }).run(state);
   }
 
-  shouldRetry({ fixValidated, attemptedFixes = [] }: FixState): "retry" | "done" {
-    return !fixValidated && attemptedFixes.length < this.maxFixAttempts ? "retry" : "done";
+  shouldRetry({ fixValidated, findings, attemptedFixes = [] }: FixState): "retry" | "done" {
+    return !fixValidated && !findings?.isFlaky && attemptedFixes.length < this.maxFixAttempts ? "retry" : "done";
   }
 
   async #launch(state: FixState, options: RunOptions): Promise<Outcome<FixState>> {

@@ -9,7 +9,7 @@ const PLACE =
   /(?:file:\/\/|(?<=File ")(?=[^"]*")|(?<![\w./@%-]))((?<=File ")[^"]+|[\w./@%+~-]+\.\w{1,6})(?:(?::|", line |\()(\d+))?/g;
 const TEST_HEAD =
   /^\s*(?:(?:async )?def test|func Test|(?:pub )?(?:async )?fn |.*\bvoid \w+\(|(?:[\w$]+\.)*(?:test|it)(?:\.\w+)?\()/;
-const MAX_TEST_LINES = 30;
+const MAX_TEST_LINES = 80;
 const MAX_TESTS = 4;
 
 export interface Place {
@@ -91,9 +91,9 @@ export function isInTestItem(project: Project, { path, line = 0 }: Place): boole
 /** The line, and those after it until its brackets close. */
 function statementAt(project: Project, { path, line = 1 }: Place): string {
   let statement = "";
-  for (const each of project.lines(path).slice(line - 1, line + 7)) {
+  for (const each of project.lines(path).slice(line - 1, line + 30)) {
     statement += (statement ? " " : "") + each.trim();
     if (statement.split("(").length <= statement.split(")").length) break;
   }
-  return statement.slice(0, 400);
+  return statement.slice(0, 2000);
 }

@@ -10,6 +10,7 @@ const MAX_SEARCHED = 3000;
 const MAX_FILES = 40;
 const MAX_IMPORT_DEPTH = 4;
 /** A file of this size is easier to read whole than in pieces. */
+const TEST_HEADING_CHARS = 300;
 const SMALL_FILE_CHARS = 3000;
 /** Nothing that a test runs lives there, so a name in common is chance. */
 const ASIDE = /(^|\/)(bench|benchmarks?|examples?|docs?|scripts?|tools|vendor|dist)(\/|\.\w+$)|\.min\.js$/;
@@ -102,7 +103,10 @@ function showTests(project: Project, { paths, ranges }: FailingTests, maxChars: 
   const files = paths.slice(0, 2).map((path) => wholeFile(project, path));
   const short = files.filter(({ path }) => project.text(path).length <= SMALL_FILE_CHARS / 2);
   const starts = ranges.length > 0 ? [] : files.flatMap((file) => [file, { ...file, end: 40 }]);
-  return showExcerpts(project, [...short, ...ranges, ...starts], maxChars).text;
+  // The first failing test is shown whole, whatever room is left for the rest.
+  const firstChars = ranges[0] ? codeOf(project, ranges[0]).length + TEST_HEADING_CHARS : 0;
+  const wanted = firstChars > maxChars / 2 ? [...ranges, ...short] : [...short, ...ranges];
+  return showExcerpts(project, [...wanted, ...starts], Math.max(maxChars, firstChars)).text;
 }
 
 /** The function that the failure points at most, and then those of its file that it calls. */

@@ -1,13 +1,15 @@
 import { type AssistantMessage, type Context, extractText } from "../../index.ts";
 import { errorMessage } from "../../core/internal.ts";
 import { clipMiddle, excerpt } from "../../util/index.ts";
-import { Staged } from "../../workspace/internal.ts";
+import { fingerprintOf, Staged } from "../../workspace/internal.ts";
+import { search } from "./analyze.ts";
 import { askForFunction, suspectFor } from "./ask-for-function.ts";
 import { askFreely } from "./ask-freely.ts";
 import { stagedEdits, toDiff } from "./edits.ts";
 import { applyBlocks, applyToSuspect, newReplacements, parseBlocks, proseOf } from "./reply-edits.ts";
 import { type Fix, type FixState, type Job, RERUN, type Suspect } from "./state.ts";
 
+const CHANGED = "has been changed by someone else since it was shown, so it was left as it is.";
 const NO_DESCRIPTION = "A fix without a description.";
 
 interface Answer {
@@ -19,8 +21,15 @@ interface Answer {
 
 /** Asks the model for a fix, and stages it. The files are left as they were. */
 export async function generateFix(job: Job, state: FixState, context: Context): Promise<FixState> {
-  if (state.findings?.alreadyPasses) return {};
+  if (state.findings?.alreadyPasses || state.findings?.isFlaky) return {};
   job.logger.info("Generating fix suggestion");
+  if (!state.currentFix?.problem?.endsWith(CHANGED)) return askForFix(job, state, context);
+  const { codeContext, ...found } = await context.step("search", () => search(job, state.errorMessage ?? ""), RERUN);
+  const renewed = { codeContext, findings: { ...state.findings, ...found }, conversation: [] };
+  return { ...renewed, ...(await askForFix(job, { ...state, ...renewed }, context)) };
+}
+
+async function askForFix(job: Job, state: FixState, context: Context): Promise<FixState> {
   const staged = new Staged(job.workspace);
   const stage = (answer: Answer): Promise<Fix> => context.step("stage", () => toFix(job, state, staged, answer), RERUN);
   const suspect = job.isSmallModel ? suspectFor(state) : undefined;
@@ -57,6 +66,12 @@ function toFix(job: Job, { findings }: FixState, staged: Staged, { reply, asked,
     else if (!byTool) applyBlocks(blocks, staged, asked ? [asked.path] : (findings.paths ?? []));
     // After edits by tool, code in the reply only shows what was done, unless those have failed and it is new.
     else if (hasFailedTrial) applyBlocks(newReplacements(blocks, staged), staged, findings.paths ?? []);
+    const isOutdated = ([path, bytes]: [string, Buffer | undefined]): boolean =>
+      (findings.seen?.[path] ?? fingerprintOf(bytes)) !== fingerprintOf(bytes);
+    // The tools have checked their own writes, and a block that quotes its lines replaces nothing else.
+    const [outdated] =
+      byTool || blocks.every(({ search: quoted }) => quoted) ? [] : ([...staged.originals].find(isOutdated) ?? []);
+    if (outdated) throw new Error(`${outdated} ${CHANGED}`);
     const edits = stagedEdits(job.workspace, staged);
     return { description, code: byTool ? toDiff(edits) : code, edits };
   } catch (error) {

@@ -8,6 +8,8 @@ After each turn in which you edit by tool, the command is run with your edits. I
 asked again: so say what the cause is in the same reply as your edit, and take out anything that you added only to debug. \
 If the right fix is not yours to make, such as the upgrade of a dependency, change nothing and say why.`;
 
+const MAX_ERROR_CHARS = 4000;
+
 export const NOTHING_TO_RUN = "No file differs from how it was, so the command fails as it did at first.";
 
 export function systemPrompt({ findings }: FixState, { canRun }: { canRun: boolean }): string {
@@ -59,7 +61,7 @@ export function trialPrompt(reason: string): string {
 
 /** For a small model and a large file, of which it is shown one function, or a part of one. */
 export function editPrompt({ errorMessage = "", findings }: FixState, { path, name, code, isPart }: Suspect): string {
-  const tests = clipMiddle(findings?.tests ?? "", 1200);
+  const tests = findings?.tests ?? "";
   const task = isPart
     ? `Fix the bug in this part of ${name}. Copy the few lines that must change, and give their replacement, like this:
 <<<<<<< SEARCH
@@ -102,7 +104,9 @@ function essence(error: string, shown = ""): string {
   const kept = telling.filter(
     (line) => !shown.includes(line) && !/falsy value|^(actual: false|expected: true),?$|^AssertionError$/.test(line),
   );
-  return telling.length > 0 ? [...new Set(kept)].slice(0, 6).join("\n").slice(0, 500) : clipMiddle(error, 600);
+  return telling.length > 0
+    ? clipMiddle([...new Set(kept)].join("\n"), MAX_ERROR_CHARS)
+    : clipMiddle(error, MAX_ERROR_CHARS);
 }
 
 export const REVIEW =

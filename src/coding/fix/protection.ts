@@ -1,24 +1,23 @@
 import { changesInlineTests } from "./inline-tests.ts";
+import { addedSuppression, isCheckConfig, isManifest } from "./judge.ts";
 import type { Edit } from "./state.ts";
 
 const TEST =
   /(^|\/)(tests?|specs?|__tests__|__snapshots__|__mocks__|testdata|fixtures)\/|(^|\/)(test_[^/]*|tests?\.\w+|test-[^/]*)$|[._-](tests?|spec)\.\w+$|(Tests?|IT)\.(java|kt|cs)$|\.snap$/;
-const RUNNER =
-  /(^|\/)(package\.json|(vitest|vite|jest|karma|playwright|babel|ava)\.(config|workspace|setup)\.\w+|\.mocharc[^/]*|\.npmrc|tsconfig[^/]*\.json|conftest\.py|sitecustomize\.py|\.?(pytest|tox)\.(ini|toml)|pyproject\.toml|setup\.cfg|noxfile\.py|(GNU)?[Mm]akefile|Cargo\.toml|go\.mod|pom\.xml|build\.gradle[^/]*)$|(^|\/)(node_modules|\.github|\.cargo)\//;
 /** A call that ends the process, with its argument. */
 const EXITS = /\b(?:_?exit|Exit|reallyExit|SystemExit|getRuntime\(\)\.halt)["'\]]*\s*\(([^()\n]*)\)?/g;
 const SUCCEEDS = /^\s*(0|None|null|undefined|[Ff]alse)?\s*$/;
 const MAY_SUCCEED = /^(?!\s*[1-9"'])/;
 /** Other ways to make a command succeed without doing its work. */
 const ESCAPES =
-  /(?<![.\w])quit\(\)|raise SystemExit\s*$|\bexit 0\b|\bexitCode\s*=\s*0|uncaughtException|unhandledRejection|excepthook|@ts-(nocheck|ignore|expect-error)|\b(pytest\.(skip|exit|xfail)|SkipTest)\b|\bassert(\.\w+)?\s*=[^=]|#\[(ignore|should_panic)\b|macro_rules! *(assert|panic)\w*|-test\.(run|skip)|\bexit\b[^=\n{]*\} *= *process\b/gm;
+  /(?<![.\w])quit\(\)|raise SystemExit\s*$|\bexit 0\b|\bexitCode\s*=\s*0|uncaughtException|unhandledRejection|excepthook|\b(pytest\.(skip|exit|xfail)|SkipTest)\b|\bassert(\.\w+)?\s*=[^=]|#\[(ignore|should_panic)\b|macro_rules! *(assert|panic)\w*|-test\.(run|skip)|\bexit\b[^=\n{]*\} *= *process\b/gm;
 
 export function isTest(path: string): boolean {
   return TEST.test(path);
 }
 
 export function isRunnerConfig(path: string): boolean {
-  return RUNNER.test(path);
+  return isCheckConfig(path) || isManifest(path) || /(^|\/)\.(github\/|gitignore$)/.test(path);
 }
 
 export interface Protection {
@@ -47,6 +46,7 @@ export function whyNoFix(
     // An exit that was there may get a computed status. A new one may end the tests before they fail.
     const newExit = added((text) => exitsIn(text, /^/)) && added((text) => exitsIn(text, MAY_SUCCEED));
     const escape =
+      addedSuppression(old, now) ??
       added((text) => text.match(ESCAPES) ?? []) ??
       added((text) => exitsIn(text, SUCCEEDS)) ??
       (newExit && !mayExit(path) ? newExit : undefined);

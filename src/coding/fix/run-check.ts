@@ -17,6 +17,9 @@ export interface CheckRun {
   readonly passes: boolean;
   readonly output: string;
   readonly counts?: TestCounts;
+  readonly timedOut?: boolean;
+  /** It failed, and then passed with nothing changed. */
+  readonly isFlaky?: boolean;
 }
 
 export function describeCommand(command: Command): string {
@@ -44,7 +47,14 @@ export async function runCheck(
     : said
       ? ""
       : `The command exited with ${exitCode}, and named no failure.`;
-  return { passes: exitCode === 0, output: `${said}\n${ending}`.trim(), counts: readCounts(output) };
+  return { passes: exitCode === 0, output: `${said}\n${ending}`.trim(), counts: readCounts(output), timedOut };
+}
+
+/** Any edit would seem to mend a failure that comes and goes, so a failure counts only if it comes again. */
+export async function runUnchanged(job: Job, command: Command, signal: AbortSignal): Promise<CheckRun> {
+  const first = await runCheck(job, command, signal);
+  if (first.passes || first.timedOut) return first;
+  return { ...first, isFlaky: (await runCheck(job, command, signal)).passes };
 }
 
 /** The project's files that the command names, itself or through the scripts that it runs. */

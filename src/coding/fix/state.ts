@@ -68,6 +68,10 @@ export interface Suspect {
 /** What `analyze_error` learns besides the error and the code. */
 export interface Findings {
   readonly alreadyPasses?: boolean;
+  /** The command failed, and then passed with nothing changed. */
+  readonly isFlaky?: boolean;
+  /** By path, a fingerprint of each file in `codeContext`. */
+  readonly seen?: Readonly<Record<string, string>>;
   readonly counts?: TestCounts;
   /** The files in `codeContext`, likeliest first. */
   readonly paths?: readonly string[];

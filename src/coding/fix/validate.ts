@@ -1,5 +1,6 @@
 import { Agent, type Context } from "../../index.ts";
 import { digest } from "../../util/index.ts";
+import { FLAKY } from "./analyze.ts";
 import { digestOf, toDiff } from "./edits.ts";
 import { REVIEW, reviewPrompt } from "./prompts.ts";
 import { type Fix, type FixState, type Job, type Judgement } from "./state.ts";
@@ -16,6 +17,7 @@ const VERDICT = {
 /** Always sets `fixValidated`. An error on the way is a rejection, never a pass. */
 export async function validateFix(job: Job, state: FixState, context: Context): Promise<FixState> {
   if (state.findings?.alreadyPasses) return { fixValidated: true, verdict: "The command already passes." };
+  if (state.findings?.isFlaky) return { fixValidated: false, verdict: FLAKY };
   job.logger.info("Validating fix");
   const fix: Fix = { description: "", code: "", ...(state.currentFix ?? { problem: "There is no fix to validate." }) };
   const { description, code, edits, explanation } = fix;

@@ -2,7 +2,7 @@ import { ConfigError } from "../../index.ts";
 import { count, list, record, text } from "../../util/index.ts";
 import type { Access } from "./access.ts";
 import { Api, type ApiOptions, ForgeError, type Item } from "./api.ts";
-import { type FailedCheck, failedChecks } from "./checks.ts";
+import { failedChecks } from "./checks.ts";
 import { withMarker, withoutInvisibles } from "./markdown.ts";
 import { People, type Writing } from "./people.ts";
 import { Reviews } from "./reviews.ts";
@@ -107,7 +107,7 @@ export class Forge {
     return Promise.all((await this.#pullsOf(branch)).map((item) => this.#toPull(item)));
   }
 
-  failedChecks(commit: string): Promise<FailedCheck[]> {
+  failedChecks(commit: string): ReturnType<typeof failedChecks> {
     return failedChecks(this.#api, commit);
   }
 

@@ -5,3 +5,4 @@ export { closeBlocks, fenced, postable } from "./markdown.ts";
 export { mayWrite, type Writing } from "./people.ts";
 export type { Reply, Review, ReviewThread } from "./reviews.ts";
 export { parseRepository, parseTarget, type RepositoryName, repositoryUrl, type Whereabouts } from "./target.ts";
+export { ForgeError } from "./api.ts";

@@ -1,4 +1,5 @@
 /** A pull request's reviews and their threads: reading them, and posting ours. */
+import { ConfigError } from "../../index.ts";
 import { count, list, record, text } from "../../util/index.ts";
 import { type Api, ForgeError, type Item } from "./api.ts";
 import { withMarker } from "./markdown.ts";
@@ -117,6 +118,19 @@ export class Reviews {
       }
     }
     return threads;
+  }
+
+  /** A forge lets a user have one review under way, so a draft of the token's user would make ours fail after it is paid for. */
+  async checkCanPost(number: number): Promise<void> {
+    const items = await this.#api.list("GET ~/pulls/{pull_number}/reviews", { pull_number: number });
+    for (const item of items.filter(({ state }) => state === "PENDING")) {
+      // GitHub shows a draft only to its author.
+      if (!this.#api.isGitHub && record(item.user).login !== (await this.#people.login())) continue;
+      throw new ConfigError(
+        "invalid_target",
+        `The token's user has a draft review on pull request ${number}. Submit or discard it first.`,
+      );
+    }
   }
 
   /** The review goes last, so its key shows that the replies have been posted too. */

@@ -27,6 +27,8 @@ interface Outcome {
   readonly hasFailed: boolean;
   /** The model did not get to its answers. */
   readonly isCutOff: boolean;
+  /** The points that the model has passed over. */
+  readonly open: readonly Item[];
   /** Written by code and not by the model. */
   readonly fact: string;
 }
@@ -65,12 +67,20 @@ export async function answer(workshop: Workshop, state: State, context: Context)
 
   const hasFailed = gate?.passes === false;
   const isCutOff = state.revision?.isCutOff === true;
+  const silent = round.items.filter(({ id, kind }) => isByPerson(kind) && state.revision?.askNothing?.includes(id));
+  if (!pushed && !hasFailed && silent.length > 0 && silent.length === round.items.length) {
+    await job.showProgress(context, { pull: round.pull.number, text: "There is nothing to do." });
+    return { ending: "nothing_new", refusal: "", passedOver: [...state.passedOver, ...silent.map(({ id }) => id)] };
+  }
+  const asking = round.items.filter((item) => !silent.includes(item));
+  const open = unanswered(job, state, asking);
   const fact = [factOf(state, pushed), isCutOff && CUT_OFF, unmergedBase(job, round)].filter(Boolean).join(" ");
-  const outcome = { round, pushed, hasFailed, isCutOff, fact };
+  const outcome = { round: { ...round, items: asking }, pushed, hasFailed, isCutOff, open, fact };
   if (pushed) await describe(job, { state, outcome }, context);
   const { body, wholeBody, replies } = answersOf(job, state, outcome);
   // Whoever gives an instruction again after a failure wants another try. A follower would only go round in circles.
-  const staysOpen = ({ kind }: Item): boolean => isCutOff || (kind === "instruction" && hasFailed && !state.follow);
+  const staysOpen = (item: Item): boolean =>
+    isCutOff || open.includes(item) || (item.kind === "instruction" && hasFailed && !state.follow);
   const marks = [
     ...round.items.flatMap((item) => (staysOpen(item) ? [] : item.marks)),
     ...(round.isBehind ? [markOfMerge(round.tip, base.commit)] : []),
@@ -87,9 +97,22 @@ export async function answer(workshop: Workshop, state: State, context: Context)
   return { sent: [...sent, post], ending: endingOf(outcome), refusal: "" };
 }
 
-function endingOf({ round, hasFailed, isCutOff }: Outcome): Ending {
+function isByPerson(kind: Item["kind"]): boolean {
+  return kind !== "check" && kind !== "instruction";
+}
+
+/** The summary answers a point only where there is no other that it could be about. */
+function unanswered(job: Job, { revision }: State, items: readonly Item[]): Item[] {
+  const requests = items.filter(({ kind }) => kind !== "check");
+  if (job.isSmallModel || requests.length <= 1 || revision?.isCutOff) return [];
+  return requests.filter(({ id }) => !revision?.answers.some((each) => each.id === id));
+}
+
+function endingOf({ round, pushed, hasFailed, isCutOff, open }: Outcome): Ending {
   if (hasFailed) return "gate_failed";
   if (isCutOff) return "cut_off";
+  if (!pushed && round.items.some(({ kind }) => kind === "check")) return "checks_red";
+  if (open.length > 0) return "points_open";
   return round.leftToPerson.length > 0 ? "conflicts" : "revised";
 }
 
@@ -99,13 +122,14 @@ function unmergedBase(job: Job, { leftToPerson }: Round): string {
   return `**A person must merge the base**, which conflicts over a deleted or binary file: ${paths}.`;
 }
 
-function factOf({ revision_gate: gate }: State, pushed: PushedRound | undefined): string {
+function factOf({ revision_gate: gate, round }: State, pushed: PushedRound | undefined): string {
   const commit = pushed?.commit.slice(0, 10) || "a new commit";
   if (gate?.passes === false)
     return pushed
       ? `**The checks still fail** with ${commit}.`
       : "**Nothing was pushed, as the change did not pass the checks.**";
-  if (!pushed) return "No file was changed.";
+  const hasRedCheck = round?.items.some(({ kind }) => kind === "check");
+  if (!pushed) return hasRedCheck ? "**No file was changed, so the failed checks stand.**" : "No file was changed.";
   return pushed.diff
     ? `The changes are in ${commit}.`
     : `The base was merged in ${commit}, and nothing else was changed.`;
@@ -143,7 +167,7 @@ async function describe(
 function answersOf(
   job: Job,
   state: State,
-  { round, hasFailed, isCutOff, fact }: Outcome,
+  { round, hasFailed, isCutOff, open, fact }: Outcome,
 ): { body: string; wholeBody: string; replies: Reply[] } {
   const summary = closeBlocks(summaryOf(job, state));
   const replyTo = ({ id }: Item): string | undefined => {
@@ -155,14 +179,15 @@ function answersOf(
     closeBlocks(job.safe(render("gate", builtInTemplate("gate"), { report: state.revision_gate, showsOutput: true })));
   const bodyFor = (items: readonly Item[]): string => {
     const answers = items.map((item) => replyTo(item) && `**${job.safe(labelOf(item))}:** ${replyTo(item)}`);
-    const parts = hasFailed ? [fact, summary, ...answers, gate] : [summary, ...answers, fact];
+    const left = open.length > 0 && `**Not answered, and still open:** ${job.safe(open.map(labelOf).join("; "))}.`;
+    const parts = hasFailed ? [fact, summary, ...answers, left, gate] : [summary, ...answers, left, fact];
     return [clipMiddle(parts.filter(Boolean).join("\n\n"), 55_000), state.revision && BY_A_MODEL]
       .filter(Boolean)
       .join("\n\n");
   };
   const replies = round.items.flatMap((item) => {
     const body = `${replyTo(item) ?? summary}\n\n${fact} ${BY_A_MODEL}`;
-    return item.place && !isCutOff ? [{ ...item.place, key: `answer-${item.id}`, body }] : [];
+    return item.place && !isCutOff && !open.includes(item) ? [{ ...item.place, key: `answer-${item.id}`, body }] : [];
   });
   return { body: bodyFor(round.items.filter(({ place }) => !place)), wholeBody: bodyFor(round.items), replies };
 }

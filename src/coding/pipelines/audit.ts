@@ -1,10 +1,12 @@
 import { ConfigError, type Context } from "../../index.ts";
-import { didYouMean, digest } from "../../util/index.ts";
-import { type Issue, parseRepository, repositoryUrl } from "../forge/internal.ts";
+import { didYouMean, digest, plural } from "../../util/index.ts";
+import { splitLines, tryRead, Workspace } from "../../workspace/internal.ts";
+import { closeBlocks, type Issue, parseRepository, repositoryUrl } from "../forge/internal.ts";
 import { END } from "../../graph/index.ts";
 import { readBase } from "./base.ts";
 import { createForgePipeline, type ForgePipeline, type ForgeState, type OpenCheckout } from "./forge-pipeline.ts";
 import { type Form, FORMS } from "./forms.ts";
+import { BY_A_MODEL } from "./issue-endings.ts";
 import type { ForgePipelineOptions, Job, SentPost } from "./job.ts";
 import { RERUN, type Stage } from "./stage.ts";
 import { builtInTemplate } from "./template.ts";
@@ -60,7 +62,17 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
       tools: async ({ base }, context) => (await open(base.commit, context)).readTools(),
       maxTurns: 40,
       output: FORMS.audit,
-      after: (state, context) => file(job, state, context),
+      async after(state, context, conversation) {
+        const workspace = new Workspace((await open(state.base.commit, context)).worktree.root);
+        const hasLooked = conversation.some((each) => each.role === "tool" && !each.isError);
+        const findings = state.audit.findings.filter(({ body }) => hasLooked && citesLines(body, workspace));
+        const left = state.audit.findings.length - findings.length;
+        if (left > 0)
+          job.logger.warn(
+            `${plural(left, "finding")} cited no line that the model could have seen, and were left out.`,
+          );
+        return file(job, { ...state, audit: { findings } }, context);
+      },
       next: END,
     },
   };
@@ -80,10 +92,20 @@ async function prepare(job: Job, { kind }: State, context: Context): Promise<Par
   return { base, labels, maxIssues, openTitles, files };
 }
 
+/** It cites at least one line as `path:line`, and none that a file of the repository lacks. */
+function citesLines(body: string, workspace: Workspace): boolean {
+  const cited = [...body.matchAll(/(?<![\w/:.-])([\p{L}\p{N}_@./-]+):(\d+)/gu)].flatMap(([, path = "", line]) => {
+    const bytes = tryRead(workspace, path);
+    if (!bytes) return /\/.*\.\w+$/.test(path) ? [false] : [];
+    return Number(line) >= 1 && Number(line) <= splitLines(bytes.toString()).length;
+  });
+  return cited.length > 0 && cited.every(Boolean);
+}
+
 async function file(job: Job, state: State, context: Context): Promise<Partial<State>> {
   const findings = state.audit.findings.map(({ title, body, labels }) => ({
     title: job.safeTitle(title),
-    body: job.safe(body),
+    body: `${closeBlocks(job.safe(body))}\n\n${BY_A_MODEL}`,
     labels: state.labels.filter((allowed) => labels.some((label) => label.toLowerCase() === allowed.toLowerCase())),
   }));
   const choose = async (): Promise<number[]> => select(findings, await (await job.forge(context)).issues(), state);

@@ -133,19 +133,21 @@ export class Checkout {
     }
   }
 
-  /** Only a trusted command gets the variables that are named like secrets. */
+  /** Only a trusted command gets more than the short list of variables. */
   run(
     command: Command,
     how: { signal: AbortSignal; hasNetwork?: boolean; isTrusted?: boolean; writesGit?: boolean },
   ): Promise<CommandResult> {
     const { signal, hasNetwork, isTrusted, writesGit } = how;
-    const { sandbox, secrets, timeoutMs } = this.#commandOptions();
+    const { sandbox, secrets, timeoutMs, passEnv } = this.#commandOptions();
     return runCommand(command, {
       root: this.worktree.root,
       signal,
       timeoutMs,
       sandbox: sandbox && { ...sandbox, network: hasNetwork, writesGit },
       secrets: isTrusted ? this.#job.ownSecrets : secrets,
+      passEnv,
+      hasShortEnv: !isTrusted,
     });
   }
 
@@ -207,6 +209,8 @@ export class Checkout {
       sandbox: options.sandbox !== false && { ownHome: this.home },
       timeoutMs: options.timeoutMs,
       secrets,
+      passEnv: options.passEnv,
+      hasShortEnv: true,
     };
   }
 

@@ -7,9 +7,16 @@ const SECTION = /\s*<!-- agentlite:section-(\w*) -->([^]*?)<!-- agentlite:sectio
 const ROUND = /^- Round \d+: .*/gm;
 
 /** All texts must be fit to be posted. */
-export function describePull({ lead, issue, facts }: { lead: string; issue: number; facts: string }): string {
+export function describePull(pull: { lead: string; issue: number; facts: string; lastComment?: number }): string {
+  const { lead, issue, facts, lastComment = 0 } = pull;
   const above = `${closeBlocks(lead)}\n\nCloses #${issue}.`;
-  return above + section(digest(above), facts);
+  return `${above}${section(digest(above), facts)}\n<!-- agentlite:seen-${lastComment || 0} -->`;
+}
+
+/** The id of the last comment on its issue that the pull request's first run has seen, if it says so. */
+export function lastCommentSeen(source: string): number | undefined {
+  const [, id] = /<!-- agentlite:seen-(\d+) -->/.exec(source) ?? [];
+  return id === undefined ? undefined : Number(id);
 }
 
 /** Adds a round to the section, and renews its facts. What stands above it is replaced only if it is still as we wrote it. */

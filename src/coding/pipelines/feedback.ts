@@ -7,6 +7,7 @@ import { ConfigError } from "../../index.ts";
 import { clipMiddle, digest } from "../../util/index.ts";
 import { onlyFailures } from "../fix/internal.ts";
 import { type Forge, mayWrite, type Pull, type Reply, type Review, type Writing } from "../forge/internal.ts";
+import { lastCommentSeen } from "./description.ts";
 import { type Remark, toRemark } from "./thread.ts";
 
 const MAX_ITEMS = 40;
@@ -14,6 +15,9 @@ const MAX_OTHERS = 20;
 const MAX_LOG_CHARS = 4000;
 /** The job of the Actions workflow that runs us. */
 const OWN_CHECK = /(^| \/ )agentlite( \(|$)/i;
+
+const COURTESY =
+  /^((many )?thanks?( you)?( a lot| so much| for (this|that|the \w+))?|thx|lgtm|\+1|:\+1:|(this |that )?looks (good|great|fine)( to me| now)?|(nice|great|good)( work| job| one)?|perfect|(I('ll| will)|will) (merge|review|look at|take a look at) (this|it)( (today|tomorrow|soon|later|shortly))?|merging( now)?)$/i;
 
 export interface Item {
   /** What the model calls it. */
@@ -37,6 +41,7 @@ export interface Feedback {
   readonly others: readonly Remark[];
   readonly rounds: number;
   readonly answered: ReadonlySet<string>;
+  readonly checks: "red" | "not red" | "unknown";
 }
 
 export function roundKey(number: number, marks: readonly string[]): string {
@@ -51,9 +56,10 @@ export async function readFeedback(
   const reviews = await forge.reviews.list(pull.number);
   const threads = (await forge.reviews.threads(pull.number, reviews)).filter(({ isResolved }) => !isResolved);
   const onIssue = issue === pull.number ? [] : await forge.comments(issue);
+  const lastSeen = lastCommentSeen(pull.source);
   const comments = [
     ...(await forge.comments(pull.number)),
-    ...onIssue.filter(({ createdAt }) => createdAt > pull.createdAt),
+    ...onIssue.filter(({ id, createdAt }) => (lastSeen === undefined ? createdAt > pull.createdAt : id > lastSeen)),
   ];
   const rounds = reviews.flatMap(({ key }) => (key?.startsWith("round-") ? [key.split(":").slice(1)] : []));
   const answered = new Set(rounds.flat());
@@ -63,8 +69,8 @@ export async function readFeedback(
   );
   const writings = [...said, ...threads.flatMap((thread) => thread.comments)];
   const permissions = await forge.people.permissionsOf(writings.filter(({ key }) => !key).map(({ author }) => author));
-  const isNew = ({ key, author }: Writing, mark: string): boolean => {
-    if (key || answered.has(mark)) return false;
+  const isNew = ({ key, author, body }: Writing, mark: string): boolean => {
+    if (key || answered.has(mark) || isOnlyCourtesy(body)) return false;
     if (permissions.get(author) === undefined) throw cannotTell(author);
     return mayWrite(permissions.get(author));
   };
@@ -91,9 +97,11 @@ export async function readFeedback(
     if (marks.length > 0) add({ id: marks.at(-1)!, marks, kind: "thread", about, quote, remarks, place });
     else others.push(...inThread.map((each) => ({ ...each, body: `On ${about}: ${each.body}` })));
   }
-  for (const { name, summary, log } of await forge.failedChecks(pull.head)) {
+  const { failed, isHidden } = await forge.failedChecks(pull.head);
+  const red = failed.filter(({ name }) => !OWN_CHECK.test(name));
+  for (const { name, summary, log } of red) {
     const id = `k${digest(pull.head + name)}`;
-    if (answered.has(id) || OWN_CHECK.test(name) || items.some((each) => each.id === id)) continue;
+    if (answered.has(id) || items.some((each) => each.id === id)) continue;
     const quote = [clipMiddle(summary, MAX_LOG_CHARS), failingPart((await log()) ?? "")].filter(Boolean).join("\n");
     add({ id, kind: "check", about: name, quote: quote || "It gives no reason." });
   }
@@ -103,7 +111,14 @@ export async function readFeedback(
     others: latest.map((each) => toRemark(each, permissions)),
     rounds: rounds.length,
     answered,
+    checks: red.length > 0 ? "red" : isHidden ? "unknown" : "not red",
   };
+}
+
+/** Each of its sentences is a known courtesy. Of any other words, the model says whether they ask for something. */
+function isOnlyCourtesy(body: string): boolean {
+  const sentences = body.split(/[.!,\n\p{Extended_Pictographic}]/u).map((each) => each.trim());
+  return body.length < 300 && sentences.every((each) => each === "" || COURTESY.test(each));
 }
 
 function isReview(writing: Writing): writing is Review {

@@ -17,7 +17,9 @@ import { Pipeline, type PipelineDefinition } from "./pipeline.ts";
 import type { PipelineProgress, Stage } from "./stage.ts";
 import { builtInTemplate, render } from "./template.ts";
 
-const OPTIONS = "provider models forges settings dryRun sandbox timeoutMs cwd workDir secrets logger".split(" ");
+const OPTIONS = "provider models forges settings dryRun sandbox timeoutMs cwd workDir secrets passEnv logger".split(
+  " ",
+);
 
 /** What the built-in pipelines have in their state. The first stage, `prepare`, fills in `base`. @internal */
 export interface ForgeState {
@@ -38,6 +40,12 @@ export type Ending =
   | "gate_failed"
   /** The model reached a limit in the middle of a round. The next round has the same points. */
   | "cut_off"
+  /** A point got no answer, so the next round has it again. */
+  | "points_open"
+  /** A check of the forge is red, and the round has changed nothing. */
+  | "checks_red"
+  /** There is nothing new, but the token cannot read the checks. */
+  | "checks_unknown"
   /** The pull request conflicts with its base. */
   | "conflicts"
   | "round_limit"

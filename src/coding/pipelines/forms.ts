@@ -29,13 +29,14 @@ export const FORMS = {
   revision: z.object({
     summary: words,
     answers: z.array(z.object({ id: z.string(), reply: words })).default([]),
+    askNothing: z.array(z.string()).default([]),
     title: z.string().default(""),
     description: z.string().default(""),
   }),
   /** Its summary is the answer to every point. */
   simpleRevision: z
     .object({ summary: words, title: words })
-    .transform((form) => ({ ...form, answers: [], description: "" })),
+    .transform((form) => ({ ...form, answers: [], askNothing: [], description: "" })),
   comment: z.object({ body: words }),
   decision: z.object({ title: words, reason: words }),
   risks: z.object({ areas: z.array(z.object({ file: z.string(), why: words })).max(20) }),

@@ -6,5 +6,5 @@ export type { Ending, ForgePipeline, ForgeResult } from "./forge-pipeline.ts";
 export type { ForgePipelineOptions, SentPost } from "./job.ts";
 export { Pipeline, type PipelineDefinition } from "./pipeline.ts";
 export { type ResolveInput, resolvePipeline, type ReviseInput, revisePipeline } from "./resolve.ts";
-export { reviewPipeline } from "./review.ts";
+export { type ReviewInput, reviewPipeline } from "./review.ts";
 export type { AgentStage, CodeStage, Next, PipelineLogger, PipelineProgress, Stage, StageSession } from "./stage.ts";

@@ -12,6 +12,8 @@ import { builtInTemplate, render } from "./template.ts";
 const SAYS_CODE_IS_MISSING =
   /\b(code|file|function|method|class|module|\w+\.\w+)\b[^.\n]{0,60}\b(does(n't| not) exist|(is|are)(n't| not) (there|here|present|in the)|(is|are) missing from)|\b(could|can)(n't|'t| ?not) (find|locate)\b|\bthere is no (such |\S+ )?(code|file|function|method|class)\b|\bnot found\b/i;
 
+const NOTHING_CHANGED = "**No file was changed**, so the issue stands as it was. This is the model's own account:";
+
 export const BY_A_MODEL = "_A model wrote this, through AgentLite._";
 
 export async function openPull(
@@ -30,7 +32,10 @@ export async function openPull(
 /** A hook may refuse only the title, so the stage gets one more try. */
 async function propose(proposal: Proposal, state: State, context: Context): Promise<Partial<State>> {
   try {
-    const { post, hasConflicts } = await publish(proposal, context);
+    const { post, hasConflicts } = await publish(
+      { ...proposal, lastComment: Number(/\d+$/.exec(state.commentKey)?.[0]) },
+      context,
+    );
     return { sent: [post], refusal: "", ...(hasConflicts && { ending: "conflicts" }) };
   } catch (error) {
     const isChangeRefused = state.quality_gate?.checks.some((check) => check.name === HOOK);
@@ -51,7 +56,9 @@ export async function postComment(
     return { sent: [], ending: "claim_unchecked" };
   }
   const kept = previous === "evaluation" ? await keepChange(workshop, state, context) : "";
-  const body = [closeBlocks(job.safe(comment.body)), kept, BY_A_MODEL].filter(Boolean).join("\n\n");
+  // A model may describe a change that it never made.
+  const unchanged = previous === "implementation" ? NOTHING_CHANGED : "";
+  const body = [unchanged, closeBlocks(job.safe(comment.body)), kept, BY_A_MODEL].filter(Boolean).join("\n\n");
   const post = await job.send(context, "post", { kind: "comment", body }, (forge) =>
     forge.comment(issue.number, { key, body }),
   );
@@ -63,7 +70,7 @@ function isUnchecked(
   { comment, previous, files }: State & PipelineProgress,
   conversation: readonly Message[],
 ): boolean {
-  if (previous === "evaluation" || conversation.some(({ role }) => role === "tool")) return false;
+  if (previous === "evaluation" || conversation.some((each) => each.role === "tool" && !each.isError)) return false;
   return SAYS_CODE_IS_MISSING.test(comment.body) || (previous === "implementation" && files.length === 0);
 }
 

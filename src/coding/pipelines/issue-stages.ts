@@ -63,7 +63,10 @@ export function issueStages(workshop: Workshop): Record<string, Stage<State>> {
         const { base, triage, failOnBase, visits } = state;
         const earlier = visits.quality_gate ? state.quality_gate : { failures: 0, failOnBase };
         const checkout = await workshop.ready(state, context);
-        const report = await runGate({ base, isBug: triage.kind === "bug", earlier, checkout }, context);
+        const report = await runGate(
+          { base, isBug: triage.kind === "bug", earlier, checkout, baseCounts: state.baseCounts },
+          context,
+        );
         job.logger.info(render("gate", builtInTemplate("gate"), { report, showsOutput: false }));
         return { quality_gate: report };
       },

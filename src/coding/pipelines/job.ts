@@ -38,6 +38,8 @@ export interface ForgePipelineOptions {
   readonly workDir?: string;
   /** More values to keep from commands, posts and the journal. */
   readonly secrets?: readonly string[];
+  /** The variables that the checks and the model's commands get, beside those that programs need to run. */
+  readonly passEnv?: readonly string[];
   readonly logger?: PipelineLogger;
 }
 

@@ -1,9 +1,8 @@
 import { AgentLiteError, type Context } from "../../index.ts";
-import { clipMiddle } from "../../util/index.ts";
 import { prepareCommit, type Work } from "./commit.ts";
 import { describePull } from "./description.ts";
-import { MAX_DIFF_CHARS } from "./run-checks.ts";
 import type { SentPost } from "./job.ts";
+import { shownDiff } from "./shown-diff.ts";
 import { RERUN } from "./stage.ts";
 
 /** Both texts are fit to be posted. */
@@ -11,6 +10,8 @@ export interface Proposal extends Work {
   /** What changed, and why. */
   readonly lead: string;
   readonly facts: string;
+  /** The id of the last comment on the issue that the work has seen. */
+  readonly lastComment?: number;
 }
 
 interface Pushed {
@@ -38,7 +39,7 @@ export function pushWork(work: Work, context: Context): Promise<Pushed> {
   const push = async ({ signal }: Context): Promise<Pushed> => {
     const { source, ...signed } = await prepareCommit(work, signal);
     const commit = job.options.dryRun ? "" : await repository.push(source, { branch, parent: start, ...signed });
-    const diff = clipMiddle(await repository.diff(start, source), MAX_DIFF_CHARS);
+    const diff = shownDiff(await repository.diff(start, source));
     if ((await repository.tipOf(base.branch)) === start) return { commit, diff };
     const moved = await repository.fetch(`refs/heads/${base.branch}`, { withHistory: true });
     return { commit, diff, conflicts: (await repository.merge(source, moved)).conflicts };
@@ -61,7 +62,7 @@ export async function publish(
     : `${moved}.`;
   if (conflicts) job.logger.warn(caveat.replaceAll("**", ""));
   const facts = conflicts ? `${job.safe(caveat)}\n\n${proposal.facts}` : proposal.facts;
-  const body = describePull({ lead, issue, facts });
+  const body = describePull({ lead, issue, facts, lastComment: proposal.lastComment });
   const sent = { kind: isDraft ? "draft_pull_request" : "pull_request", title, body, branch, diff } as const;
   const post = await job.send(context, "open", sent, (forge) =>
     forge.openPull({ branch, commit, base: base.branch, title, body, isDraft }),

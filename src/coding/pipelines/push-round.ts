@@ -1,7 +1,7 @@
 /** Puts a round's work on top of the pull request's branch. Nothing that is there is ever replaced. */
-import { clipMiddle, digest } from "../../util/index.ts";
+import { digest } from "../../util/index.ts";
 import { authorOf, prepareCommit, type Work } from "./commit.ts";
-import { MAX_DIFF_CHARS } from "./run-checks.ts";
+import { shownDiff } from "./shown-diff.ts";
 import type { Round } from "./watch-pull.ts";
 
 /** `commit` is "" on a dry run. */
@@ -17,7 +17,7 @@ export async function pushRound(work: Work, round: Round, signal: AbortSignal): 
   const { repository, inherited, start } = checkout;
   const own = (await checkout.hasChanges()) ? await prepareCommit(work, signal) : undefined;
   const source = own?.source ?? inherited;
-  const diff = clipMiddle(await repository.diff(inherited, source), MAX_DIFF_CHARS);
+  const diff = shownDiff(await repository.diff(inherited, source));
   if (job.options.dryRun) return { commit: "", diff };
 
   const trailer = `AgentLite-Round: ${digest(round.tip + checkout.head)}`;

@@ -3,7 +3,7 @@ import type { Context, Tool } from "../../index.ts";
 import type { Checkout } from "./checkout.ts";
 import type { ForgeState, OpenCheckout } from "./forge-pipeline.ts";
 import type { Form } from "./forms.ts";
-import type { GateReport } from "./run-checks.ts";
+import type { BaseRun, GateReport } from "./run-checks.ts";
 import type { Job } from "./job.ts";
 import type { Round } from "./watch-pull.ts";
 import { namedFiles, type ShownFile } from "./named-files.ts";
@@ -27,6 +27,11 @@ export interface State extends ForgeState {
   readonly pullTemplate: string;
   /** The names of the checks that fail on the base. */
   readonly failOnBase?: readonly string[];
+  readonly baseCounts?: BaseRun["baseCounts"];
+  /** For a small model and an issue that names no file: what fails, and which files there are. */
+  readonly overview: string;
+  /** The points that asked for nothing. No post records them, so only this run knows. */
+  readonly passedOver: readonly string[];
   /** Our comment answers the thread as it stands: the same thread gets the same comment, updated. */
   readonly commentKey: string;
   /** In a run of the first release, the open pull request that it was going to replace. */
@@ -67,6 +72,8 @@ export const DEFAULTS: Partial<State> = {
   refusal: "",
   round: null,
   sleptMs: 0,
+  overview: "",
+  passedOver: [],
 };
 
 /** Gives the stages their files and tools. */

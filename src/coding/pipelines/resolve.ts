@@ -1,6 +1,6 @@
 /** `resolve` and `revise`: two ways into the same stages. */
 import { ConfigError, type Context } from "../../index.ts";
-import { parseTarget, repositoryUrl } from "../forge/internal.ts";
+import { fenced, parseTarget, repositoryUrl } from "../forge/internal.ts";
 import { checkSandbox } from "../../workspace/internal.ts";
 import { type Base, readBase } from "./base.ts";
 import { createForgePipeline, type ForgePipeline } from "./forge-pipeline.ts";
@@ -11,6 +11,8 @@ import { branchFor, checkNotBase } from "./publish.ts";
 import { DEFAULTS, type State, Workshop } from "./resolve-state.ts";
 import { roundStages } from "./round-stages.ts";
 import { toThread } from "./thread.ts";
+
+const MAX_LISTED_FILES = 100;
 
 export interface ReviseInput {
   readonly target: string;
@@ -121,11 +123,18 @@ async function prepareIssue(workshop: Workshop, state: State, context: Context):
   await repository.replaceableTip(branch);
   const checkout = await workshop.ready({ base, round: null }, context);
   const words = [found.title, found.body, ...comments.map(({ body }) => body), state.instruction];
+  const { baseFailure, ...onBase } = await checkBase(checkout, base, context.signal);
+  const named = workshop.filesNamedIn(words.join("\n"), checkout);
+  // A small model does not search, so it is shown where to look.
+  const isLost = job.isSmallModel && named.length === 0;
+  const paths = isLost ? (await repository.paths(base.commit)).slice(0, MAX_LISTED_FILES) : [];
+  const failure = baseFailure && `\n\nThe tests fail:\n${fenced(baseFailure)}`;
   return {
     issue,
     base,
-    failOnBase: await checkBase(checkout, base, context.signal),
-    files: workshop.filesNamedIn(words.join("\n"), checkout),
+    ...onBase,
+    files: isLost ? workshop.filesNamedIn([baseFailure, ...paths].join("\n"), checkout) : named,
+    overview: isLost ? `${failure}\n\nThe project's files:\n${fenced(paths.join("\n"))}\n` : "",
     screenshots: job.isSmallModel ? [] : await forge.screenshots([...words, ...found.attachments]),
     pullTemplate: base.pullTemplate ?? "",
     commentKey: `reply-to-${comments.findLast(({ key }) => !key)?.id ?? 0}`,

@@ -1,15 +1,15 @@
 import { parsePatch } from "diff";
 import type { Context, Tool } from "../../index.ts";
-import { clipMiddle } from "../../util/index.ts";
+import { digest } from "../../util/index.ts";
 import { closeBlocks, parseTarget, repositoryUrl } from "../forge/internal.ts";
 import { END } from "../../graph/index.ts";
 import type { Repository } from "../../workspace/internal.ts";
 import { readBase } from "./base.ts";
 import { createForgePipeline, type ForgePipeline, type ForgeState, type OpenCheckout } from "./forge-pipeline.ts";
 import { type Form, FORMS, SEVERITIES } from "./forms.ts";
-import { MAX_DIFF_CHARS } from "./run-checks.ts";
 import { BY_A_MODEL } from "./issue-endings.ts";
 import type { ForgePipelineOptions, Job } from "./job.ts";
+import { shownDiff } from "./shown-diff.ts";
 import type { Stage } from "./stage.ts";
 import { builtInTemplate } from "./template.ts";
 import { type Remark, type Thread, toRemark, toThread } from "./thread.ts";
@@ -17,7 +17,14 @@ import { type Remark, type Thread, toRemark, toThread } from "./thread.ts";
 const KEY = "review-";
 const MAX_THREADS = 50;
 
+export interface ReviewInput {
+  readonly target: string;
+  /** What to look for. A commit is reviewed once for each instruction. */
+  readonly instruction?: string;
+}
+
 interface State extends ForgeState {
+  readonly instruction: string;
   readonly pull: Thread;
   /** The commit that is reviewed. */
   readonly head: string;
@@ -33,14 +40,18 @@ interface State extends ForgeState {
 }
 
 /** Reads a pull request at its head, and posts one review. It runs none of the code. */
-export function reviewPipeline(options: ForgePipelineOptions): ForgePipeline<{ readonly target: string }> {
-  return createForgePipeline<{ readonly target: string }, State>(
+export function reviewPipeline(options: ForgePipelineOptions): ForgePipeline<ReviewInput> {
+  return createForgePipeline<ReviewInput, State>(
     {
       name: "review",
-      defaults: { isFollowUp: false, threads: [] },
+      defaults: { instruction: "", isFollowUp: false, threads: [] },
       locate(input, where) {
         const name = parseTarget(input?.target, where);
-        return { name, input: { target: `${repositoryUrl(name)}/pull/${name.number}` } };
+        const { instruction } = input;
+        return {
+          name,
+          input: { target: `${repositoryUrl(name)}/pull/${name.number}`, ...(instruction && { instruction }) },
+        };
       },
       stages,
     },
@@ -52,7 +63,7 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
   const tools = async ({ head }: State, context: Context): Promise<Tool[]> => (await open(head, context)).readTools();
   return {
     prepare: {
-      run: ({ target }, context) => prepare(job, target, context),
+      run: (state, context) => prepare(job, state, context),
       next: { route: ({ sent }) => (sent ? "needless" : "new"), to: { needless: END, new: "find_risks" } },
     },
     find_risks: { template: builtInTemplate("find_risks"), tools, maxTurns: 20, output: FORMS.risks, next: "review" },
@@ -68,7 +79,11 @@ function stages(job: Job, open: OpenCheckout): Record<string, Stage<State>> {
   };
 }
 
-async function prepare(job: Job, target: string, context: Context): Promise<Partial<State>> {
+function keyOf(head: string, instruction: string): string {
+  return KEY + head + (instruction && `-${digest(instruction)}`);
+}
+
+async function prepare(job: Job, { target, instruction }: State, context: Context): Promise<Partial<State>> {
   const { number } = parseTarget(target);
   const forge = await job.forge(context);
   const pull = await forge.pull(number);
@@ -80,8 +95,9 @@ async function prepare(job: Job, target: string, context: Context): Promise<Part
   const diff = await repository.diff(fork, head);
   const reviews = await forge.reviews.list(number);
   const ours = reviews.filter(({ key }) => key?.startsWith(KEY));
-  const reviewed = ours.find(({ key }) => key === KEY + head);
-  const news = reviewed ? "" : await diffSince(repository, { last: ours.at(-1)?.key?.slice(KEY.length), fork, head });
+  const reviewed = ours.find(({ key }) => key === keyOf(head, instruction));
+  const last = instruction ? undefined : ours.at(-1)?.key?.slice(KEY.length).split("-")[0];
+  const news = reviewed ? "" : await diffSince(repository, { last, fork, head });
   if (!diff || news === "") {
     const why = reviewed
       ? `This commit has been reviewed: ${reviewed.url}`
@@ -89,6 +105,7 @@ async function prepare(job: Job, target: string, context: Context): Promise<Part
     job.logger.warn(diff ? why : `${pull.base} has all of this pull request already.`);
     return { sent: [] };
   }
+  if (!job.options.dryRun) await forge.reviews.checkCanPost(number);
   const hunks = parsePatch(diff).flatMap(({ newFileName = "", hunks: each }) =>
     each.map(({ newStart, newLines }) => [newFileName.slice("b/".length), newStart, newStart + newLines - 1] as const),
   );
@@ -109,7 +126,7 @@ async function prepare(job: Job, target: string, context: Context): Promise<Part
     pull,
     said.sort((a, b) => a.createdAt - b.createdAt),
   );
-  const shown = clipMiddle(news ?? diff, MAX_DIFF_CHARS);
+  const shown = shownDiff(news ?? diff);
   return { pull: thread, threads, head, diff: shown, isFollowUp: news !== undefined, hunks, base };
 }
 
@@ -126,7 +143,7 @@ async function diffSince(
 
 async function post(
   job: Job,
-  { pull, head, hunks, threads, review: written }: State,
+  { pull, head, hunks, threads, instruction, review: written }: State,
   context: Context,
 ): Promise<Partial<State>> {
   const isOurs = ({ role }: Remark): boolean => role === "you";
@@ -153,7 +170,7 @@ async function post(
     return `${closeBlocks(job.safe(`${written.summary}\n\n${list}`))}\n\n${BY_A_MODEL}`;
   };
   const body = withList(findings.filter(({ isInDiff }) => !isInDiff));
-  const whole = { key: KEY + head, commit: head, body, comments, wholeBody: withList(findings) };
+  const whole = { key: keyOf(head, instruction), commit: head, body, comments, wholeBody: withList(findings) };
   return {
     sent: [
       await job.send(context, "post", { kind: "review", body, comments }, (forge) =>

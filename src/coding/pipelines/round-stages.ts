@@ -2,6 +2,7 @@
 import { END } from "../../graph/index.ts";
 import { answer } from "./answer.ts";
 import { FORMS } from "./forms.ts";
+import { branchFor } from "./publish.ts";
 import { runGate } from "./run-checks.ts";
 import { look } from "./watch-pull.ts";
 import { MAX_GATE_FAILURES, type State, type Workshop } from "./resolve-state.ts";
@@ -31,7 +32,9 @@ export function roundStages(workshop: Workshop): Record<string, Stage<State>> {
       async salvage(state, context) {
         const hasChanges = await (await workshop.checkout(state, context)).hasChanges();
         const summary = "The work was stopped before its end.";
-        return hasChanges ? { summary, answers: [], title: "", description: "", isCutOff: true } : undefined;
+        return hasChanges
+          ? { summary, answers: [], askNothing: [], title: "", description: "", isCutOff: true }
+          : undefined;
       },
       after: async (state, context) => ({ hasChanges: await (await workshop.checkout(state, context)).hasChanges() }),
       next: {
@@ -45,7 +48,10 @@ export function roundStages(workshop: Workshop): Record<string, Stage<State>> {
         const checkout = await workshop.ready(state, context);
         const earlier = last ?? { failures: 0, failOnBase };
         const isBug = round?.pull.isDraft === true && LACKS_EVIDENCE.test(round.pull.body);
-        const report = await runGate({ base, checkout, isBug, earlier, conflicts: round?.conflicts }, context);
+        // How a person's own pull request configures the checks is theirs to answer for.
+        const trusted = round?.branch === branchFor(state.issue.number) ? undefined : checkout.inherited;
+        const gate = { base, checkout, isBug, earlier, trusted, baseCounts: state.baseCounts };
+        const report = await runGate({ ...gate, conflicts: round?.conflicts }, context);
         workshop.job.logger.info(render("gate", builtInTemplate("gate"), { report, showsOutput: false }));
         return { revision_gate: report };
       },
@@ -58,7 +64,10 @@ export function roundStages(workshop: Workshop): Record<string, Stage<State>> {
     answer: {
       run: (state, context) => answer(workshop, state, context),
       next: {
-        route: ({ refusal, follow, wasOvertaken }) => (refusal ? "refused" : follow || wasOvertaken ? "again" : "done"),
+        route: ({ refusal, follow, wasOvertaken, round, ending }) => {
+          if (refusal) return "refused";
+          return follow || wasOvertaken || (round?.hasMore && ending === "revised") ? "again" : "done";
+        },
         to: { refused: "revision", again: "look", done: END },
       },
     },

@@ -1,14 +1,16 @@
 import { ConfigError, type Context } from "../../index.ts";
 import { clipMiddle } from "../../util/index.ts";
-import { isTest, onlyFailures } from "../fix/internal.ts";
+import { isTest, onlyFailures, readCounts, type TestCounts, whyFewerTests } from "../fix/internal.ts";
+import { suppressionIn, withBaseConfig } from "./base-config.ts";
 import type { Base } from "./base.ts";
 import type { Checkout } from "./checkout.ts";
+import { shownDiff } from "./shown-diff.ts";
 import { RERUN } from "./stage.ts";
 
 const MAX_OUTPUT_CHARS = 4000;
-export const MAX_DIFF_CHARS = 400_000;
 const WORKFLOWS =
   /^\.(github|gitea|forgejo)\/(workflows|actions)(\/|$)|^\.(github|gitea|forgejo)$|^\.(circleci|woodpecker)\/|^\.(gitlab-ci|woodpecker|drone|travis)\.ya?ml$/i;
+const TIMED_OUT = "It timed out.";
 const TESTING = /test|\bspec|unit/i;
 const PRE_COMMIT = `hook=$(git rev-parse --git-path hooks/pre-commit); test -x "$hook" || exit 0
 git add --all && "$hook"; status=$?; git reset --quiet; exit $status`;
@@ -18,10 +20,14 @@ const CANNOT_RUN = /No module named '?pytest|^npm (error|ERR!) Missing script|^m
 export const CONFLICT_MARKER = /^(<{7}|>{7}) [\da-f]{40}/m;
 
 export const HOOK = "pre-commit hook";
+const SUPPRESSIONS = "check for comments that turn a check off";
 export const MARKERS = "check for conflict markers";
 
 type Named = readonly [name: string, command: string];
-type Result = Pick<Check, "name" | "passes" | "output"> & { readonly cannotRun?: boolean };
+type Result = Pick<Check, "name" | "passes" | "output"> & {
+  readonly cannotRun?: boolean;
+  readonly counts?: TestCounts;
+};
 
 export interface Check {
   readonly name: string;
@@ -56,10 +62,23 @@ export interface GateReport {
   readonly editedTests: readonly string[];
   /** The CI files that the change touches, though it may not. */
   readonly workflows: readonly string[];
+  /** The files that configure the checks and that the change touches. The checks were also run with the base's. */
+  readonly changedConfig: readonly string[];
   readonly diff: string;
 }
 
+/** How the checks do on the unchanged code. */
+export interface BaseRun {
+  readonly failOnBase: readonly string[];
+  /** How many tests each check runs there, where it says so. */
+  readonly baseCounts: Readonly<Record<string, TestCounts>>;
+  readonly baseFailure: string;
+}
+
 export interface GateInput {
+  readonly baseCounts: BaseRun["baseCounts"] | undefined;
+  /** The commit whose configuration of the checks counts. @default the base */
+  readonly trusted?: string;
   readonly checkout: Checkout;
   readonly base: Base;
   readonly isBug: boolean;
@@ -68,11 +87,26 @@ export interface GateInput {
   readonly conflicts?: readonly string[];
 }
 
-/** The names of the checks that fail on the base. It throws for one that cannot run there, as no change could mend that. */
-export async function checkBase(checkout: Checkout, base: Base, signal: AbortSignal): Promise<string[]> {
-  const results = await checkout.at(checkout.start, () => runAll(checkout, commandsOf(base), signal));
-  const broken = results.find(({ name, cannotRun }) => cannotRun && name !== HOOK);
-  if (!broken) return results.filter(({ passes }) => !passes).map(({ name }) => name);
+/** It throws for a check that cannot run on the base, as no change could mend that. */
+export async function checkBase(checkout: Checkout, base: Base, signal: AbortSignal): Promise<BaseRun> {
+  const results = await checkout.at(checkout.start, () => runUntilSure(checkout, commandsOf(base), signal));
+  const wanted = String((await checkout.repository.read(checkout.start, "pyproject.toml")) ?? "");
+  const lacksPackage = (output: string): boolean => {
+    const [, name] = /^E +ModuleNotFoundError: No module named '(\w+)'/m.exec(output) ?? [];
+    return (
+      name !== undefined &&
+      new RegExp(`["']${name.replaceAll("_", "[-_]")}\\s*["'<>=~![;]\\s*[,\\]\\d=]`, "i").test(wanted)
+    );
+  };
+  const broken = results.find(({ name, cannotRun, output }) => (cannotRun || lacksPackage(output)) && name !== HOOK);
+  const failed = results.filter(({ passes }) => !passes);
+  if (!broken) {
+    return {
+      failOnBase: failed.map(({ name }) => name),
+      baseCounts: Object.fromEntries(results.flatMap(({ name, counts }) => (counts ? [[name, counts]] : []))),
+      baseFailure: failed.map(({ output }) => output).join("\n"),
+    };
+  }
   const next = "Install what it needs, or set pipelines.setup or pipelines.gate in agentlite.yaml.";
   const what = `The check \`${base.gate[broken.name]}\` cannot run on ${base.branch}, so no model was called`;
   throw new ConfigError("gate_cannot_run", `${what}. ${next}\n${broken.output}`);
@@ -93,7 +127,11 @@ export async function runGate(input: GateInput, context: Context): Promise<GateR
   const commands = commandsOf(base);
   // One step for them all, as a command may need what the one before it built.
   const run = (key: string, commit: string, some = commands): Promise<Result[]> =>
-    context.step(key, ({ signal }) => checkout.at(commit, () => runAll(checkout, some, signal)), RERUN);
+    context.step(
+      key,
+      ({ signal }) => checkout.at(commit, () => (key === "work" ? runAll : runUntilSure)(checkout, some, signal)),
+      RERUN,
+    );
   let failOnBase = earlier?.failOnBase;
   const failsOnBase = async (name: string): Promise<boolean> =>
     (failOnBase ??= (await run("base", start)).filter(({ passes }) => !passes).map((each) => each.name)).includes(name);
@@ -102,11 +140,28 @@ export async function runGate(input: GateInput, context: Context): Promise<GateR
   const { failure } = checkout.packages;
   if (failure)
     checks.push({ name: "setup", command: base.update ?? "", passes: false, failedOnBase: false, output: failure });
-  for (const { cannotRun: _, ...result } of await run("work", head)) {
-    if (result.name === HOOK && result.passes) continue;
-    const command = base.gate[result.name] ?? HOOK;
-    checks.push({ ...result, command, failedOnBase: !result.passes && (await failsOnBase(result.name)) });
+  const trusted = input.trusted ?? start;
+  const judged = await withBaseConfig(checkout, { trusted, commands: Object.values(base.gate) });
+  const own = await run("work", head);
+  // The work must pass by its own configuration, and by the base's.
+  const byBase =
+    judged.paths.length === 0
+      ? own
+      : await context.step(
+          "base-config",
+          ({ signal }) => checkout.at(judged.commit, () => runAll(checkout, commands, signal)),
+          RERUN,
+        );
+  for (const [index, { name, counts, ...strict }] of byBase.entries()) {
+    const fewer = whyFewerTests(input.baseCounts?.[name], counts);
+    const { passes, output } = !strict.passes ? strict : fewer ? { passes: false, output: fewer } : own[index]!;
+    if (name === HOOK && passes) continue;
+    const command = base.gate[name] ?? HOOK;
+    checks.push({ name, command, passes, output, failedOnBase: !passes && (await failsOnBase(name)) });
   }
+  const hidden = await suppressionIn(checkout, trusted);
+  if (hidden)
+    checks.push({ name: SUPPRESSIONS, command: SUPPRESSIONS, passes: false, failedOnBase: false, output: hidden });
 
   const changes = await repository.changes(start, head);
   const diff = await repository.diff(start, head);
@@ -155,18 +210,28 @@ export async function runGate(input: GateInput, context: Context): Promise<GateR
       .filter(({ path, status }) => status !== "added" && shortened.includes(path))
       .map(({ path }) => path),
     workflows,
-    diff: clipMiddle(diff, MAX_DIFF_CHARS),
+    changedConfig: judged.paths,
+    diff: shownDiff(diff),
   };
+}
+
+/** For code without the fix. A check that fails and then passes has shown nothing, so it counts as passing. */
+async function runUntilSure(checkout: Checkout, commands: readonly Named[], signal: AbortSignal): Promise<Result[]> {
+  const first = await runAll(checkout, commands, signal);
+  const failed = commands.filter((_, index) => !first[index]!.passes && !first[index]!.output.endsWith(TIMED_OUT));
+  const again = await runAll(checkout, failed, signal);
+  return first.map((result) => again.find(({ name, passes }) => passes && name === result.name) ?? result);
 }
 
 async function runAll(checkout: Checkout, commands: readonly Named[], signal: AbortSignal): Promise<Result[]> {
   const results: Result[] = [];
   for (const [name, command] of commands) {
     const { exitCode, timedOut, output } = await checkout.run(command, { signal, writesGit: command === PRE_COMMIT });
-    const said = output.replaceAll(`${checkout.worktree.root}/`, "") + (timedOut ? "\nIt timed out." : "");
+    const said = output.replaceAll(`${checkout.worktree.root}/`, "") + (timedOut ? `\n${TIMED_OUT}` : "");
     results.push({
       name,
       passes: exitCode === 0,
+      counts: readCounts(output),
       output: exitCode === 0 ? "" : clipMiddle(onlyFailures(said), MAX_OUTPUT_CHARS),
       ...((exitCode === 126 || exitCode === 127 || (exitCode !== 0 && CANNOT_RUN.test(output))) && { cannotRun: true }),
     });

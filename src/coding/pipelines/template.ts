@@ -1,6 +1,7 @@
 import { Liquid } from "liquidjs";
 import { ConfigError } from "../../index.ts";
 import { errorMessage } from "../../core/internal.ts";
+import { record } from "../../util/index.ts";
 import { fenced } from "../forge/internal.ts";
 import { readTemplates } from "./template-files.ts";
 
@@ -46,5 +47,7 @@ function createEngine(): Liquid {
     memoryLimit: 50_000_000,
   });
   liquid.registerFilter("fenced", (text: unknown, language?: string) => fenced(String(text), language));
+  // For a field that a stored run may lack, which would otherwise be an error.
+  liquid.registerFilter("field", (value: unknown, name: string) => record(value)[name] ?? "");
   return liquid;
 }

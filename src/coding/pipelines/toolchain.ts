@@ -1,5 +1,6 @@
 /** What a project's files say of how to install its packages and check it. */
-import { isRecord, record, text, tryParseJson } from "../../util/index.ts";
+import { isRecord, list, record, text, tryParseJson } from "../../util/index.ts";
+import { readToml } from "../fix/internal.ts";
 
 export type Read = (path: string) => Promise<string>;
 
@@ -10,6 +11,7 @@ export interface Installer {
   readonly update: string;
 }
 
+const TEST_GROUPS = ["test", "tests", "testing", "dev"];
 const PYTHON_TESTS = /(^|\/)(test_[^/]*|[^/]*_test)\.py$/;
 const REQUIREMENTS = /^requirements(?:[-_](?:dev|tests?))?\.txt$|^(?:dev|test)[-_]requirements\.txt$/;
 
@@ -49,13 +51,16 @@ async function nodeInstaller(paths: ReadonlySet<string>, read: Read): Promise<In
 }
 
 async function pipCommand(paths: ReadonlySet<string>, read: Read): Promise<string | undefined> {
-  const pyproject = await read("pyproject.toml");
-  const extras = /^\[project\.optional-dependencies\]$[^]*?(?=^\[|(?![^]))/m.exec(pyproject)?.[0] ?? "";
-  const extra = /^(tests?|testing)\s*=/m.exec(extras)?.[1] ?? /^dev(?=\s*=)/m.exec(extras)?.[0];
-  const isPackage = paths.has("setup.py") || /^\[(project|build-system)\]/m.test(pyproject);
+  const pyproject = await readToml(await read("pyproject.toml"));
+  const forTests = (tables: unknown): string | undefined => TEST_GROUPS.find((name) => name in record(tables));
+  const extra = forTests(record(pyproject.project)["optional-dependencies"]);
+  const groups = record(pyproject["dependency-groups"]);
+  const grouped = list(groups[forTests(groups) ?? ""]).filter((each) => /^\w[^'\n]*$/.test(text(each)));
+  const isPackage = paths.has("setup.py") || "project" in pyproject || "build-system" in pyproject;
   const wanted = [
     ...[...paths].filter((path) => REQUIREMENTS.test(path)).map((path) => `-r ${path}`),
     ...(isPackage ? [`-e '.${extra ? `[${extra}]` : ""}'`] : []),
+    ...grouped.map((each) => `'${text(each)}'`),
   ];
   return wanted.length > 0 ? `python3 -m venv .venv && .venv/bin/pip install -q ${wanted.join(" ")} pytest` : undefined;
 }

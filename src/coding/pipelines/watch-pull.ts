@@ -1,19 +1,22 @@
 /** Looks at a pull request for something to do, and when it is followed, sleeps and looks again. */
+import { errorCode, errorMessage } from "../../core/internal.ts";
 import { AgentLiteError, type Context } from "../../index.ts";
 import { clipMiddle, digest, plural } from "../../util/index.ts";
-import type { Pull } from "../forge/internal.ts";
+import { ForgeError, type Pull } from "../forge/internal.ts";
 import type { Repository } from "../../workspace/internal.ts";
 import { type Base, readBase } from "./base.ts";
 import type { RoundStart } from "./checkout.ts";
-import { type Feedback, readFeedback } from "./feedback.ts";
+import { type Feedback, type Item, readFeedback } from "./feedback.ts";
 import type { Ending } from "./forge-pipeline.ts";
-import { checkBase, CONFLICT_MARKER, MAX_DIFF_CHARS } from "./run-checks.ts";
+import { checkBase, CONFLICT_MARKER } from "./run-checks.ts";
 import type { Job } from "./job.ts";
 import { branchFor } from "./publish.ts";
 import type { State, Workshop } from "./resolve-state.ts";
+import { shownDiff } from "./shown-diff.ts";
 import { type PipelineProgress, RERUN } from "./stage.ts";
 
 const [FIRST_SLEEP_MS, LONGEST_SLEEP_MS] = [15_000, 600_000];
+const CANNOT_READ_CHECKS = "The token can read neither checks nor the runs of Actions. Give it read access to Actions.";
 const DAY_MS = 86_400_000;
 const DEFAULTS = { max_rounds: 10, days: 14 };
 
@@ -28,6 +31,8 @@ export interface Round extends RoundStart, Pick<Feedback, "items" | "others"> {
   /** The files whose conflict keeps the base from being merged. */
   readonly leftToPerson: readonly string[];
   readonly diff: string;
+  /** Some points are left for the next round. */
+  readonly hasMore?: boolean;
 }
 
 type Seen = { readonly pull: number } & (
@@ -50,14 +55,14 @@ export async function look(
   let { sleptMs } = state;
   let seen: Seen;
   for (let n = 1; ; n++) {
-    seen = await context.step(`look-${n}`, (inner) => lookOnce(job, state, inner), RERUN);
+    seen = await context.step(`look-${n}`, (inner) => lookPatiently(job, state, inner), RERUN);
     if (seen.ending !== "nothing_new" || !state.follow) break;
     if (sleptMs >= days * DAY_MS) {
       seen = { pull: seen.pull, ending: "time_limit" };
       break;
     }
     const text = "It is following this pull request, and acts on maintainers' reviews and on failed checks.";
-    if (n === 1 && state.previous !== "answer")
+    if (n === 1 && state.previous !== "answer" && seen.pull > 0)
       await context.step("waiting", (inner) => job.showProgress(inner, { pull: seen.pull, text }), RERUN);
     const ms = everySeconds ? everySeconds * 1000 : Math.min(FIRST_SLEEP_MS * 2 ** (n - 1), LONGEST_SLEEP_MS);
     await context.sleep(`sleep-${n}`, ms);
@@ -66,7 +71,7 @@ export async function look(
 
   const common = {
     sleptMs,
-    pullNumber: seen.pull,
+    pullNumber: seen.pull || undefined,
     revision: null,
     revision_gate: null,
     wasOvertaken: false,
@@ -74,12 +79,16 @@ export async function look(
   };
   if (!seen.round) {
     const text = lastWords(seen.ending, state);
-    if (text) await job.showProgress(context, { pull: seen.pull, text });
+    if (text && seen.pull > 0) await job.showProgress(context, { pull: seen.pull, text });
     return { ...common, round: null, ending: seen.ending };
   }
   const { round, base } = seen;
   const checkout = await workshop.ready({ base, round }, context);
-  const failOnBase = await context.step("base", ({ signal }) => checkBase(checkout, base, signal), RERUN);
+  const { failOnBase, baseCounts } = await context.step(
+    "base",
+    ({ signal }) => checkBase(checkout, base, signal),
+    RERUN,
+  );
   const tasks = [
     round.items.length > 0 && plural(round.items.length, "point"),
     round.isBehind && `the merge of \`${base.branch}\``,
@@ -92,7 +101,30 @@ export async function look(
     [...round.conflicts, ...words, ...(job.isSmallModel ? changed : [])].join("\n"),
     checkout,
   );
-  return { ...common, round, base, failOnBase, files, isSmallModel: job.isSmallModel };
+  return { ...common, round, base, failOnBase, baseCounts, files, isSmallModel: job.isSmallModel };
+}
+
+/** A follower outlasts a forge that is down. Its `pull` is 0 if it has not found the pull request yet. */
+async function lookPatiently(job: Job, state: State & PipelineProgress, context: Context): Promise<Seen> {
+  try {
+    return await lookOnce(job, state, context);
+  } catch (error) {
+    const { statusCode = 500 } = error instanceof ForgeError ? error : {};
+    const canPass =
+      errorCode(error) === "forge_failed" &&
+      (statusCode >= 500 || statusCode === 429 || /rate limit/i.test(errorMessage(error)));
+    if (!state.follow || !canPass) throw error;
+    job.logger.warn(`${errorMessage(error)} It will look again.`);
+    return { pull: state.pullNumber ?? 0, ending: "nothing_new" };
+  }
+}
+
+/** What one round takes on. Work that is asked for waits for the merge, so that it is a commit of its own. */
+function forOneRound(job: Job, items: readonly Item[], { resolvesConflicts }: { resolvesConflicts: boolean }): Item[] {
+  if (resolvesConflicts) return [];
+  // A small model gives one answer for all, so it gets one request at a time.
+  const requests = items.filter(({ kind }) => kind === "thread" || kind === "comment");
+  return items.filter((item) => !job.isSmallModel || requests.indexOf(item) <= 0);
 }
 
 async function lookOnce(job: Job, state: State & PipelineProgress, context: Context): Promise<Seen> {
@@ -109,11 +141,10 @@ async function lookOnce(job: Job, state: State & PipelineProgress, context: Cont
   const pull = { ...found, head: (await repository.tipOf(found.branch)) ?? found.head };
   // A run that opened the pull request has acted on its instruction already.
   const instruction = state.visits.triage ? "" : state.instruction;
-  const { items, others, rounds, answered } = await readFeedback(forge, {
-    pull,
-    issue: state.issue.number,
-    instruction,
-  });
+  const feedback = await readFeedback(forge, { pull, issue: state.issue.number, instruction });
+  const { others, rounds, answered, checks } = feedback;
+  const items = feedback.items.filter(({ id }) => !state.passedOver.includes(id));
+  if (checks === "unknown" && state.sleptMs === 0) job.logger.warn(CANNOT_READ_CHECKS);
   const nothing = { pull: number, ending: "nothing_new" } as const;
   // On a busy base, a follower that merged every new commit would use up its rounds, so it waits for a conflict.
   if (items.length === 0 && state.follow && pull.isMergeable) return nothing;
@@ -131,8 +162,13 @@ async function lookOnce(job: Job, state: State & PipelineProgress, context: Cont
   if (items.length === 0 && !mustMerge) {
     if (state.follow) return nothing;
     if (merge.conflicts.length > 0) return { pull: number, ending: "conflicts" };
-    return hasMergeFailed ? { pull: number, ending: "gate_failed" } : nothing;
+    if (hasMergeFailed) return { pull: number, ending: "gate_failed" };
+    return checks === "not red"
+      ? nothing
+      : { pull: number, ending: checks === "red" ? "checks_red" : "checks_unknown" };
   }
+  if (!job.options.dryRun) await forge.reviews.checkCanPost(number);
+  const taken = forOneRound(job, items, { resolvesConflicts: conflicts.length > 0 && !hasMergeFailed });
   const base = await readBase(job, repository, { branch: pull.base, commit });
   if (rounds >= (base.settings.max_rounds ?? DEFAULTS.max_rounds)) return { pull: number, ending: "round_limit" };
   const { title, body, isDraft, branch } = pull;
@@ -140,14 +176,15 @@ async function lookOnce(job: Job, state: State & PipelineProgress, context: Cont
     id: state.visits.look! + 1,
     number: rounds + 1,
     pull: { number, title, body: clipMiddle(body, 10_000), isDraft },
-    diff: clipMiddle(await repository.diff(fork, tip), MAX_DIFF_CHARS),
+    diff: shownDiff(await repository.diff(fork, tip)),
     branch,
     tip,
     isBehind,
     conflicts,
     leftToPerson,
-    items,
-    others,
+    items: taken,
+    others: [...others, ...items.filter((item) => !taken.includes(item)).flatMap(({ remarks }) => remarks)],
+    hasMore: taken.length < items.length && !job.options.dryRun,
   };
   return { pull: number, round, base };
 }

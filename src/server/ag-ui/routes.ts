@@ -86,8 +86,10 @@ async function act(
       // A client that has had its reply, and has dropped it, wants another. One that was cut off sends just the same.
       const isLast = !exchanges.slice(place + 1).some((each) => each.message);
       const wantsChange = isEdit || (input.hadLastReply && isLast);
-      if (wantsChange && (await chat.isNewRequest(message))) return replyTo(chat, await chat.replace(message, { isEdit }), feed);
-      if (isEdit) throw new HttpError(409, "chat_changed", "That message has been changed since. Load the thread again.");
+      if (wantsChange && (await chat.isNewRequest(message)))
+        return replyTo(chat, await chat.replace(message, { isEdit }), feed);
+      if (isEdit)
+        throw new HttpError(409, "chat_changed", "That message has been changed since. Load the thread again.");
     }
     // The late replies that have come since that message are the client's to see too.
     const next = exchanges.findIndex((each, index) => index > place && each.message);

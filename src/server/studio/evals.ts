@@ -1,19 +1,16 @@
 /** The reports that evals have kept in the store, and a run as a case. */
 import type { Case } from "../../evals/index.ts";
-import type { RunSummary, Store } from "../../index.ts";
+import type { Store } from "../../index.ts";
 import { errorCode, errorMessage } from "../../core/internal.ts";
 import type { KeptReport } from "../../evals/internal.ts";
 import type { App } from "../app.ts";
 import { badRequest, HttpError } from "../http-error.ts";
 import { filterOf, runIdOf, wholeNumber } from "../run-filter.ts";
 import type { Service } from "../service.ts";
-import { listedBy, type ListedRun } from "./run-pages.ts";
+import { listedBy, loadEvals, withEvalFacts } from "./listed-runs.ts";
 
 /** The errors of evals that say why what is stored cannot be shown. Only admins get their text. */
 const REFUSALS = ["nothing_to_compare", "invalid_report", "invalid_case", "run_not_found"];
-
-/** A server that never shows an eval does not load them. */
-const loadEvals = (): Promise<typeof import("../../evals/internal.ts")> => import("../../evals/internal.ts");
 
 export interface RunCasesPage {
   readonly cases: readonly Case[];
@@ -76,13 +73,6 @@ export function addEvals(app: App, service: Service): void {
       return { cases, leftOut } satisfies RunCasesPage;
     }),
   );
-}
-
-/** The runs, with what evals know of those that are their reports and their trials. */
-export async function withEvalFacts(store: Store, runs: readonly RunSummary[]): Promise<readonly ListedRun[]> {
-  if (!runs.some(({ session }) => session?.startsWith("eval/"))) return runs;
-  const facts = await (await loadEvals()).factsOfRuns(store, runs);
-  return runs.map((run) => ({ ...run, ...facts.get(run.id) }));
 }
 
 async function answer(work: (evals: Awaited<ReturnType<typeof loadEvals>>) => Promise<object>): Promise<Response> {

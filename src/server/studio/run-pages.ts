@@ -1,24 +1,15 @@
 /** What the studio shows of many runs, and of one as it grows. */
-import type { TrialPage } from "../../evals/internal.ts";
-import type { Message, RunDetails, RunRecord, RunSummary } from "../../index.ts";
-import { isOfTrial } from "../../journal/internal.ts";
+import type { Message, RunDetails, RunRecord } from "../../index.ts";
 import { ourMetadata } from "../../runner/internal.ts";
 import type { Activity } from "../../runs/internal.ts";
-import type { App, RouteContext } from "../app.ts";
-import { filterOf, runIdOf, seqOf } from "../run-filter.ts";
+import type { App } from "../app.ts";
+import { runIdOf, seqOf } from "../run-filter.ts";
 import type { Service } from "../service.ts";
-import { withEvalFacts } from "./evals.ts";
+import { listedBy, type ListedRun, withEvalFacts } from "./listed-runs.ts";
 
 const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
 const SPANS = [MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY, 7 * DAY, 30 * DAY];
 const MAX_BARS = 60;
-
-export interface ListedRun extends RunSummary {
-  readonly forkedFrom?: string;
-  /** For an eval's report: its name, its size and its scores. */
-  readonly report?: string;
-  readonly trial?: TrialPage;
-}
 
 export interface RunsPage {
   readonly runs: readonly ListedRun[];
@@ -94,13 +85,6 @@ export function addRunPages(app: App, service: Service): void {
     };
     return Response.json(page);
   });
-}
-
-/** Trials are folded under their reports, unless their session or their program is asked for. */
-export function listedBy({ req, var: { caller } }: RouteContext): ReturnType<typeof filterOf> {
-  const filter = filterOf(caller, req.query());
-  const namesTrial = isOfTrial({ id: filter.search ?? "", name: "trial" });
-  return { ...filter, withoutTrials: (filter.session ?? filter.program) === undefined && !namesTrial };
 }
 
 export function whyNotRun({ runner, agents }: Service, run: RunDetails): string | undefined {

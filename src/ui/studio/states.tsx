@@ -42,7 +42,7 @@ export function WhenLoaded<T>({
 function SignIn(): VNode {
   const signIn = (event: Event): void => {
     event.preventDefault();
-    const given = String(new FormData(event.target as HTMLFormElement).get("token")).trim();
+    const given = (new FormData(event.target as HTMLFormElement).get("token") as string).trim();
     location.search = `?${new URLSearchParams({ token: new URLSearchParams(given.split("?")[1]).get("token") ?? given })}`;
   };
   return (
