@@ -19,17 +19,22 @@ export async function configFor(flags: Pick<Flags, "config" | "trust">, io: Io):
   const variables = new Map<string, string | undefined>();
   const watched = new Proxy(env, { get: (all, name: string) => variables.set(name, all[name]).get(name) });
   const data = parseConfigData(readConfigText(file), file, { env: watched, beneath: own });
-  const powers = flags.config !== undefined || flags.trust ? [] : powersOf(data, { variables, own });
-  if (powers.length > 0) await requireTrust(file, powers, io);
+  const powers = flags.config !== undefined ? [] : powersOf(data, { variables, own });
+  if (powers.length > 0) await requireTrust({ file, powers, isGiven: flags.trust === true }, io);
   return new Config(overlay(own, data), env);
 }
 
-async function requireTrust(file: string, powers: readonly string[], io: Io): Promise<void> {
+/** `--trust` counts as a yes, so the `resume` that such a run prints works, and a config that has changed since does not. */
+async function requireTrust(
+  { file, powers, isGiven }: { file: string; powers: readonly string[]; isGiven: boolean },
+  io: Io,
+): Promise<void> {
   const hashOf = (text: string): string => createHash("sha256").update(text).digest("hex");
   const record = join(userFolders().config, "trusted", hashOf(realpathSync(".")));
   const wanted = `${realpathSync(".")}\n${hashOf(JSON.stringify(powers))}\n`;
   const isKnown = existsSync(record);
   if (isKnown && readFileSync(record, "utf8") === wanted) return;
+  if (isGiven) return remember(record, wanted);
 
   const list = powers.map((line) => `  - ${line.replace(/[\p{Cc}\p{Bidi_Control}]/gu, "?")}`).join("\n");
   const what = `${file} in this folder ${isKnown ? "has changed since you trusted it. It would now" : "would"}:\n${list}`;
@@ -39,11 +44,17 @@ async function requireTrust(file: string, powers: readonly string[], io: Io): Pr
     const answer = await lines
       .read("Do you trust it? [y/N] ", io.signal, { isFresh: true })
       .finally(() => lines.close());
-    if (/^y(es)?$/i.test(answer?.trim() ?? "")) {
-      mkdirSync(dirname(record), { recursive: true });
-      return writeFileSync(record, wanted);
-    }
+    if (/^y(es)?$/i.test(answer?.trim() ?? "")) return remember(record, wanted);
   }
   const next = "Nothing of it was used. Pass --trust to allow that, or --config FILE to use another.";
   throw new ConfigError("config_untrusted", io.stdin.isTTY ? next : `${what}\n${next}`);
+}
+
+function remember(record: string, trusted: string): void {
+  try {
+    mkdirSync(dirname(record), { recursive: true });
+    writeFileSync(record, trusted);
+  } catch {
+    // Where the home folder cannot be written, the user is asked each time.
+  }
 }

@@ -2,7 +2,7 @@ export type { Case } from "./case.ts";
 export type { Estimate, EvalReport, Score, ScoreSummary, Trial, TrialStatus } from "./report.ts";
 export type { Agreement } from "./agreement.ts";
 export type { CaseColumns } from "./case-file.ts";
-export type { Check } from "./check.ts";
+export type { Check, CheckName } from "./check.ts";
 export { checks, type ChecksOptions } from "./checks.ts";
 export { caseOfRun } from "./case-of-run.ts";
 export { type Comparison, compare } from "./compare.ts";

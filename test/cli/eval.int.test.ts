@@ -183,7 +183,8 @@ test("a model's text stays text in the terminal, the XML and the page", async ()
     expect(text).toContain("\\u009b\\u202e\\uffff");
     expect(text).not.toMatch(/[^\P{Cc}\n]|\u202e|\uffff/u);
   }
-  expect(read("junit.xml") + read("eval.html")).not.toContain("<img");
+  // The page's own script has the Markdown library, and that has the word.
+  expect(read("junit.xml") + read("eval.html")).not.toContain("<img src=x");
   expect(Object.keys(JSON.parse(data!).runs)).toHaveLength(12);
 });
 

@@ -3,7 +3,7 @@ import { expect, test, vi } from "vitest";
 import { chdir, tempDir } from "../support/basics.ts";
 import { cli } from "../support/cli.ts";
 import { TOKEN } from "../support/github.ts";
-import { DONE, FIX, forgeWith, HAPPY, PULL, TEST, triage } from "../support/pipelines.ts";
+import { DONE, FIX, forgeWith, HAPPY, LOOK, PULL, TEST, triage } from "../support/pipelines.ts";
 import { modelServer, refuses, replying } from "../support/server.ts";
 
 async function inClone(...replies) {
@@ -17,7 +17,7 @@ async function inClone(...replies) {
     "agentlite.yaml",
     `forges:\n  ours: { url: "${hub.url}", token: "\${FORGE_TOKEN}" }\npipelines: { gate: { test: "false" } }\n`,
   );
-  return { hub, requests, run: (...args) => cli([...args, "--model", "openai/m", "--base-url", baseUrl]) };
+  return { hub, requests, run: (...args) => cli([...args, "--trust", "--model", "openai/m", "--base-url", baseUrl]) };
 }
 
 test("resolve prints the pull request, and shows each stage", async () => {
@@ -60,8 +60,10 @@ test("failed work is kept, and the command that is shown resumes it", async () =
   expect(hub.pulls).toHaveLength(1);
 });
 
+const FINDING = JSON.stringify({ findings: [{ title: "No README", body: "Explain double.sh:1." }] });
+
 test("audit files issues, and a forge that refuses exits with 4", async () => {
-  const { hub, run } = await inClone(JSON.stringify({ findings: [{ title: "No README", body: "Add one." }] }));
+  const { hub, run } = await inClone(LOOK, FINDING, LOOK, FINDING);
   expect((await run("audit", "docs")).stdout).toBe(`issue: No README\n${hub.issues[1].html_url}\n`);
   expect((await run("audit", "docs")).stderr).toContain("nothing to post");
   expect(await run("review", "9")).toMatchObject({ code: 4, stderr: expect.stringContaining("404") });

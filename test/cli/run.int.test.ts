@@ -87,7 +87,7 @@ test("chat keeps the conversation", async () => {
     code: 0,
     stdout: "One\nTwo\n",
   });
-  expect(requests[1].body.messages.map(({ content }) => content)).toEqual(["a", "One", "b"]);
+  expect(requests[1].body.messages.slice(1).map(({ content }) => content)).toEqual(["a", "One", "b"]);
 });
 
 test("in a typed chat whose output is piped, Ctrl-C stops the reply and the chat goes on", async () => {

@@ -82,7 +82,7 @@ test("a failed run resumes from its id alone, and a session continues across com
   expect(await cli(["resume", runId])).toMatchObject({ code: 0, stdout: "One\n" });
   expect(requests.map(({ body }) => body.model)).toEqual(["m", "other", "m"]);
   await cli(["chat", ...flags], { input: "b\n" });
-  expect(requests.at(-1).body.messages).toHaveLength(3);
+  expect(requests.at(-1).body.messages.map(({ role }) => role)).toEqual(["system", "user", "assistant", "user"]);
   expect((await json("runs", "--session", "s")).runs).toHaveLength(2);
   expect(readFileSync(".agentlite/runs.db", "latin1")).not.toContain("hush");
 });

@@ -83,9 +83,9 @@ describe.each([
     expect(result.content).toEqual([{ type: "image_url", url: "data:image/png;base64,QQ==" }]);
   });
 
-  test("one with no `execute` waits for the client", async () => {
+  test("one with no `execute` waits for the client, with the arguments as its schema has converted them", async () => {
     const provider = new MockProvider([callTool("weather", { city: "Oslo" })]);
     const { outcome } = new Agent({ provider, tools: { weather: { inputSchema: city } } }).start("Hi");
-    expect(await outcome).toMatchObject({ waits: [{ kind: "client", name: "weather", arguments: { city: "Oslo" } }] });
+    expect(await outcome).toMatchObject({ waits: [{ kind: "client", name: "weather", arguments: { city: "OSLO" } }] });
   });
 });

@@ -416,3 +416,17 @@ test("the code that is shown fits the model's context", async () => {
   );
   expect([codeContext!.includes("boom()"), codeContext!.length < 2400]).toEqual([true, true]);
 });
+
+test("a file that the user saves while the model thinks is not replaced", async () => {
+  const write = callTool("write", { path: "a.txt", content: "good\r\n" });
+  const replies = [
+    callTool("read", { path: "a.txt" }),
+    () => (writeFileSync(`${cwd}/a.txt`, "bad\r\nmine\r\n"), write),
+  ];
+  const { agent, provider, cwd, file } = setup([...replies, "I give up.", "I give up."], { maxFixAttempts: 1 });
+  await agent.run();
+  expect([file(), lines(provider.calls[2].history).at(-1)]).toEqual([
+    "bad\r\nmine\r\n",
+    expect.stringMatching(/has changed since you saw it[^]*mine/),
+  ]);
+});

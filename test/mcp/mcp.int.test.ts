@@ -206,7 +206,7 @@ test("the command gets its tools from mcp_servers, and from a pasted mcpServers 
     }),
   );
   const { baseUrl, requests } = await modelServer(callsTool("c__about"), says("ok"));
-  expect((await cli(["run", "--model", "openai/m", "--base-url", baseUrl, "Hi"])).code).toBe(0);
+  expect((await cli(["run", "--trust", "--model", "openai/m", "--base-url", baseUrl, "Hi"])).code).toBe(0);
   const names = requests[0].body.tools.map((each) => each.function.name);
   expect(names.filter((name) => /echo|^c/.test(name))).toEqual(["a__echo", "b__echo", "c__about"]);
   const { pid, env } = JSON.parse(requests[1].body.messages.at(-1).content);

@@ -69,7 +69,7 @@ agents: { default: { memory: true, documents: [book], tools: [] } }`;
     stdout: "book: 1 indexed, 0 unchanged, 0 deleted, 1 failed\n",
     stderr: expect.stringContaining("bad.pdf could not be read"),
   });
-  await cli(["run", "--owner", "ann", "My zebra is Zed"]);
+  await cli(["run", "--trust", "--owner", "ann", "My zebra is Zed"]);
   await cli(["run", "--owner", "ann", "Feed the zebra"]);
   expect(JSON.stringify(server.requests[1].body)).toMatch(/My zebra is Zed.*Zebras need hay/);
   expect(await cli(["index", "nowhere"])).toMatchObject({

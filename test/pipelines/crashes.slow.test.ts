@@ -6,6 +6,7 @@ import {
   DONE,
   FIX,
   found,
+  LOOK,
   forgeWith,
   HAPPY,
   PULL,
@@ -32,7 +33,7 @@ test.each([
   ["resolve, to a comment", resolvePipeline, { target: "1" }, [triage("ask"), comment()]],
   ["resolve, to a decision", resolvePipeline, { target: "1" }, [triage("decline"), DECISION]],
   ["review", reviewPipeline, { target: "2" }, [RISKS, REVIEW]],
-  ["audit", auditPipeline, { kind: "docs" }, [found("Alpha", "Beta")]],
+  ["audit", auditPipeline, { kind: "docs" }, [LOOK, found("Alpha", "Beta")]],
 ])("crashTest is clean on %s", { timeout: 600_000 }, async (_, create: any, input, replies) => {
   const { hub, optionsFor } = await withPull();
   const lengths = { issues: 1, pulls: 1, comments: 0, reviews: 0 };

@@ -2,7 +2,7 @@ import { auditPipeline, reviewPipeline } from "agentlite/pipelines";
 import { callTool } from "agentlite/testing";
 import { describe, expect, test } from "vitest";
 import { resultsOf } from "../support/basics.ts";
-import { forgeWith, found, REVIEW, RISKS, traced, withPull } from "../support/pipelines.ts";
+import { forgeWith, found, LOOK, REVIEW, RISKS, traced, withPull } from "../support/pipelines.ts";
 
 describe("review", () => {
   test("it reads a fork's head, with the base's templates, and posts one review", async () => {
@@ -32,6 +32,24 @@ describe("review", () => {
     hub.intercept = ({ body }, respond) => body?.comments && respond(422, { message: "Diff is too large" });
     await reviewPipeline(optionsFor([RISKS, REVIEW])).run({ target: "2" });
     expect(hub.reviews).toMatchObject([{ body: expect.stringMatching(/double.sh:1` \*\*critical[^]*:90[^]*größe/) }]);
+  });
+
+  test("a large lock file is only named, and an instruction reaches the model", async () => {
+    const { hub, optionsFor } = await withPull();
+    hub.commit({ "package-lock.json": '"integrity": "x"\n'.repeat(20_000) }, "refs/pull/2/head");
+    const input = { target: "2", instruction: "Mind the rounding." };
+    const [prompt] = (await traced(reviewPipeline, optionsFor([RISKS, REVIEW]), input)).prompts;
+    expect(prompt).toMatch(/package-lock\.json\nA generated file has changed/);
+    expect([prompt.includes("Mind the rounding."), prompt.includes("integrity")]).toEqual([true, false]);
+  });
+
+  test("a draft review of the token's user is known before any model call", async () => {
+    const { hub, optionsFor } = await withPull();
+    hub.add("reviews", { state: "PENDING" }, { login: "maintainer", type: "User" });
+    expect(await traced(reviewPipeline, optionsFor([]), { target: "2" })).toMatchObject({
+      error: { message: expect.stringContaining("has a draft review") },
+      calls: [],
+    });
   });
 
   test("a pull request that changes nothing needs no model", async () => {
@@ -89,7 +107,7 @@ describe("audit", () => {
     hub.add("issues", { title: "The README has no usage", state: "closed" });
     const reply = found("the readme has no usage!", "Alpha", "alpha.", "Beta", "Gamma", "Delta");
     const audit = (options = {}) =>
-      auditPipeline(optionsFor([reply], options)).run({ kind: "docs", target: "acme/shop" });
+      auditPipeline(optionsFor([LOOK, reply], options)).run({ kind: "docs", target: "acme/shop" });
     expect((await audit({ dryRun: true })).sent).toHaveLength(3);
     expect(hub.writes).toEqual([]);
     await audit();
@@ -105,12 +123,23 @@ describe("audit", () => {
     expect((await audit()).sent).toMatchObject([{ title: "Delta" }]);
   });
 
+  test("a finding needs a model that has looked, and a line that exists, and says who wrote it", async () => {
+    const { hub, optionsFor, warnings } = await forgeWith();
+    const audit = (...replies) => auditPipeline(optionsFor(replies)).run({ kind: "docs" });
+    await audit(found("Alpha"));
+    for (const place of ["double.sh:90", "src/absent.ts:1", "no place"])
+      await audit(LOOK, found("Alpha").replace("double.sh:1", place));
+    expect([hub.writes, warnings]).toEqual([[], Array(4).fill(expect.stringContaining("cited no line"))]);
+    await audit(LOOK, found("Alpha"));
+    expect(hub.issues[1].body).toMatch(/double\.sh:1[^]*A model wrote this/);
+  });
+
   test("findings that differ only in the file that they name are not duplicates", async () => {
     const { optionsFor } = await forgeWith();
     const titles = ["api", "access", "api"].map(
       (name) => `Add unit tests for all the error paths of src/forge/${name}.ts`,
     );
-    expect((await auditPipeline(optionsFor([found(...titles)])).run({ kind: "tests" })).sent).toHaveLength(2);
+    expect((await auditPipeline(optionsFor([LOOK, found(...titles)])).run({ kind: "tests" })).sent).toHaveLength(2);
   });
 
   test("a Gitea token that cannot ask who it is, and so would post twice, is refused before any model call", async () => {

@@ -6,35 +6,8 @@ import { expect, test } from "vitest";
 import { resultsOf } from "../support/basics.ts";
 import { gitIn } from "../support/github.ts";
 import { forgeWith, HAPPY, revised, shell, traced } from "../support/pipelines.ts";
+import { BRANCH, COLLEAGUE, MAINTAINER, NOTE, opened, STRANGER } from "../support/revising.ts";
 import { serve, until } from "../support/served.ts";
-
-const BRANCH = "agentlite/issue-1";
-const [MAINTAINER, COLLEAGUE, STRANGER] = ["maintainer", "colleague", "stranger"].map((login) => ({
-  login,
-  type: "User",
-}));
-const NOTE = shell("echo '# Doubles.' >> double.sh");
-
-/** A forge on which `resolve` has opened pull request 2. */
-async function opened(files = {}) {
-  const forge = await forgeWith(files);
-  const { hub, optionsFor } = forge;
-  await resolvePipeline(optionsFor(HAPPY)).run({ target: "1" });
-  const git = gitIn(hub.clone);
-  return {
-    ...forge,
-    tip: () => hub.remote("rev-parse", BRANCH),
-    revise: (replies, input = {}, options = {}): Promise<any> =>
-      traced(revisePipeline, optionsFor(replies, options), { target: "2", ...input }),
-    says: (body, user = COLLEAGUE) => hub.add("comments", { issue: 2, body }, user),
-    /** A person's commit on a branch of the remote. */
-    push: (changes, branch = BRANCH) => {
-      git("fetch", "../acme/shop.git", branch);
-      git("checkout", "FETCH_HEAD");
-      return hub.commit(changes, `refs/heads/${branch}`);
-    },
-  };
-}
 
 test("a review, a thread and a failed check are acted on in one commit on top, answered, and never again", async () => {
   const { hub, tip, revise, optionsFor } = await opened();

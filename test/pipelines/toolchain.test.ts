@@ -18,6 +18,7 @@ test.each([
     [PYTEST],
   ],
   [{ "pyproject.toml": "[project]\n[project.optional-dependencies]\ndev = []\ntest = []\n" }, /-e '\.\[test\]'/, []],
+  [{ "pyproject.toml": '[project]\noptional-dependencies.tests = ["pytest"]\n' }, /-e '\.\[tests\]'/, []],
   [{ "test_a.py": "" }, /^$/, ["python3 -m pytest"]],
   [{ "go.mod": "" }, /^go mod download$/, ["go vet ./...", "go test ./..."]],
   [{ "Cargo.toml": "" }, /^cargo fetch$/, ["cargo test"]],

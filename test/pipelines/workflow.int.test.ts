@@ -29,7 +29,7 @@ test("no text of an event is pasted into a script, and the issue and the model a
   expect(steps.filter((step) => step.run?.includes("${{"))).toEqual([]);
   const resolve = steps.find(({ name }) => name === "Resolve");
   const { stdout } = run(resolve, ["agentlite", 'printf "[%s]" "$@"'], { ISSUE: "a $(b)", MODEL: "c d" });
-  expect(stdout).toBe("[resolve][a $(b)][--model][c d]");
+  expect(stdout).toBe("[resolve][a $(b)][--model][c d][--trust]");
   const forPull = run(resolve, ["agentlite", 'printf "[%s]" "$@"'], { ISSUE: "a", PULL: "2", MAX_COST: "0.5" });
-  expect(forPull.stdout).toBe("[revise][2][--max-cost][0.5]");
+  expect(forPull.stdout).toBe("[revise][2][--trust][--max-cost][0.5]");
 });

@@ -43,7 +43,7 @@ test("an admin of one tenant has nothing of another's, whatever mayAnswer says",
   for (const [path, body] of requests)
     expect([path, (await send("staff@globex", path, body)).status]).toEqual([path, 404]);
   expect(await get("staff@globex", "/runs?tenant=acme")).toEqual({ runs: [] });
-  expect(await get("staff@globex", "/studio/api/inbox?tenant=acme")).toEqual({ items: [] });
+  expect(await get("staff@globex", "/studio/api/inbox?tenant=acme")).toEqual({ items: [], crashed: [] });
   expect((await get("staff@globex", "/studio/api/activity")).spans).toEqual([]);
   for (const path of ["", "/x", "/x/cases"])
     expect((await send("staff@globex", `/studio/api/evals${path}`)).status).toBe(403);

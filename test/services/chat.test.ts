@@ -1,8 +1,10 @@
 // `agentlite chat` in a real pseudo-terminal, against a model server on loopback.
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { stripVTControlCharacters } from "node:util";
 import { expect, test } from "vitest";
 import { gate, root, tempDir } from "../support/basics.ts";
 import { callsTool, modelServer, says } from "../support/server.ts";
+import { until } from "../support/served.ts";
 import { inTerminal } from "../support/terminal.ts";
 
 const [CTRL_C, CTRL_D, ESCAPE, UP] = ["\x03", "\x04", "\x1b", "\x1b[A"];
@@ -28,7 +30,10 @@ test("a reply is rendered as Markdown that a terminal cannot obey, with its cost
   await chat.ends(/gpt-4o · context \d+% of 128,000 · (under )?\$0\.\d+/);
   await chat.send("/cost", /1 model call, \d+ tokens in/);
   expect([chat.raw().includes("\x1b[1mbold"), chat.raw().includes("\x1b]0;owned")]).toEqual([true, false]);
-  expect(heard()).toEqual([expect.stringMatching(/^You are a coding assistant[^]*Use tabs\.$/), "Plan it."]);
+  expect(heard()).toEqual([
+    expect.stringMatching(/^You are a coding assistant[^]*Use tabs\.[^]*Today is \d{4}-/),
+    "Plan it.",
+  ]);
   chat.press(CTRL_D);
   expect(await chat.exitCode).toBe(0);
 });
@@ -36,7 +41,7 @@ test("a reply is rendered as Markdown that a terminal cannot obey, with its cost
 test("a paste is one message, /help is no message, Ctrl-C clears a line, and Up recalls one", async () => {
   const { chat, heard, requests } = await open([says("First."), says("Second.")]);
   await chat.send("\x1b[200~one\rtwo\rthree\x1b[201~", "First.");
-  await chat.send("/help", "take back the last turn's edits");
+  await chat.send("/help", "take back what the last turn has changed");
   await chat.send("/hepl", 'Did you mean "help"?');
   chat.press(`half typed${CTRL_C}four\\\rfive\nsix\r`);
   await chat.ends("Second.");
@@ -189,4 +194,50 @@ test("a module's own agent asks for approval with all of its arguments, in a nar
   await chat.ends("AgentLite");
   await chat.send("Pay. 東京東京東京東京東京東京東京", "Approve?");
   await chat.send("a", "Paid.");
+});
+
+test("a pasted Makefile keeps its tabs, and !command runs at once and is shown to the model", async () => {
+  const { chat, heard } = await open([says("Seen."), says("Noted.")]);
+  await chat.send("\x1b[200~all:\r\tcc a.c\x1b[201~", "Seen.");
+  expect(heard().at(-1)).toBe("all:\n\tcc a.c");
+  await chat.send("!echo $((6 * 7))", "42");
+  await chat.send("And?", "Noted.");
+  expect(heard().join()).toMatch(/echo \$\(\(6 \* 7\)\)[^]*42/);
+});
+
+test("a prefix allows the commands that begin so, but none that does more, and a vague yes is asked again", async () => {
+  const commands = ["touch a", "touch b", "touch c; touch d", "touch $(touch e)"];
+  const { chat, cwd } = await open([...commands.map(shell), says("Over.")]);
+  await chat.send("Go.", /\$ touch a[^]*Approve\?/);
+  await chat.send("yes please", "Type y to approve it");
+  await chat.send("a touch", /touch c; touch d[^]*Approve\?/);
+  await chat.send("n", /touch \$\(touch e\)[^]*Approve\?/);
+  await chat.send("n", "Over.");
+  expect(["a", "b", "c", "d", "e"].filter((name) => existsSync(`${cwd}/${name}`))).toEqual(["a", "b"]);
+});
+
+test("/diff and /undo cover what a command did, after the command that is shown to continue", async () => {
+  const { chat, cwd, file } = await open([shell("sed -i s/old/new/ a.txt; rm b.txt; touch c.txt"), says("Changed.")], {
+    "a.txt": "old\n",
+    "b.txt": "kept\n",
+  });
+  await chat.send("Go.", "Approve?");
+  await chat.send("y", "Changed.");
+  await chat.ends("Changed.");
+  chat.press(CTRL_D);
+  await chat.exitCode;
+  const [, shown] = /To continue: agentlite (.*)/.exec(stripVTControlCharacters(chat.raw()));
+  const again = inTerminal(shown.trim().split(" "), { cwd });
+  await again.ends("AgentLite");
+  await again.send("/diff", /-old\n\+new[^]*-kept/);
+  await again.send("/undo", "Took back the edits to");
+  expect([file("a.txt"), file("b.txt"), existsSync(`${cwd}/c.txt`)]).toEqual(["old\n", "kept\n", false]);
+});
+
+test("the words after /compact reach the model that writes the summary", async () => {
+  const { chat, heard } = await open([says("One."), says("A summary.")]);
+  await chat.send("Hello", "One.");
+  await chat.ends("One.");
+  await chat.send("/compact keep the invoice numbers", "summary");
+  await until(() => expect(heard().join()).toContain("keep the invoice numbers"));
 });

@@ -27,6 +27,14 @@ test("only the root can be written, and the home folder is hidden but for its to
   expect(output).not.toContain("<secret>");
 });
 
+test("a command can read neither the user's variables nor the files that hold secrets", async () => {
+  vi.stubEnv("AWS_SECRET_ACCESS_KEY", "hunter2");
+  const secrets = { ".env": "A=hunter2", "api/.env.local": "B=hunter2", ".npmrc": "//host/:_authToken=hunter2" };
+  const root = tempDir({ ...secrets, ".env.example": "A=sample" });
+  const { output } = await run("env; cat .env api/.env.local .npmrc .env.example", root);
+  expect(["PATH=", "A=sample", "hunter2"].map((each) => output.includes(each))).toEqual([true, true, false]);
+});
+
 test("there is no network unless it is allowed", async () => {
   const fetching = [process.execPath, "-e", "fetch(process.argv[1])", await listen((_, response) => response.end())];
   expect([

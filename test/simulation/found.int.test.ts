@@ -39,7 +39,7 @@ test.each([
   }
   world.finish.open();
   await Promise.all(replies);
-  await say(id, text, id === "m2" ? REGENERATE : { messageId: id });
+  await say(id, text, { ...(id === "m2" && REGENERATE), messageId: id });
   expect(lines(await store.getTranscript(SESSION)).filter((line) => line.startsWith("user"))).toEqual(said);
 });
 

@@ -66,13 +66,13 @@ describe.each(ONE_FOR_EACH_API)("$model", ({ model, routes, learned }) => {
   test("resolve", async () => {
     const hub = await inClone();
     const replies = [triage("action_direct"), FIX, TEST, DONE, verdict("pass"), PULL];
-    await runAndResume(["resolve", "1", "--no-sandbox"], replies);
+    await runAndResume(["resolve", "1", "--trust", "--no-sandbox"], replies);
     expect(hub.pulls.at(-1).title).toBe("Multiply in double");
   });
 
   test("review", async () => {
     const hub = await inClone();
-    await runAndResume(["review", "2"], [RISKS, read("double.sh"), REVIEW]);
+    await runAndResume(["review", "2", "--trust"], [RISKS, read("double.sh"), REVIEW]);
     expect(hub.reviews).toHaveLength(1);
   });
 });

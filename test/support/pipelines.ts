@@ -71,9 +71,14 @@ export const REVIEW = JSON.stringify({
   summary: "It breaks doubling.",
   findings: [finding("nit", "größe 2.sh", 1), finding("critical", "./double.sh", 1), finding("minor", "double.sh", 90)],
 });
+export const LOOK = callTool("read", { path: "double.sh" });
 export const found = (...titles) =>
   JSON.stringify({
-    findings: titles.map((title) => ({ title, body: "See @it.", labels: ["Documentation", "agentlite"] })),
+    findings: titles.map((title) => ({
+      title,
+      body: "See @it, at double.sh:1.",
+      labels: ["Documentation", "agentlite"],
+    })),
   });
 
 /** A fork's pull request has no branch in the repository, only its `refs/pull` ref. */

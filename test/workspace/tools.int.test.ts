@@ -174,3 +174,11 @@ test("an agent in the config gets only its own tools", async () => {
     "kept",
   ]);
 });
+
+test("glob finds what read could open: by an absolute pattern, and with accents in either form", async () => {
+  const decomposed = "café.txt".normalize("NFD");
+  const { root, call } = open({ "src/a.js": "a\n", [decomposed]: "milk\n" });
+  expect(await call("glob", { pattern: `${root}/src/*.js` })).toBe("src/a.js");
+  expect(await call("glob", { pattern: "café*".normalize("NFC") })).toBe(decomposed);
+  expect(await call("read", { path: decomposed.normalize("NFC") })).toBe("1\tmilk");
+});
