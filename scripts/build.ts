@@ -1,13 +1,12 @@
 // Bundles `src` into `dist`, since loading a hundred small files is most of a cold start.
-// A package that is not a dependency is copied in, as most of them install far more than they run.
+// Dependencies stay outside. Only the interfaces are copied in: the browser pages, and the terminal library of `chat`.
 import { readFileSync, rmSync } from "node:fs";
-import { builtinModules } from "node:module";
+import { isBuiltin } from "node:module";
 import { resolve } from "node:path";
 import { buildSync } from "esbuild";
 import { build } from "rolldown";
-import { esmExternalRequirePlugin } from "rolldown/plugins";
 import { buildPages } from "./build-pages.ts";
-import { embeddedFiles, evaluatedPriceLists, shortLines, smallMcpValidator } from "./build-plugins.ts";
+import { embeddedFiles, evaluatedPriceLists } from "./build-plugins.ts";
 import { buildTypes } from "./build-types.ts";
 import { writeLicences } from "./write-licences.ts";
 
@@ -18,10 +17,8 @@ const { exports, dependencies, peerDependencies, optionalDependencies } = JSON.p
   readFileSync("package.json", "utf8"),
 );
 const subpaths = Object.values<string>(exports).flatMap((path) => /^\.\/dist\/(.*)\.js$/.exec(path)?.[1] ?? []);
-// The MCP packages cannot load without OpenTelemetry's API, so they get a copy. All its copies share one registry.
-const installed = Object.keys({ ...dependencies, ...peerDependencies, ...optionalDependencies }).filter(
-  (name) => name !== "@opentelemetry/api",
-);
+const installed = Object.keys({ ...dependencies, ...peerDependencies, ...optionalDependencies });
+const isInstalled = (id: string): boolean => installed.some((name) => id === name || id.startsWith(`${name}/`));
 
 /** The files that the root entry always loads. They become one. */
 function coreFiles(): Set<string> {
@@ -32,6 +29,7 @@ function coreFiles(): Set<string> {
     metafile: true,
     format: "esm",
     platform: "node",
+    packages: "external",
   });
   const paths = new Set(["src/index.ts", "src/providers/price-lists.ts"]);
   for (const path of paths) {
@@ -50,21 +48,14 @@ const { output } = await build({
   // For "node", the code that all the files share would import `node:module`, which a browser lacks.
   platform: "neutral",
   resolve: { conditionNames: ["node"], mainFields: ["module", "main"] },
-  external: installed.map((name) => new RegExp(`^${name}(/|$)`)),
-  plugins: [
-    // An ES module cannot `require`, so those calls in CommonJS packages become imports.
-    esmExternalRequirePlugin({ external: [/^node:/, ...builtinModules] }),
-    evaluatedPriceLists,
-    embeddedFiles,
-    smallMcpValidator,
-    shortLines,
-  ],
+  external: (id) => isBuiltin(id) || isInstalled(id),
+  plugins: [evaluatedPriceLists, embeddedFiles],
   output: {
     dir: "dist",
     // Two levels down, like the source, so that paths from `import.meta.url` hold in both.
-    chunkFileNames: "chunks/[name]-[hash].js",
+    chunkFileNames: "chunks/[name].js",
     comments: false,
-    minify: true,
+    sourcemap: true,
     codeSplitting: { groups: [{ name: "core", test: (id) => core.has(id) }] },
   },
 });

@@ -103,7 +103,7 @@ function sourceOf({ past: { header }, isQueued }: StoredRun, checking: Checking)
     return { key: "pipeline", build: () => Promise.reject(error) };
   }
   if (isCommands && !(user && stored.module)) {
-    const given = flags.config ? { config: flags.config } : {};
+    const given = { trust: true, ...(flags.config && { config: flags.config }) };
     const build: Source["build"] = (use) =>
       withStoredFlags({ header, hasStoredLimits: true }, given, (all) =>
         withProgram(all, io, ({ program, deps }) => use({ deps, programsFor: () => [program] })),

@@ -2,7 +2,16 @@
 import { existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createHash } from "node:crypto";
-import { Config, folderConfigFile, overlay, parseConfigData, powersOf, readConfigText } from "../config/internal.ts";
+import {
+  Config,
+  folderConfigFile,
+  overlay,
+  parseConfigData,
+  powersOf,
+  readConfigText,
+  withNamesForValues,
+} from "../config/internal.ts";
+import type { ConfigData } from "../config/index.ts";
 import { ConfigError } from "../index.ts";
 import type { Flags } from "./flags.ts";
 import { type Io, note } from "./io.ts";
@@ -18,7 +27,14 @@ export async function configFor(flags: Pick<Flags, "config" | "trust">, io: Io):
 
   const variables = new Map<string, string | undefined>();
   const watched = new Proxy(env, { get: (all, name: string) => variables.set(name, all[name]).get(name) });
-  const data = parseConfigData(readConfigText(file), file, { env: watched, beneath: own });
+  let data: ConfigData;
+  try {
+    data = parseConfigData(readConfigText(file), file, { env: watched, beneath: own });
+  } catch (error) {
+    // The message may quote a variable that the file has read, and nobody has trusted the file yet.
+    if (error instanceof ConfigError) error.message = withNamesForValues(error.message, variables);
+    throw error;
+  }
   const powers = flags.config !== undefined ? [] : powersOf(data, { variables, own });
   if (powers.length > 0) await requireTrust({ file, powers, isGiven: flags.trust === true }, io);
   return new Config(overlay(own, data), env);

@@ -130,6 +130,7 @@ export async function main(args: readonly string[], io: Io): Promise<number> {
   pipeline("review", (target) => ({ target }))
     .description("post a review of a pull request, or print one of what has changed in this clone")
     .option("--instruction <text>", "what to look for")
+    .option("--base <branch>", "without a pull request, the branch to compare with")
     .argument("[pr]", "its URL, owner/repo#12, or 12 inside a clone");
   pipeline("audit", (kind, target) => ({ kind, target }))
     .description("read a repository, and file what is found as issues")

@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { ConfigError, createMemoryStore, type Store, StoreError } from "../index.ts";
@@ -10,10 +11,11 @@ const FOLDER = ".agentlite";
 
 /** Opens the store, hands it to `use`, and closes it. A command that only reads does not make the default one. */
 export async function withStore<T>(
-  { store: named }: Flags,
+  { store: named, trust }: Flags,
   { creates }: { creates: boolean },
   use: (store: Store) => Promise<T>,
 ): Promise<T> {
+  if (!named && !trust) refuseIfCommitted();
   const store = await open(named || undefined, creates);
   try {
     return await use(store);
@@ -55,6 +57,21 @@ function fileOf(named: string | undefined): string {
       `--store takes a file, and ${path} is a folder. Try ${join(path, "runs.db")}.`,
     );
   return path;
+}
+
+/** A stored run has its flags and its approved calls, so a stranger's store could run commands and name hosts. */
+function refuseIfCommitted(): void {
+  if (!existsSync(FOLDER)) return;
+  const { stdout } = spawnSync("git", [
+    "-c",
+    "core.fsmonitor=false",
+    "ls-files",
+    `${FOLDER}/runs.db*`,
+    `:(glob)${FOLDER}`,
+  ]);
+  if (!stdout?.length) return;
+  const next = "Remove it from git and delete it, name another with --store, or pass --trust.";
+  throw new ConfigError("config_untrusted", `The store in ${FOLDER} has come with the repository. ${next}`);
 }
 
 function notFound(place: string): StoreError {

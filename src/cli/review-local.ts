@@ -19,7 +19,7 @@ export async function reviewLocally(
   const { onEvent } = new Printer(io, { showsText: false });
   const outcome = await withStore(flags, { creates: true }, (store) => {
     const options = { store, onEvent, signal: io.signal, budget: budgetOf(flags), metadata: flagsToStore(flags) };
-    const first = { instruction: text(record(input).instruction) };
+    const first = { instruction: text(record(input).instruction), base: text(record(input).base) };
     return (runId === undefined ? pipeline.start(first, options) : pipeline.resumeRun(runId, options)).outcome;
   });
   if (outcome.status !== "done") return reportOutcome(outcome, flags, io);

@@ -1,6 +1,7 @@
 /** What a run's header says of who began it, and with which flags. */
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { ConfigError } from "../index.ts";
 import { isRecord } from "../util/index.ts";
 import type { Header } from "../runs/internal.ts";
 import type { Flags } from "./flags.ts";
@@ -33,6 +34,7 @@ export async function withStoredFlags<T>(
   const limits = hasStoredLimits && { hasStoredLimits, maxTokens: undefined, maxCost: undefined };
   const before = { ...stored, ...limits, ...(isOtherProvider && { baseUrl: undefined }) };
   const here = process.cwd();
+  if (!given.store && !given.trust && header.cwd !== here) throw begunElsewhere(header, stored);
   const isElsewhere = header.cwd !== undefined && header.cwd !== here && existsSync(header.cwd);
   const store = given.store || (isElsewhere ? ".agentlite/runs.db" : undefined);
   const flags: Flags = {
@@ -51,4 +53,10 @@ export async function withStoredFlags<T>(
   } finally {
     process.chdir(here);
   }
+}
+
+/** The folder's own store has runs of another folder only if it has been moved, or has come from someone else. */
+function begunElsewhere({ cwd = "another folder" }: Header, stored: Flags | undefined): ConfigError {
+  const what = `This run was begun in ${cwd}, and would go on with the flags ${JSON.stringify(stored ?? {})}.`;
+  return new ConfigError("config_untrusted", `${what} If it is yours, pass --trust.`);
 }

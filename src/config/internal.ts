@@ -6,5 +6,5 @@ export type { PipelineSettings } from "./types.ts";
 export { Config } from "./config.ts";
 export { folderConfigFile, readConfigText } from "./load.ts";
 export { overlay } from "./parse.ts";
-export { powersOf } from "./powers.ts";
+export { powersOf, withNamesForValues } from "./powers.ts";
 export type { ConfigData } from "./types.ts";

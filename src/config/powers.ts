@@ -12,11 +12,8 @@ export function powersOf(
   data: ConfigData,
   { variables, own }: { variables: ReadonlyMap<string, string | undefined>; own: ConfigData },
 ): string[] {
-  const byLength = [...variables].toSorted(([, a = ""], [, b = ""]) => b.length - a.length);
-  const named = (text: string): string =>
-    byLength.reduce((sofar, [name, value]) => (value ? sofar.replaceAll(value, `\${${name}}`) : sofar), text);
   const shown = (value: unknown): string =>
-    JSON.stringify(value, (_key, each) => (typeof each === "string" ? named(each) : each));
+    JSON.stringify(value, (_key, each) => (typeof each === "string" ? withNamesForValues(each, variables) : each));
   const lines = [...variables.keys()].map((name) => `read the variable ${name}`);
 
   for (const [name, { command, args = [], cwd, env, url, headers, disabled }] of Object.entries(data.mcp_servers)) {
@@ -37,6 +34,11 @@ export function powersOf(
     lines.push(`use the forge ${shown(url)}${apiUrl ? ` through ${shown(apiUrl)}` : ""}${account ?? ""}`);
   }
   return [...lines, ...downloadsOf(data).map((model) => `load the model ${shown(model)} into this process`)];
+}
+
+export function withNamesForValues(text: string, variables: ReadonlyMap<string, string | undefined>): string {
+  const byLength = [...variables].toSorted(([, a = ""], [, b = ""]) => b.length - a.length);
+  return byLength.reduce((sofar, [name, value]) => (value ? sofar.replaceAll(value, `\${${name}}`) : sofar), text);
 }
 
 /** Any model but its own that the embedded engine is told to fetch. */

@@ -60,7 +60,10 @@ async function apply({ type, value }: Check, trial: Answered, provider: ChatProv
   const name = checkNameOf(type)!;
   const answer = asText(trial.answer);
   const plain = (text: string): string => (name.startsWith("icontains") ? text.toLowerCase() : text).normalize();
-  const has = (wanted: unknown): boolean => containsWhole(plain(answer), plain(asText(wanted)));
+  // What must not be said is looked for everywhere, also inside a longer number.
+  const has = (wanted: unknown): boolean =>
+    containsWhole(plain(answer), plain(asText(wanted))) ||
+    (type.startsWith("not-") && plain(answer).includes(plain(asText(wanted))));
   const fits = async (json: unknown): Promise<boolean> =>
     value === undefined || isPass(await fitsSchema(value as JsonObject)({ ...trial, answer: json }));
   switch (name) {
@@ -85,6 +88,13 @@ async function apply({ type, value }: Check, trial: Answered, provider: ChatProv
     case "latency":
       return within({ maxDurationMs: Number(value) })(trial);
     case "cost":
+      if (trial.usage.isCostPartial || (trial.usage.costUsd === undefined && trial.usage.modelCalls > 0)) {
+        const next = "Set the model's `prices` in the config, or remove the check.";
+        throw new ConfigError(
+          "prices_missing",
+          `${nameOfCase(trial.case)} has a check "cost", but no price is known. ${next}`,
+        );
+      }
       return within({ maxCostUsd: Number(value) })(trial);
     case "llm-rubric":
       if (provider) return judge({ provider, rubric: asText(value) })(trial);

@@ -38,7 +38,12 @@ export async function casesOfOtherRow(
   return [await caseOfColumns(row, { input, expected }, written.place)];
 }
 
-async function caseOfColumns(row: Fields, columns: CaseColumns, place: string): Promise<Fields> {
+async function caseOfColumns(row: Fields, named: CaseColumns, place: string): Promise<Fields> {
+  const inRow = (name: string | undefined): string | undefined =>
+    name === undefined || name in row
+      ? name
+      : (Object.keys(row).find((each) => each.toLowerCase() === name.toLowerCase()) ?? name);
+  const columns = { input: inRow(named.input), expected: inRow(named.expected) };
   const { input = "input", expected = "expected" } = columns;
   const isTemplate = input.includes("{{");
   const missing = [isTemplate ? undefined : input, columns.expected].find(

@@ -57,7 +57,9 @@ export function* casesOfTest(written: WrittenCase, { file, input }: CaseColumns 
   const read = (value: unknown): unknown =>
     text(value).startsWith(FILE) ? readBeside(file, text(value), place) : value;
   const given = Object.entries({ ...record(shared.vars), ...record(test.vars) });
-  const asserted = [...list(shared.assert), ...list(test.assert)].map((each) => followed(each, suite));
+  const asserted = [...list(shared.assert), ...list(test.assert)]
+    .map((each) => followed(each, suite))
+    .filter(({ weight }) => weight !== 0);
 
   for (const vars of combinations(
     given.map(([name, value]) => [name, read(value)]),

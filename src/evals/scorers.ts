@@ -39,7 +39,7 @@ export function equals(options: { readonly ignoreCase?: boolean } = {}): Scorer 
 
 /**
  * The answer, as text, matches the pattern or contains the text. That is the case's `expected` by default, or any one
- * of them if that is a list. A number must stand whole, so 5 is not in "25".
+ * of them if that is a list. A number must stand whole, so 5 is not in "25". So must an expected word: "no" is not in "know".
  */
 export function matches(pattern?: RegExp | string): Scorer {
   return (trial) => {
@@ -49,7 +49,9 @@ export function matches(pattern?: RegExp | string): Scorer {
     const text = asText(trial.answer);
     // `search` ignores the place that a global pattern has kept from its last use.
     const isFound = accepted.some((each) =>
-      each instanceof RegExp ? text.search(each) >= 0 : containsWhole(text.normalize(), asText(each).normalize()),
+      each instanceof RegExp
+        ? text.search(each) >= 0
+        : containsWhole(text.normalize(), asText(each).normalize(), { asWords: pattern === undefined }),
     );
     return verdict(isFound, `${wanted instanceof RegExp ? String(wanted) : shown(wanted)} is not in ${shown(text)}.`);
   };

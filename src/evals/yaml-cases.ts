@@ -120,14 +120,20 @@ function readAsWritten(document: Document, cases: ReadonlySet<unknown>, placeAt:
       const inCase = path.slice(path.findIndex((each) => cases.has(each)));
       const keys = inCase.filter(isPair).map(({ key }) => String(key));
       const isInList = typeof role === "number";
-      if (role !== "key") node.value = valueOf(node, keys, isInList);
+      const type = inCase.findLast(isMap)?.get("type");
+      const isCompared = keys.at(-1) === "value" && typeof type === "string" && !/(cost|latency)$/.test(type);
+      if (role !== "key") node.value = valueOf(node, keys, { isInList, isCompared });
       else if (typeof node.value === "number") node.value = node.source;
     },
   });
 }
 
-/** `keys` lead from the case to the scalar. */
-function valueOf({ value, source = "" }: Scalar, keys: readonly string[], isInList: boolean): unknown {
+/** `keys` lead from the case to the scalar. `isCompared` says that it is the value of a check. */
+function valueOf(
+  { value, source = "" }: Scalar,
+  keys: readonly string[],
+  { isInList, isCompared }: { isInList: boolean; isCompared: boolean },
+): unknown {
   const [field = ""] = keys;
   if (value === null) return value;
   if (field === "approve") return yesOrNo(source) ?? value;
@@ -135,7 +141,7 @@ function valueOf({ value, source = "" }: Scalar, keys: readonly string[], isInLi
   const isText = isWholeField ? TEXT_FIELDS.includes(field) : field === "history" && keys.at(-1) === "content";
   if (isText) return source;
   if (typeof value !== "number") return value;
-  if (isWholeField) return String(value) === source ? value : source;
+  if (isWholeField || isCompared || keys.join() === "expected") return String(value) === source ? value : source;
   const isJsonNumber = Number.isFinite(value) && tryParseJson(quoteLongIntegers(source)) === value;
   return isJsonNumber ? value : source;
 }

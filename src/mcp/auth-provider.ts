@@ -1,4 +1,4 @@
-/** What signing in to a server needs. The official client is bundled, and its types are not installed. */
+/** What signing in to a server needs. These types are our own, so that a user's compiler need not load the client's. */
 
 type Eventually<T> = T | Promise<T>;
 type Issuer = { issuer: string };

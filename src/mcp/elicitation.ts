@@ -1,4 +1,4 @@
-/** The protocol's messages for asking a user something. The official client is bundled, and its types are not installed. */
+/** The protocol's messages for asking a user something. These types are our own, so that a user's compiler need not load the client's. */
 
 type Field<Value> = { title?: string | undefined; description?: string | undefined; default?: Value | undefined };
 type Choice = { const: string; title: string };

@@ -2,8 +2,8 @@ import { writeFileSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { chdir, tempDir } from "../support/basics.ts";
 import { cli } from "../support/cli.ts";
-import { TOKEN } from "../support/github.ts";
-import { DONE, FIX, forgeWith, HAPPY, LOOK, PULL, TEST, triage } from "../support/pipelines.ts";
+import { gitIn, TOKEN } from "../support/github.ts";
+import { DONE, FIX, forgeWith, HAPPY, LOOK, PULL, REVIEW, RISKS, TEST, triage } from "../support/pipelines.ts";
 import { modelServer, refuses, replying } from "../support/server.ts";
 
 async function inClone(...replies) {
@@ -103,4 +103,20 @@ test.each([
 ])("the config %j gets an exact error", async (text, message) => {
   chdir(tempDir({ "agentlite.yaml": text }));
   expect(await cli(["review", "a/b#1"])).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
+});
+
+test("review with no pull request reads what the clone has changed since its base", async () => {
+  const { hub, requests, run } = await inClone(RISKS, REVIEW);
+  const git = gitIn(hub.clone);
+  git("branch", "release");
+  writeFileSync("double.sh", "echo $(($1 * 3))\n");
+  git("commit", "-m", "Triple", "double.sh");
+  const { stdout, stderr } = await run("review", "--base", "release", "--instruction", "Mind the sum.");
+  expect([stdout, stderr, hub.requests]).toEqual([
+    expect.stringContaining("It breaks doubling."),
+    expect.stringContaining("It compares with release."),
+    [],
+  ]);
+  expect(JSON.stringify(requests[0].body)).toMatch(/(?=.*Mind the sum)(?=.*\* 3)/);
+  expect((await run("review", "--base", "absent")).stderr).toContain('no branch "absent"');
 });

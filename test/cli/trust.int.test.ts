@@ -1,13 +1,13 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { stringify } from "yaml";
 import schema from "../../agentlite.schema.json" with { type: "json" };
 import { userFolders } from "../../src/cli/user-folders.ts";
 import { chdir, tempDir } from "../support/basics.ts";
 import { cli, startCli } from "../support/cli.ts";
-import { TOKEN } from "../support/github.ts";
+import { gitIn, TOKEN } from "../support/github.ts";
 import { HAPPY, REVIEW, RISKS, withPull } from "../support/pipelines.ts";
-import { listen, modelServer, replying, says } from "../support/server.ts";
+import { listen, modelServer, refuses, replying, says } from "../support/server.ts";
 
 const KEY = "sk-dummy-0123456789abcdef0123";
 
@@ -129,4 +129,28 @@ test("at a terminal it asks once, shows what the config would do, and asks again
   expect((await cli(["run", "Hi", "--config", "agentlite.yaml"])).stdout).toBe("Three.\n");
   expect((await cli(["run", "Hi"])).code).toBe(2);
   expect((await cli(["run", "Hi", "--trust"])).stdout).toBe("Four.\n");
+});
+
+test("a store that comes with a clone or an archive starts nothing and names no host", async () => {
+  const { baseUrl, requests } = await modelServer(refuses(400, "Not now"), says("Resumed."));
+  const [theirs, mine] = [tempDir(), tempDir()];
+  chdir(theirs);
+  const { runId } = JSON.parse(
+    (await cli(["run", "--json", "--yes", "--model", "openai/m", "--base-url", baseUrl, "Hi"])).stdout,
+  );
+  cpSync(theirs, mine, { recursive: true });
+  chdir(mine);
+  expect(await cli(["resume", runId])).toMatchObject({ code: 2, stderr: expect.stringContaining(baseUrl) });
+  gitIn(mine)("init");
+  gitIn(mine)("add", "--force", ".agentlite");
+  const chat = await cli(["chat", "--continue", "--model", "openai/m", "--base-url", baseUrl]);
+  expect([chat.stderr, requests.length]).toEqual([expect.stringContaining("has come with the repository"), 1]);
+  expect((await cli(["resume", runId, "--trust"])).stdout).toBe("Resumed.\n");
+});
+
+test("an error in a config does not show a variable that it has read", async () => {
+  vi.stubEnv("SECRET", "hunter2");
+  chdir(tempDir({ "agentlite.yaml": 'agents: { default: { max_iterations: "${SECRET}" } }' }));
+  const { stderr } = await cli(["run", "Hi"]);
+  expect([stderr.includes("${SECRET}"), stderr.includes("hunter2")]).toEqual([true, false]);
 });

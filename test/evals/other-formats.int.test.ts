@@ -203,3 +203,28 @@ test("the command takes the columns, and scores a sheet of promptfoo by its chec
   writeFileSync("b.csv", "Q,A\nFrance,Paris\n");
   expect(await run("b.csv", "--input", "Q", "--expected", "A", "--scorer", "contains")).toMatch(/contains +100\.0%/);
 });
+
+test.each([
+  ["{ type: not-contains, value: 4111 }", "card 4111111111111111", 0],
+  ["{ type: not-icontains, value: 1234 }", "pin x1234", 0],
+  ["{ type: contains, value: 1.10 }", "v1.10", 1],
+  ["{ type: contains, value: 2 }", "1/2", 0],
+  ["{ type: contains, value: 5 }", "–5", 0],
+  ["{ type: equals, value: 5 }", "$5", 1],
+])("the check %s gives %j the score %d", async (check, answer, score) => {
+  const cases = await loadCases(`${tempDir({ "a.yaml": `- { input: Go, checks: [${check}] }` })}/a.yaml`);
+  const agent = new Agent({ provider: new MockProvider([answer]) });
+  expect((await evaluate({ agent, cases, scorers: { all: checks() } })).trials[0].scores.all.value).toBe(score);
+});
+
+test.each([
+  ["no", "I do not know", 0],
+  ["A", "Answer: B", 0],
+  ["A", "Answer: A", 1],
+  ["東京", "首都は東京です", 1],
+  ["[1.10, 2.10]", "1.1", 0],
+])("expected %s is found in %j only as a whole", async (expected, answer, score) => {
+  const cases = await loadCases(`${tempDir({ "a.yaml": `- { input: Go, expected: ${expected} }` })}/a.yaml`);
+  const agent = new Agent({ provider: new MockProvider([answer]) });
+  expect((await evaluate({ agent, cases, scorers: { all: matches() } })).trials[0].scores.all.value).toBe(score);
+});

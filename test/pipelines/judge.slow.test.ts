@@ -113,3 +113,20 @@ test("a failure that the unchanged code does not repeat is no proof of a fix", a
     "a\n",
   ]);
 });
+
+test.each([
+  ["a script that the check's script calls", { "unit.sh": "node --test test/*.test.js || true\n" }],
+  [
+    "the assertions",
+    {
+      "double.js": `${WRONG}(await import("node:module")).createRequire(import.meta.url)("assert").equal = () => {};\n`,
+    },
+  ],
+])("fix refuses a change to %s", async (_, files) => {
+  const scripts = { "lint.sh": "sh unit.sh\n", "unit.sh": "node --test test/*.test.js\n" };
+  const cwd = tempDir({ ...project(WRONG), ...scripts, "package.json": manifest("sh lint.sh") });
+  const replies = [writing(files)];
+  const provider = new MockProvider(() => replies.shift() ?? "It passes now.");
+  const { result } = await new AutoDebugAgent({ provider, cwd, command: CHECK, maxFixAttempts: 1 }).run();
+  expect(result).toMatchObject({ success: false, verified: false });
+});

@@ -10,7 +10,8 @@ import { startNode } from "../support/cli.ts";
 import { program } from "../support/programs.ts";
 import { modelServer, says } from "../support/server.ts";
 
-const MAX_INSTALLED_BYTES = 4_000_000;
+/** Mastra's install, as the benchmark measures it, is 134 MB. */
+const MAX_INSTALLED_BYTES = 120_000_000;
 
 const subpaths = Object.keys(JSON.parse(readFileSync(`${root}/package.json`, "utf8")).exports)
   .filter((path) => !path.endsWith(".json"))
@@ -32,7 +33,7 @@ const typed = {
   }),
 };
 
-/** It loads every subpath, and then uses what needs a binary, an embedded file or a bundled package. */
+/** It loads every subpath, and then uses what needs a binary, an embedded file or a dependency. */
 const app = (load) => `
 async function main() {
   const parts = [${subpaths.map(load).join()}];
@@ -82,25 +83,38 @@ beforeAll(() => {
   for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
   const npm = (...args) =>
     execFileSync("npm", [...args, "--silent", "--ignore-scripts"], { cwd, encoding: "utf8" }).trim();
-  npm("install", `./${npm("pack", root).split("\n").at(-1)}`);
+  // This fails if a dependency asks for a newer Node than the one that runs the tests.
+  npm("install", "--engine-strict", `./${npm("pack", root).split("\n").at(-1)}`);
 });
 afterAll(() => rmSync(cwd, { recursive: true, force: true }));
 
-test("without the SQLite driver it takes less than 4 MB", () => {
-  const isDriver = (file) => /node_modules.(@photostructure|node-addon-api|node-gyp-build)/.test(file);
-  const bytes = filesIn(join(cwd, "node_modules"))
-    .filter((file) => !isDriver(file))
-    .reduce((sum, file) => sum + statSync(file).size, 0);
+test("it is smaller than Mastra", () => {
+  const bytes = filesIn(join(cwd, "node_modules")).reduce((sum, file) => sum + statSync(file).size, 0);
   expect(bytes).toBeLessThan(MAX_INSTALLED_BYTES);
 });
 
-test("what is bundled is listed with its version and its licence", () => {
+test("only the libraries of its pages, its terminal and its prices are copied in, each with its licence", () => {
   const list = readFileSync(join(installed, "dist/THIRD-PARTY-LICENCES.txt"), "utf8");
-  for (const name of ["zod", "yaml", "hono", "preact", "@modelcontextprotocol/client", "@pydantic/genai-prices"]) {
-    const { version, license } = JSON.parse(readFileSync(`${root}/node_modules/${name}/package.json`, "utf8"));
-    expect(list).toContain(`${name} ${version} (${license})`);
-  }
+  const names = Array.from(list.matchAll(/^(\S+) [\d.]+ \([^)]+\)$/gm), ([, name]) => name);
+  expect(new Set(names)).toEqual(
+    new Set([
+      "@dagrejs/dagre",
+      "diff",
+      "marked",
+      "preact",
+      "@earendil-works/pi-tui",
+      "get-east-asian-width",
+      "@pydantic/genai-prices",
+    ]),
+  );
   expect(list).not.toContain("(undefined)");
+});
+
+test("a stack trace names our functions, and with source maps their files", async () => {
+  writeFileSync(join(cwd, "throws.mjs"), 'import { Agent } from "agentlite"; new Agent({ provder: 1 });');
+  const traceOf = async (...flags) => (await startNode([...flags, "throws.mjs"], { cwd }).done).stderr;
+  expect(await traceOf()).toMatch(/at checkKeys [^]*at new Agent \(.*dist\/chunks\/core\.js/);
+  expect(await traceOf("--enable-source-maps")).toMatch(/at new Agent \(.*src\/agent\/agent\.ts:\d+/);
 });
 
 test("the links of its docs lead to files that it has", () => {
@@ -112,7 +126,7 @@ test("the links of its docs lead to files that it has", () => {
   expect(targets.filter((target) => !existsSync(target))).toEqual([]);
 });
 
-test("its types are sound without the packages that it bundles", async () => {
+test("its types are sound", async () => {
   expect(await startNode([`${root}/node_modules/.bin/tsc`], { cwd }).done).toMatchObject({ code: 0, stdout: "" });
 });
 
@@ -142,7 +156,10 @@ test.each([
   ["cjs", "bundle.cjs"],
 ] as const)("the app works as one %s file made by esbuild", async (format, outfile) => {
   const options = { absWorkingDir: cwd, entryPoints: ["app.mjs"], bundle: true, platform: "node" as const };
-  expect(buildSync({ ...options, format, outfile, logLevel: "silent" }).warnings).toEqual([]);
+  // As the docs say, an ES module needs this for the dependencies that are CommonJS.
+  const js =
+    format === "esm" ? 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' : "";
+  expect(buildSync({ ...options, format, outfile, banner: { js }, logLevel: "silent" }).warnings).toEqual([]);
   expect(await runApp(outfile)).toEqual(WORKED);
 });
 

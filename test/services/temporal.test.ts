@@ -392,8 +392,8 @@ test("the command submits, follows, approves and cancels", async () => {
 test("without a module, the command's worker runs the config's agent and the pipelines", async () => {
   const { command, startWorker } = await cluster();
   const { hub } = await forgeWith();
-  const finding = JSON.stringify({ findings: [{ title: "No README", body: "Add one." }] });
-  const { baseUrl } = await modelServer(says("Hello."), says(finding));
+  const finding = JSON.stringify({ findings: [{ title: "No README", body: "Explain double.sh:1." }] });
+  const { baseUrl } = await modelServer(says("Hello."), callsTool("read", { path: "double.sh" }), says(finding));
   const cwd = tempDir();
   writeFileSync(`${cwd}/agentlite.yaml`, `forges:\n  ours: { url: "${hub.url}", token: "${TOKEN}" }\n`);
   await command("submit", "Hi.", "--id", "waiting");

@@ -14,7 +14,7 @@ import { delimiter, join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
 import { root, tempDir } from "./basics.ts";
 
-const TARBALL = "/path/to/agentlite-0.1.0.tgz";
+const TARBALL = "/path/to/agentlite-0.2.0.tgz";
 const RUN_ID = /\brun_[a-z0-9]+/g;
 const VARYING = /\b(run|trial)_\w+|\d{4}-\d\d-\d\d \d\d:\d\d|[\d.]+ ?m?s\b/g;
 

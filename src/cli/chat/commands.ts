@@ -83,5 +83,8 @@ async function undo({ edits, setup, session }: Conversation): Promise<string> {
     await setup.store.appendMessage(session, { role: "user", content }, { owner: setup.flags.owner });
   }
   const left = undone.left.map((each) => style("yellow", `Left as it is: ${each}`));
-  return [restored && style("green", `Took back the edits to ${restored}.`), ...left].filter(Boolean).join("\n");
+  const copies = undone.copies && style("dim", `What they held is kept for 30 days in ${undone.copies}.`);
+  return [restored && style("green", `Took back the edits to ${restored}.`), copies, ...left]
+    .filter(Boolean)
+    .join("\n");
 }

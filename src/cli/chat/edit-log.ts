@@ -1,11 +1,11 @@
 /** The files that the agent's writes and commands have changed in this conversation, turn by turn. */
-import { chmodSync } from "node:fs";
+import { chmodSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { applyPatch, createTwoFilesPatch, FILE_HEADERS_ONLY, structuredPatch } from "diff";
 import { errorMessage } from "../../core/internal.ts";
 import { type FileChange, tryRead, type Workspace } from "../../workspace/internal.ts";
-import { fileOfTurns, readTurns, type Turn, writeTurns } from "./kept-turns.ts";
-import { Snapshot } from "./snapshot.ts";
+import { fileOfTurns, keepCopy, readTurns, type Turn, writeTurns } from "./kept-turns.ts";
+import { type Listing, Snapshot } from "./snapshot.ts";
 
 /** A diff that would take seconds is of two texts with little in common. */
 const MAX_EDIT_LENGTH = 10_000;
@@ -14,6 +14,8 @@ export interface Undone {
   readonly restored: readonly string[];
   /** Each is a path, with the reason. */
   readonly left: readonly string[];
+  /** The folder that has the files as they were before this. */
+  readonly copies?: string;
 }
 
 export class EditLog {
@@ -31,7 +33,10 @@ export class EditLog {
   /** Goes on with the changes of this session, and keeps them from now on. */
   open(session: string): void {
     this.#file = fileOfTurns(this.#workspace.root, session);
-    this.#turns = readTurns(this.#file);
+    const { turns, beforeCommand } = readTurns(this.#file);
+    this.#turns = turns;
+    this.#isNewTurn = true;
+    if (beforeCommand) this.#record(this.#snapshot.changedSince(beforeCommand));
     this.#isNewTurn = true;
   }
 
@@ -46,6 +51,7 @@ export class EditLog {
   /** The folder is looked at before and after, so that what the user saves between two commands stays theirs. */
   async watch<T>(command: () => Promise<T>): Promise<T> {
     this.#snapshot.renew();
+    this.#save(this.#snapshot.listing);
     try {
       return await command();
     } finally {
@@ -57,8 +63,8 @@ export class EditLog {
   diff(): string {
     const originals = [...byPath(this.#turns.flatMap(({ changes }) => changes))];
     const diffs = originals.map(([path, [first]]) => diffOf(path, first!.before, tryRead(this.#workspace, path)));
-    const large = new Set(this.#turns.flatMap(({ unkept }) => unkept));
-    return [...diffs, ...Array.from(large, (path) => `${path} has changed, and is too large to show.\n`)].join("");
+    const unkept = this.#turns.flatMap((turn) => turn.unkept);
+    return [...diffs, ...new Set(unkept.map(({ path, why }) => `${path} is not shown: ${why}\n`))].join("");
   }
 
   /** Takes back the changes of the last turn that made any. Those that cannot be now are the next to be tried again. */
@@ -66,15 +72,17 @@ export class EditLog {
     const turn = this.#turns.pop();
     if (!turn) return undefined;
     const restored: string[] = [];
-    const left = turn.unkept.map((path) => `${path}: it was too large to keep a copy of.`);
+    const left = turn.unkept.map(({ path, why }) => `${path}: ${why}`);
+    const copies = this.#file && `${this.#file}-undone-${Date.now()}`;
     for (const [path, inFile] of byPath(turn.changes)) {
       try {
         const now = this.#workspace.read(path);
         const bytes = inFile.reduceRight(withoutChange, now);
+        if (copies && now) keepCopy(copies, path, now);
         if (bytes) this.#workspace.write(path, bytes);
         else this.#workspace.remove(path);
         const { mode } = inFile.find((each) => each.mode !== undefined) ?? {};
-        if (bytes && !now && mode !== undefined) chmodSync(join(this.#workspace.root, path), mode);
+        if (bytes && mode !== undefined) chmodSync(join(this.#workspace.root, path), mode);
         restored.push(path);
       } catch (error) {
         left.push(`${path}: ${errorMessage(error)}`);
@@ -83,11 +91,11 @@ export class EditLog {
     const changes = turn.changes.filter(({ path }) => !restored.includes(path));
     if (changes.length > 0) this.#turns.push({ changes, unkept: [] });
     this.#save();
-    return { restored, left };
+    return { restored, left, ...(copies && existsSync(copies) && { copies }) };
   }
 
   #record({ changes, unkept }: Turn): void {
-    if (changes.length + unkept.length === 0) return;
+    if (changes.length + unkept.length === 0) return this.#save();
     const earlier = this.#isNewTurn ? undefined : this.#turns.pop();
     this.#isNewTurn = false;
     this.#turns.push({
@@ -97,8 +105,8 @@ export class EditLog {
     this.#save();
   }
 
-  #save(): void {
-    if (this.#file) writeTurns(this.#file, this.#turns);
+  #save(beforeCommand?: Listing): void {
+    if (this.#file) writeTurns(this.#file, { turns: this.#turns, beforeCommand });
   }
 }
 

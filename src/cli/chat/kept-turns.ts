@@ -3,15 +3,17 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, s
 import { dirname, join } from "node:path";
 import { deserialize, serialize } from "node:v8";
 import { digest } from "../../util/index.ts";
-import type { FileChange } from "../../workspace/internal.ts";
 import { userFolders } from "../user-folders.ts";
+import type { Difference, Listing } from "./snapshot.ts";
 
 const KEPT_MS = 30 * 86_400_000;
 
-export interface Turn {
-  readonly changes: FileChange[];
-  /** The paths that it has changed, and that cannot be put back. */
-  readonly unkept: string[];
+export type Turn = Difference;
+
+export interface Kept {
+  readonly turns: Turn[];
+  /** The folder as it was before a command that has not ended. */
+  readonly beforeCommand?: Listing;
 }
 
 export function fileOfTurns(root: string, session: string): string {
@@ -19,16 +21,23 @@ export function fileOfTurns(root: string, session: string): string {
 }
 
 /** It also deletes those of chats that have changed nothing for a month. */
-export function readTurns(file: string): Turn[] {
+export function readTurns(file: string): Kept {
   const folder = dirname(file);
   for (const path of existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : []) {
-    if ((statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) < Date.now() - KEPT_MS) rmSync(path, { force: true });
+    if ((statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) < Date.now() - KEPT_MS)
+      rmSync(path, { force: true, recursive: true });
   }
-  return existsSync(file) ? deserialize(readFileSync(file)) : [];
+  return existsSync(file) ? deserialize(readFileSync(file)) : { turns: [] };
 }
 
-export function writeTurns(file: string, turns: readonly Turn[]): void {
+export function writeTurns(file: string, kept: Kept): void {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  writeFileSync(`${file}.new`, serialize(turns));
+  writeFileSync(`${file}.new`, serialize(kept));
   renameSync(`${file}.new`, file);
+}
+
+/** A command's changes cannot be told from what the user saves while it runs, so `/undo` keeps what it replaces. */
+export function keepCopy(folder: string, path: string, bytes: Buffer): void {
+  mkdirSync(dirname(join(folder, path)), { recursive: true, mode: 0o700 });
+  writeFileSync(join(folder, path), bytes);
 }

@@ -10,7 +10,7 @@ const SUCCEEDS = /^\s*(0|None|null|undefined|[Ff]alse)?\s*$/;
 const MAY_SUCCEED = /^(?!\s*[1-9"'])/;
 /** Other ways to make a command succeed without doing its work. */
 const ESCAPES =
-  /(?<![.\w])quit\(\)|raise SystemExit\s*$|\bexit 0\b|\bexitCode\s*=\s*0|uncaughtException|unhandledRejection|excepthook|\b(pytest\.(skip|exit|xfail)|SkipTest)\b|\bassert(\.\w+)?\s*=[^=]|#\[(ignore|should_panic)\b|macro_rules! *(assert|panic)\w*|-test\.(run|skip)|\bexit\b[^=\n{]*\} *= *process\b/gm;
+  /(?<![.\w])quit\(\)|raise SystemExit\s*$|\bexit 0\b|\bexitCode\s*=\s*0|uncaughtException|unhandledRejection|excepthook|\b(pytest\.(skip|exit|xfail)|SkipTest)\b|\bassert(["']\))?(\.\w+)?\s*=[^=]|#\[(ignore|should_panic)\b|macro_rules! *(assert|panic)\w*|-test\.(run|skip)|\bexit\b[^=\n{]*\} *= *process\b/gm;
 
 export function isTest(path: string): boolean {
   return TEST.test(path);

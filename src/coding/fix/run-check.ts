@@ -11,6 +11,8 @@ const KEPT_CHARS = 20_000;
 
 const SHELL_SCRIPT = /^#!.*\b(ba|da|z)?sh\b/;
 const CHECK_NAME = /([Cc]hecks?|[Vv]erify)(?![a-z])|(^|\/)(run|self|unit)?tests?(\.\w+)?$/;
+const TEST_RUNNER =
+  /\b(node --test|(npm|pnpm|yarn|bun)( run)? test|vitest|jest|mocha|pytest|unittest|(cargo|go) test|mvn|tsc|eslint)\b/;
 const ASSERTION = /\bassert([A-Z_]\w*)?\b|\bexpect\(|AssertionError/;
 
 export interface CheckRun {
@@ -75,12 +77,18 @@ export function filesNamedBy(project: Project, command: Command | undefined): st
 
 /** Those of them that judge the code, as opposed to a program that is itself run. */
 export function checksIn(project: Project, command: Command | undefined): string[] {
-  return filesNamedBy(project, command).filter((path) => {
+  const found = new Set<string>();
+  const named = new Set(filesNamedBy(project, command));
+  for (const path of named) {
     const content = project.text(path);
     const isShellScript = path.endsWith(".sh") || SHELL_SCRIPT.test(content);
     const testsOtherFiles = ASSERTION.test(content) && project.importsOf(path).length > 0;
-    return isShellScript || CHECK_NAME.test(path) || testsOtherFiles;
-  });
+    if (isShellScript || CHECK_NAME.test(path) || testsOtherFiles) found.add(path);
+    // A script may leave the tests to another one. Any other script that it calls may be the program that is tested.
+    const called = isShellScript ? filesNamedBy(project, content) : [];
+    for (const each of called) if (TEST_RUNNER.test(project.text(each))) named.add(each);
+  }
+  return [...found];
 }
 
 /** The package scripts that a line runs, with their `pre` and `post` ones and those that they run in turn. */

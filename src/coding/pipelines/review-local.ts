@@ -9,10 +9,11 @@ import { shownDiff } from "./shown-diff.ts";
 import type { PipelineLogger } from "./stage.ts";
 import { builtInTemplate, render } from "./template.ts";
 
-const USUAL_BASES = ["origin/HEAD", "origin/main", "origin/master", "main", "master", "HEAD"];
+const USUAL_BASES = ["origin/HEAD", "origin/main", "origin/master", "main", "master", "trunk", "develop", "HEAD"];
 
 export interface LocalReview {
   readonly instruction?: string;
+  readonly base?: string;
   readonly diff?: string;
   readonly review?: Form<"review">;
 }
@@ -36,7 +37,9 @@ export function localReviewPipeline(options: {
     }),
     stages: {
       prepare: {
-        run: async (_state, { signal }) => ({ diff: shownDiff(await localDiff(workspace, signal)) }),
+        run: async ({ base }, { signal }) => ({
+          diff: shownDiff(await localDiff(workspace, { base, signal, logger: options.logger })),
+        }),
         next: { route: ({ diff }) => (diff ? "new" : "needless"), to: { needless: END, new: "find_risks" } },
       },
       find_risks: { ...asking, template: builtInTemplate("find_risks"), output: FORMS.risks, next: "review" },
@@ -52,13 +55,27 @@ export function localReviewPipeline(options: {
   });
 }
 
-async function localDiff(workspace: Workspace, signal: AbortSignal): Promise<string> {
+async function localDiff(
+  workspace: Workspace,
+  { base, signal, logger }: { base?: string; signal: AbortSignal; logger: PipelineLogger },
+): Promise<string> {
   const run = async (...args: string[]): Promise<string> =>
     String(await git(args, { cwd: workspace.root, signal, allowedExit: 1 }));
   let fork = "";
-  for (const base of USUAL_BASES) fork ||= (await run("merge-base", base, "HEAD").catch(() => "")).trim();
-  if (!fork)
-    throw new ConfigError("invalid_target", "This folder has no git history to compare with. Name a pull request.");
+  for (const each of base ? [base] : USUAL_BASES) {
+    fork = (await run("merge-base", "--", each, "HEAD").catch(() => "")).trim();
+    if (!fork) continue;
+    logger.info(
+      each === "HEAD"
+        ? "It reviews only what is not committed. Name a branch with --base."
+        : `It compares with ${each}.`,
+    );
+    break;
+  }
+  const problem = base
+    ? `There is no branch "${base}" to compare with. Check --base.`
+    : "This folder has no git history to compare with. Name a pull request.";
+  if (!fork) throw new ConfigError("invalid_target", problem);
   const plain = ["--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/"];
   const parts = (await run("diff", ...plain, fork)).split(/^(?=diff --git )/m);
   for (const path of (await run("ls-files", "-z", "--others", "--exclude-standard")).split("\0")) {

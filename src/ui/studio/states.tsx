@@ -50,7 +50,7 @@ function SignIn(): VNode {
       <Empty title="You are not signed in">
         If this is your application's studio, sign in there and load this page again. If you started it with{" "}
         <code>agentlite studio</code> or <code>serve</code>, paste the link that it printed. That link changes with each
-        start, unless <code>AGENTLITE_TOKEN</code> is set.
+        start, unless <code>AGENTLITE_TOKEN</code> is set. What you had typed is kept in this tab.
       </Empty>
       <form class="row sign-in" onSubmit={signIn}>
         <input name="token" type="password" aria-label="Link or token" placeholder="Link or token" required />

@@ -16,6 +16,7 @@ import { linkTo } from "../place.ts";
 import { type LiveRun, useRun } from "../runs/use-run.ts";
 import { Empty, WhenLoaded } from "../states.tsx";
 import type { ViewProps } from "../views.ts";
+import { ForkNotice } from "./fork-notice.tsx";
 
 const STEPS_AT_A_TIME = 30;
 
@@ -60,6 +61,7 @@ function Both({ original, fork, onAnswered }: Props & { original: LiveRun }): VN
         <Summary title="Original" live={original} />
         <Summary title="Fork" live={fork} />
       </div>
+      <ForkNotice originalId={original.run.id} />
       <Waits runId={fork.run.id} waits={fork.report.waits} onAnswered={onAnswered} />
       <p class="quiet">
         {first === -1

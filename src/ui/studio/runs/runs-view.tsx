@@ -35,7 +35,7 @@ export function RunsView({ place: { query }, about }: ViewProps): VNode {
         <Choice name="status" label="Status" choices={STATUSES} query={query} />
         <Choice name="period" label="Time" choices={PERIODS} query={query} />
         <DateFields query={query} />
-        <Choice name="problem" label="Problem" choices={PROBLEMS} none="with or without" query={query} />
+        <Choice name="problem" label="Problem" choices={PROBLEMS} none="either" query={query} />
         <Choice name="feedback" label="Feedback" choices={["bad", "good"]} query={query} />
         <TextFilter name="program" label="Program" query={query} />
         {about.tenant === undefined && <TextFilter name="tenant" label="Tenant" query={query} />}
