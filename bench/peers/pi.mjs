@@ -1,32 +1,10 @@
 import { Agent } from "@earendil-works/pi-agent-core";
 import { createModels, createProvider } from "@earendil-works/pi-ai";
 import { openAICompletionsApi } from "@earendil-works/pi-ai/api/openai-completions.lazy";
+import { modelAt } from "./pi-model.mjs";
 
 export function agent({ baseURL, tools }) {
-  const model = {
-    id: "bench",
-    name: "bench",
-    api: "openai-completions",
-    provider: "bench",
-    baseUrl: baseURL,
-    reasoning: false,
-    input: ["text"],
-    contextWindow: 1e7,
-    maxTokens: 1e6,
-    cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
-  };
-  const auth = { apiKey: { name: "bench", resolve: async () => ({ auth: { apiKey: "none" } }) } };
-  const models = createModels();
-  models.setProvider(
-    createProvider({
-      id: "bench",
-      name: "bench",
-      baseUrl: baseURL,
-      auth,
-      models: [model],
-      api: openAICompletionsApi(),
-    }),
-  );
+  const { model, models } = modelAt(baseURL, { createModels, createProvider, openAICompletionsApi });
   const piTools = tools.map(({ name, description, parameters, execute }) => ({
     name,
     label: name,

@@ -10,12 +10,13 @@ export async function agent({ baseURL, tools: specs, maxSteps, api, dbPath }: Ag
   const options = { model: "bench", baseUrl: baseURL, apiKey: "sk-bench-0123456789" };
   const provider = api === "anthropic" ? new AnthropicProvider(options) : new OpenAIProvider({ ...options, api });
   const tools = specs.map(({ name, description, parameters, execute }) =>
-    tool({ name, description, input: parameters, run: execute, onCrash: "rerun" }),
+    tool({ name, description, input: parameters, run: execute }),
   );
   const store = await storeAt(dbPath);
+  if (store) return (prompt) => new Agent({ provider, tools, maxIterations: maxSteps }).run(prompt, { store });
   return async (prompt, onText) => {
     let answer = "";
-    for await (const text of new Agent({ provider, tools, maxIterations: maxSteps }).stream(prompt, { store })) {
+    for await (const text of new Agent({ provider, tools, maxIterations: maxSteps }).stream(prompt)) {
       onText(text);
       answer += text;
     }

@@ -84,7 +84,7 @@ export async function timeNode(args: readonly string[], cwd = ROOT): Promise<{ o
 export function installPeers(): void {
   const isInstalled = ([name, version]: [string, string]): boolean => {
     const manifest = join(PEERS, "node_modules", name, "package.json");
-    return existsSync(manifest) && JSON.parse(readFileSync(manifest, "utf8")).version === version;
+    return existsSync(manifest) && JSON.parse(readFileSync(manifest, "utf8")).version === version.split("@").at(-1);
   };
   if (!pinnedPeers().every(isInstalled)) npm(PEERS, "ci", "--ignore-scripts");
 }
@@ -95,17 +95,17 @@ export function buildPeerSqlite(): void {
 }
 
 /** What `npm install` puts in an empty folder. */
-export function footprint(peer: "agentlite" | "pi"): Promise<Sample> {
+export function footprint(peer: "agentlite" | "mastra"): Promise<Sample> {
   return inFolder(async (cwd) => {
-    const pi = pinnedPeers()
-      .filter(([name]) => name.includes("/pi-"))
+    const mastra = pinnedPeers()
+      .filter(([name]) => name === "@mastra/core")
       .map((each) => each.join("@"));
     writeFileSync(join(cwd, "package.json"), "{}");
     npm(
       cwd,
       "install",
       "--ignore-scripts",
-      ...(peer === "pi" ? pi : [`./${npm(cwd, "pack", "--ignore-scripts", ROOT).split("\n").at(-1)}`]),
+      ...(peer === "mastra" ? mastra : [`./${npm(cwd, "pack", "--ignore-scripts", ROOT).split("\n").at(-1)}`]),
     );
     const { packages } = JSON.parse(readFileSync(join(cwd, "node_modules/.package-lock.json"), "utf8"));
     return { packages: Object.keys(packages).length, installMB: megabytes(join(cwd, "node_modules"), () => true) };

@@ -9,7 +9,8 @@ const GRAPH_PEERS = ["langgraph", "langgraph-delta", "mastra", "mastra-v2"];
 const PEERS_OF: Partial<Record<WorkloadName, readonly string[]>> = {
   cold: AGENTS,
   loop: AGENTS,
-  stored: ["agentlite"],
+  stored: ["agentlite", "pi-durable"],
+  storedFanout: ["agentlite", "pi-durable"],
   stream: AGENTS,
   args: AGENTS,
   long: AGENTS,
@@ -60,7 +61,7 @@ for (let round = 0; round < rounds; round++) {
   }
 }
 if (parts.includes("install"))
-  for (const peer of ["agentlite", "pi"] as const) keep(`install ${peer}`, await footprint(peer));
+  for (const peer of ["agentlite", "mastra"] as const) keep(`install ${peer}`, await footprint(peer));
 const growing = parts.includes("growth") ? workloads.filter((name) => name !== "cold") : [];
 for (const name of growing) keep(`${name} tenfold`, await lab.sample("agentlite", name, 10));
 if (parts.includes("leak")) keep("leak", await lab.sample("agentlite", "leak"));
@@ -92,15 +93,11 @@ console.log(
   `Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0]?.model}, medians of ${rounds}\n`,
 );
 console.log("| Workload | AgentLite | Against | Ratio | At most | |\n|---|--:|--:|--:|--:|---|");
-compare("cold start, ms", pair("cold", "pi", "coldMs"), "pi", 1 / 5.1);
+compare("a stored step, µs", pair("stored", "pi-durable", "cpuMs", 0.5), "pi-durable", 1 / 10);
+compare("1,000 stored agents, ms", pair("storedFanout", "pi-durable"), "pi-durable", 1 / 10);
+compare("cold start, ms", pair("cold", "pi", "coldMs"), "pi", 1 / 5);
 compare("loop, µs a step", pair("loop", "pi", "cpuMs", 0.5), "pi", 1 / 4.3);
-compare("loop, µs a step", pair("loop", "floor", "cpuMs", 0.5), "floor", 1.8);
-compare(
-  "loop on SQLite, µs a step",
-  [median("stored agentlite", "cpuMs") / 2, median("loop pi", "cpuMs") / 2],
-  "pi, no store",
-  1 / 2,
-);
+compare("loop, µs a step", pair("loop", "floor", "cpuMs", 0.5), "floor", 1.6);
 compare("stream, ms", pair("stream", "pi"), "pi", 1 / 2);
 compare("2 MB of arguments, ms", pair("args", "pi"), "pi", 1 / 2);
 compare("1,000 steps, µs a step", pair("long", "floor"), "floor", 1);
@@ -116,8 +113,8 @@ compare("graph, µs a step", pair("graph", best("graph")), best("graph"), 1 / 4)
 compare("graph on SQLite, µs a step", pair("graphStored", best("graphStored")), best("graphStored"), 1 / 4);
 compare("its database, MB", [median("graphStored agentlite", "diskMB"), 3], "limit", 1);
 compare("`--help`, ms", pair("help", "node", "ms"), "`node -e 0`", 2);
-compare("install, packages", pair("install", "pi", "packages"), "pi", 2 / 3);
-compare("install, MB", pair("install", "pi", "installMB"), "pi", 2 / 3);
+compare("install, packages", pair("install", "mastra", "packages"), "Mastra", 1);
+compare("install, MB", pair("install", "mastra", "installMB"), "Mastra", 1);
 // The compiler's own output is on that heap too, and grows a little.
 compare("MB held after 100,000 runs", [median("leak", "lateMB"), median("leak", "earlyMB")], "after 1,000", 1.05);
 

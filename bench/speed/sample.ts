@@ -67,6 +67,8 @@ async function prepareAgent(
       }),
       answer,
     );
+    // pi-durable hands on no deltas, so stored runs are not asked to.
+    if (workload.isStored) return;
     check("streamed text", streamed, answer);
     check("number of deltas", count, deltas);
   };

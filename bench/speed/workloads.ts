@@ -33,6 +33,12 @@ export const WORKLOADS = {
   longAnthropic: (times) => ({ script: { steps: 1000 * times, resultBytes: 1024 }, api: "anthropic" }),
   longResponses: (times) => ({ script: { steps: 1000 * times, resultBytes: 1024 }, api: "responses" }),
   fanout: (times) => ({ script: { steps: 3, delayMs: 200 }, runs: 1000 * times, isConcurrent: true }),
+  storedFanout: (times) => ({
+    script: { steps: 3, delayMs: 200 },
+    runs: 1000 * times,
+    isConcurrent: true,
+    isStored: true,
+  }),
   graph: (times) => ({ graphSteps: 1000 * times }),
   graphStored: (times) => ({ graphSteps: 1000 * times, isStored: true }),
   leak: () => ({ script: { steps: 2 }, runs: 100_000 }),

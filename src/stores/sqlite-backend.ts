@@ -5,6 +5,7 @@ import {
   type Commit,
   type Dependents,
   type Lease,
+  type MaybePromise,
   type Notice,
   placeKey,
   type RunFilter,
@@ -31,6 +32,7 @@ import {
   where,
 } from "./queries.ts";
 import { withoutNulls } from "./rows.ts";
+import { SqliteBatch } from "./sqlite-batch.ts";
 import type { SqliteConnection } from "./sqlite-connection.ts";
 import { DIALECT, keyOf, LISTED } from "./sqlite-schema.ts";
 import { SqliteShelf } from "./sqlite-shelves.ts";
@@ -73,6 +75,7 @@ export class SqliteBackend implements Backend {
   readonly #db: SqliteConnection;
   readonly #space: SqliteSpace;
   readonly #writer: SqliteWriter;
+  readonly #batch: SqliteBatch;
   /** The keys of the runs that are being driven, as each of their appends needs one. */
   readonly #keys = new WeakMap<Lease, string>();
   #commits = 0;
@@ -82,33 +85,39 @@ export class SqliteBackend implements Backend {
     this.file = path === ":memory:" ? undefined : resolve(path);
     this.#space = new SqliteSpace(db, this.file);
     this.#writer = new SqliteWriter(db, this.#space, (id) => this.run(id));
+    this.#batch = new SqliteBatch(db);
   }
 
-  commit(commit: Commit): number[] | false {
+  commit(commit: Commit): MaybePromise<number[] | false> {
     if (++this.#commits % COMMITS_PER_UPKEEP === 0) this.#space.keepSpare();
-    this.#db.setSyncing(commit.sync === true);
-    return this.#space.commit(() => canCommit(this, commit) && this.#writer.apply(commit), {
-      isDeletion: commit.deletions !== undefined,
-    });
+    const [sync, isDeletion] = [commit.sync === true, commit.deletions !== undefined];
+    const work = (): number[] | false =>
+      this.#space.commit(() => canCommit(this, commit) && this.#writer.apply(commit), { isDeletion });
+    const runId = commit.runs?.[0]?.runId;
+    // A deletion may have to make room on the disk, which cannot be done inside a transaction.
+    if (runId !== undefined && !isDeletion) return this.#batch.add({ runId, sync, work });
+    this.#batch.flush();
+    this.#db.setSyncing(sync);
+    return work();
   }
 
-  append(lease: Lease, entry: EntryBody, { sync = false }: { sync?: boolean }): boolean {
-    this.#db.setSyncing(sync);
+  append(lease: Lease, entry: EntryBody, { sync = false }: { sync?: boolean }): MaybePromise<boolean> {
     const { body, blobs } = encodeEntry(entry);
-    const key = this.#keys.get(lease) ?? keyOf(lease.runId);
-    this.#keys.set(lease, key);
+    const key = this.#keyOf(lease);
     const [isResult, isStart] = [Number(entry.type === "finished"), Number(entry.type === "started")];
     const push = (): boolean => this.#db.run(APPEND, Date.now(), isResult, body, key, lease.epoch, isStart);
-    if (blobs.size === 0) return push();
-    return this.#db.atomically(() => {
-      if (!push()) return false;
-      this.#writer.addBlobs(this.run(lease.runId)!.number, blobs);
-      return true;
-    });
+    const pushWithBlobs = (): boolean =>
+      this.#db.atomically(() => {
+        if (!push()) return false;
+        this.#writer.addBlobs(this.run(lease.runId)!.number, blobs);
+        return true;
+      });
+    return this.#batch.add({ runId: lease.runId, sync, work: blobs.size === 0 ? push : pushWithBlobs });
   }
 
   answer(runId: string, entry: Extract<EntryBody, { type: "answered" }>): Entry | undefined {
     const key = keyOf(JSON.stringify(entry.key));
+    this.#batch.flush();
     this.#db.setSyncing(true);
     return this.#db.atomically(() => {
       const row = this.run(runId);
@@ -126,13 +135,10 @@ export class SqliteBackend implements Backend {
     });
   }
 
-  heartbeat({ runId, epoch }: Lease): boolean {
-    return this.#db.run(
-      "UPDATE runs SET updated_at = ? WHERE id_key = ? AND epoch = ?",
-      Date.now(),
-      keyOf(runId),
-      epoch,
-    );
+  heartbeat(lease: Lease): MaybePromise<boolean> {
+    const sql = "UPDATE runs SET updated_at = ? WHERE id_key = ? AND epoch = ?";
+    const work = (): boolean => this.#db.run(sql, Date.now(), this.#keyOf(lease), lease.epoch);
+    return this.#batch.add({ runId: lease.runId, sync: false, work });
   }
 
   cancelling(): string[] {
@@ -140,7 +146,7 @@ export class SqliteBackend implements Backend {
   }
 
   run(id: string): NumberedRow | undefined {
-    return this.#runs("id_key = ?", keyOf(id))[0];
+    return this.#runs("id_key = +?", keyOf(id))[0];
   }
 
   runs(filter: RunFilter): RunRow[] {
@@ -247,8 +253,15 @@ export class SqliteBackend implements Backend {
   }
 
   close(): void {
+    this.#batch.flush();
     this.#db.close();
     this.#space.keepSpare();
+  }
+
+  #keyOf(lease: Lease): string {
+    const key = this.#keys.get(lease) ?? keyOf(lease.runId);
+    this.#keys.set(lease, key);
+    return key;
   }
 
   #runs(condition: string, ...values: string[]): NumberedRow[] {

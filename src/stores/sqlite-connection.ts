@@ -8,6 +8,7 @@ export class SqliteConnection {
   readonly #path: string;
   readonly #statements = new Map<string, Statement>();
   #isSyncing = false;
+  #isInTransaction = false;
   #isClosed = false;
   /** A write has failed for want of room, and no health check has found room since. */
   wasFull = false;
@@ -31,8 +32,15 @@ export class SqliteConnection {
     return this.guard(() => this.#prepare(sql).all(...values) as Row[]);
   }
 
+  /** Inside another transaction, the work is a part of that one. */
   atomically<T>(work: () => T): T {
-    return this.guard(() => transaction(this.#db, work));
+    if (this.#isInTransaction) return work();
+    this.#isInTransaction = true;
+    try {
+      return this.guard(() => transaction(this.#db, work));
+    } finally {
+      this.#isInTransaction = false;
+    }
   }
 
   /** Every commit survives the process. Only a synced one is sure to survive a power cut, and it is far slower. */

@@ -238,6 +238,6 @@ test("the words after /compact reach the model that writes the summary", async (
   const { chat, heard } = await open([says("One."), says("A summary.")]);
   await chat.send("Hello", "One.");
   await chat.ends("One.");
-  await chat.send("/compact keep the invoice numbers", "summary");
+  chat.press("/compact keep the invoice numbers\r");
   await until(() => expect(heard().join()).toContain("keep the invoice numbers"));
 });

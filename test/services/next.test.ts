@@ -102,9 +102,9 @@ test("a reply survives a reload, and a refund that staff lower is shown to the c
   ]);
   const customer = await open("user-1");
   await say(customer, "Hi");
-  await shows(customer, ["Hi", "Hello, how ", "Replying…"]);
+  await shows(customer, ["Hi", "Hello, how", "Replying…"]);
   await customer.reload();
-  await shows(customer, ["Hi", "Hello, how ", "Replying…"]);
+  await shows(customer, ["Hi", "Hello, how", "Replying…"]);
   rest.open("can I help?");
   await shows(customer, ["Hi", "Hello, how can I help?"]);
 
@@ -149,11 +149,11 @@ test("a message can be sent while a reply streams, a reply can be stopped, and t
   const { open } = await setUp([saysSlowly("One, ", rest), saysSlowly(`${markup} `)]);
   const customer = await open("user-1");
   await say(customer, "Count.");
-  await shows(customer, ["Count.", "One, ", "Replying…"]);
+  await shows(customer, ["Count.", "One,", "Replying…"]);
   await say(customer, markup);
-  await shows(customer, ["Count.", "One, ", markup, "Replying…"]);
+  await shows(customer, ["Count.", "One,", markup, "Replying…"]);
   rest.open("two.");
-  const lines = ["Count.", "One, two.", markup, `${markup} `];
+  const lines = ["Count.", "One, two.", markup, markup];
   await shows(customer, [...lines, "Replying…"]);
   await customer.getByRole("button", { name: "Stop" }).click();
   await shows(customer, [...lines, expect.stringMatching(/cancel/i)]);
@@ -166,7 +166,7 @@ test("the page says when the server is gone, and gets the reply once it is back"
   const { open, kill, restart } = await setUp([saysSlowly("We are "), says("We are open until six.")]);
   const customer = await open("user-1");
   await say(customer, "When?");
-  await shows(customer, ["When?", "We are ", "Replying…"]);
+  await shows(customer, ["When?", "We are", "Replying…"]);
   await kill();
   await customer.getByText("The server cannot be reached.").waitFor();
   await restart();
@@ -188,7 +188,7 @@ test("a failed reply is told in a customer's words, and Retry gets one in Markdo
   await customer.locator("p br").waitFor({ state: "attached" });
 });
 
-test("what is refused, stopped in the queue or sent while the server is down goes back into the field", async () => {
+test("what is refused or sent while the server is down goes back into the field, and what is stopped stays in the chat", async () => {
   const { open, kill, restart } = await setUp([saysSlowly("One"), says("Hello.")]);
   const customer = await open("user-1");
   const holds = (text) => until(async () => expect(await customer.getByLabel("Message").inputValue()).toBe(text));
@@ -199,7 +199,12 @@ test("what is refused, stopped in the queue or sent while the server is down goe
   await shows(customer, ["Count.", "One", "Replying…"]);
   await Promise.all([customer.waitForResponse("**/chat"), say(customer, "Faster.")]);
   await customer.getByRole("button", { name: "Stop" }).click();
-  await holds("Faster.");
+  await customer
+    .getByText(/cancel/i)
+    .first()
+    .waitFor();
+  await customer.reload();
+  await customer.getByRole("log").getByText("Faster.").waitFor();
 
   await kill();
   await say(customer, "Anyone?");

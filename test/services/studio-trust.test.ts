@@ -3,13 +3,14 @@ import { Agent, extractText, tool } from "agentlite";
 import { equals, evaluate, loadCases } from "agentlite/evals";
 import { END, Graph } from "agentlite/graph";
 import { callTool, MockProvider } from "agentlite/testing";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { z } from "zod";
 import { tempDir, untilAborted } from "../support/basics.ts";
 import { refundWorld, startServe, TOKEN } from "../support/refund-world.ts";
 import { fedProvider, serve, until } from "../support/served.ts";
 import { checkLooks, useBrowser } from "../support/studio.ts";
 
+const HOUR = 3_600_000;
 const open = useBrowser();
 const openAt = (url, place, more = {}) => open(`${url}/studio#/${place}`, { as: "staff", ...more });
 const button = (within, name) => within.getByRole("button", { name, exact: true });
@@ -166,15 +167,17 @@ test("a timer that is due, and that nobody takes up, has a button in the chat an
   const nap = new Graph({
     name: "nap",
     entry: "a",
-    nodes: { a: (_, { sleep }) => sleep("nap", 1500) },
+    nodes: { a: (_, { sleep }) => sleep("nap", HOUR) },
     edges: { a: END },
   });
   const messages = [{ id: "m", role: "user", parts: [{ type: "text", text: "Go" }] }];
-  const remind = tool({ name: "remind", description: "Remind.", run: (_, { sleep }) => sleep("nap", 1500) });
+  const remind = tool({ name: "remind", description: "Remind.", run: (_, { sleep }) => sleep("nap", HOUR) });
   const support = new Agent({ provider: new MockProvider([callTool("remind"), "Awake."]), tools: [remind] });
   const { url, store, send } = await serve({ nap, support }, { resumes: () => false });
+  vi.setSystemTime(Date.now() - HOUR);
   await nap.start({}, { store, runId: "nap" }).outcome;
-  await (await send("staff", "POST /agents/support/chat", { id: "c", messages })).body!.cancel();
+  await (await send("staff", "POST /agents/support/chat", { id: "c", messages })).text();
+  vi.useRealTimers();
   const [inbox, chat] = [await openAt(url, "inbox"), await openAt(url, "chat/support/c")];
   await chat.getByText("no process has taken it up").waitFor();
   expect(await chat.getByText("Working…").count()).toBe(0);

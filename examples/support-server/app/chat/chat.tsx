@@ -9,7 +9,7 @@ export function SupportChat(): ReactNode {
   const [draft, setDraft] = useState("");
   // What has not reached the chat goes back into the field, which outlasts a reload.
   const giveBack = (texts: readonly string[]): void => setDraft((now) => [...texts, now].filter(Boolean).join(" "));
-  useEffect(() => setDraft(sessionStorage.getItem("draft") ?? ""), []);
+  useEffect(() => setDraft((typed) => typed || (sessionStorage.getItem("draft") ?? "")), []);
   useEffect(() => {
     const keep = (): void => sessionStorage.setItem("draft", draft);
     addEventListener("pagehide", keep);
@@ -48,7 +48,7 @@ export function SupportChat(): ReactNode {
           onChange={(event) => setDraft(event.target.value)}
         />
         {isReplying && (
-          <button type="button" onClick={() => void stop().then(giveBack)}>
+          <button type="button" onClick={() => void stop()}>
             Stop
           </button>
         )}

@@ -14,9 +14,9 @@ export interface SupportChatState {
   readonly messages: readonly SupportMessage[];
   readonly isReplying: boolean;
   readonly problem: string | undefined;
-  /** These two give the texts that the chat has not taken. */
+  /** It gives the text back if the chat has not taken it. */
   readonly send: (text: string) => Promise<string[]>;
-  readonly stop: () => Promise<string[]>;
+  readonly stop: () => Promise<void>;
   readonly retry: () => Promise<void>;
 }
 
@@ -63,26 +63,18 @@ export function useSupportChat(): SupportChatState {
     unsure.current = chat.error instanceof RequestError ? { id, text } : undefined;
     if (!unsure.current) return [];
     setRefusal(`Your message was not sent. ${messageOf(chat.error)}`);
-    return takeBack((message) => message.id === id);
+    chat.messages = chat.messages.filter((message) => message.id !== id);
+    return [text];
   }
 
-  async function stop(): Promise<string[]> {
+  async function stop(): Promise<void> {
     try {
-      // The client's `stop` only closes the stream. It is this request that ends the run, and drops what is queued.
+      // The client's `stop` only closes the stream. It is this request that ends the run.
       await request(`${API}/${chat.id}/stop`, { method: "POST" });
       await chat.stop();
-      const stored: { messages: SupportMessage[] } = await (await request(`${API}/${chat.id}`)).json();
-      return takeBack(({ id, role }) => role === "user" && !stored.messages.some((each) => each.id === id));
     } catch (error) {
       setRefusal(messageOf(error));
-      return [];
     }
-  }
-
-  function takeBack(isUnsent: (message: SupportMessage) => boolean): string[] {
-    const parts = chat.messages.filter(isUnsent).flatMap((message) => message.parts);
-    chat.messages = chat.messages.filter((message) => !isUnsent(message));
-    return parts.flatMap((part) => (part.type === "text" ? part.text : []));
   }
 
   // The server goes on with the run that failed, so nothing that it has done is done again.

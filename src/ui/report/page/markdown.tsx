@@ -12,7 +12,7 @@ export function Markdown({ text }: { readonly text: string }): VNode {
 
 function elementsOf(text: string): ComponentChild {
   try {
-    return text.length > MAX_CHARS ? <pre>{text}</pre> : draw(lexer(text, { breaks: true }));
+    return text.length > MAX_CHARS ? <pre>{text}</pre> : draw(lexer(text, { gfm: true, breaks: true }));
   } catch {
     // It is nested too deeply for the parser.
     return <pre>{text}</pre>;
