@@ -7,7 +7,7 @@ import { IDLE_MS, measurePaused, measureSpeed, measureStreams, OPEN_STREAMS, PAU
 import { compile, type ServerName, startModel } from "./processes.ts";
 
 const PARTS = ["speed", "streams", "paused"];
-const MIN_SPEED_RATIO = 3;
+const MIN_SPEED_RATIO = 4;
 const MAX_RESIDENT_MB = 400;
 /** On a machine with much memory, Node 24 lets its space for new objects grow to 134 MB. */
 const SMALL_NURSERY = "--max-semi-space-size=16";

@@ -12,6 +12,7 @@ import {
   FIX,
   forgeWith,
   HAPPY,
+  LOOK,
   PROJECT,
   PULL,
   revised,
@@ -58,7 +59,14 @@ test("--follow takes an issue through reviews, checks, a person's commit and a m
   const note = (text) => [shell(`echo '# ${text}' >> test/five.sh`), revised()];
   const resolution = callTool("write", { path: "double.sh", content: "echo $((2 * $1))\n" });
   const replies = [...HAPPY, ...note("Reviewed"), ...note("Linted"), ...note("On top"), resolution, revised()];
-  const { baseUrl, requests } = await modelServer(...replies.map(replying));
+  // The model answers each point that it has been given.
+  const answering = (_, { messages }) => {
+    const ids = Array.from(messages[1].content.matchAll(/^Point (\w+),/gm), ([, id]) => [id, "Done."]);
+    return replying(revised(Object.fromEntries(ids)));
+  };
+  const { baseUrl, requests } = await modelServer(
+    ...replies.map((each) => (each === revised() ? answering : replying(each))),
+  );
   const cwd = tempDir({
     "agentlite.yaml": `forges: { ours: { type: gitea, url: "${proxy.url}", token: "\${GITEA_TOKEN}" } }
 pipelines: { gate: { test: "for t in test/*.sh; do sh $t || exit 1; done" }, follow: { every_seconds: 1 } }`,
@@ -178,10 +186,12 @@ test("a screenshot in a private repository reaches the model, a draft is made re
 test("a comment and an audit's issue are posted once", async () => {
   const { path, options } = await repository("talk");
   await api(`POST ${path}/labels`, { name: "documentation", color: "#000000" });
-  const finding = JSON.stringify({ findings: [{ title: "No README", body: "Add one.", labels: ["documentation"] }] });
+  const finding = JSON.stringify({
+    findings: [{ title: "No README", body: "Explain double.sh:1.", labels: ["documentation"] }],
+  });
   for (const body of ["One", "Two"]) {
     await resolvePipeline(options([triage("ask"), comment(body)])).run({ target: "maintainer/talk#1" });
-    await auditPipeline(options([finding])).run({ kind: "docs", target: "maintainer/talk" });
+    await auditPipeline(options([LOOK, finding])).run({ kind: "docs", target: "maintainer/talk" });
   }
   expect(await api(`GET ${path}/issues/1/comments`)).toMatchObject([{ body: expect.stringMatching(/^Two/) }]);
   expect(await api(`GET ${path}/issues`)).toMatchObject([
