@@ -44,6 +44,7 @@ export function workspaceTools(options: WorkspaceOptions = {}): Tool[] {
   return [...forFiles, ...forShell];
 }
 
+/** @internal */
 interface FileToolOptions extends Pick<WorkspaceOptions, "needsApproval" | "mayBeNewer" | "notesFor"> {
   /** For tools that serve one conversation. Otherwise each conversation has its own. */
   readonly seen?: SeenFiles;
@@ -51,6 +52,7 @@ interface FileToolOptions extends Pick<WorkspaceOptions, "needsApproval" | "mayB
 
 const MAX_CONVERSATIONS = 50;
 
+/** @internal */
 export function fileTools(
   files: Files,
   { needsApproval = false, seen, mayBeNewer, notesFor }: FileToolOptions,

@@ -599,7 +599,7 @@ describe("git", () => {
     ]);
   });
 
-  test("git's settings in the environment work, and lose only a token", async () => {
+  test("git's settings in the environment work for our own git, and reach no command", async () => {
     const { resolve } = await setUp();
     const pairs = { "safe.directory": "*", "agentlite.note": TOKEN };
     vi.stubEnv("GIT_CONFIG_COUNT", "2");
@@ -607,7 +607,7 @@ describe("git", () => {
       ([key, value], n) => (vi.stubEnv(`GIT_CONFIG_KEY_${n}`, key), vi.stubEnv(`GIT_CONFIG_VALUE_${n}`, value)),
     );
     const run = await resolve([DIRECT, shell("git config agentlite.note | wc -c"), ...HAPPY.slice(1)]);
-    expect([run.status, resultsOf(run.calls[2].history).at(-1)]).toEqual(["done", expect.stringMatching(/^\s*1\n/)]);
+    expect([run.status, resultsOf(run.calls[2].history).at(-1)]).toEqual(["done", expect.stringMatching(/^\s*0\n/)]);
   });
 
   test("an issue that was transferred is refused, and one in a renamed repository is not", async () => {

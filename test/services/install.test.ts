@@ -26,8 +26,6 @@ const typed = {
       skipLibCheck: false,
       noEmit: true,
       types: ["node"],
-      // Whoever imports `agentlite/otel` has this peer.
-      paths: { "@opentelemetry/api": [`${root}/node_modules/@opentelemetry/api/build/src/index.d.ts`] },
       typeRoots: [`${root}/node_modules/@types`],
     },
   }),
@@ -113,7 +111,7 @@ test("only the libraries of its pages, its terminal and its prices are copied in
 test("a stack trace names our functions, and with source maps their files", async () => {
   writeFileSync(join(cwd, "throws.mjs"), 'import { Agent } from "agentlite"; new Agent({ provder: 1 });');
   const traceOf = async (...flags) => (await startNode([...flags, "throws.mjs"], { cwd }).done).stderr;
-  expect(await traceOf()).toMatch(/at checkKeys [^]*at new Agent \(.*dist\/chunks\/core\.js/);
+  expect(await traceOf()).toMatch(/at define [^]*at new Agent \(.*dist\/chunks\/core\.js/);
   expect(await traceOf("--enable-source-maps")).toMatch(/at new Agent \(.*src\/agent\/agent\.ts:\d+/);
 });
 

@@ -146,6 +146,21 @@ class Customer {
     expect(this.chat.error?.message ?? "", this.owner).toMatch(/^$|run_ended|already_decided|wait_not_found/);
   }
 
+  /**
+   * If a rewind never arrives, its page has cut off messages that the chat still has. A plain Retry then looks like that
+   * of a stale tab, and is refused. The customer loads the chat again, as the refusal says.
+   */
+  rewinding(first) {
+    return this.withRetries(first, async () => {
+      await (this.random() < 0.5 ? this.chat.regenerate() : this.chat.sendMessage());
+      if (!this.chat.error?.message.includes("chat_changed")) return;
+      const stored = await this.load();
+      expect(textsOf(stored, "user").length).toBeGreaterThan(textsOf(this.chat.messages, "user").length);
+      this.chat.clearError();
+      this.chat.messages = stored;
+    });
+  }
+
   count(action) {
     this.done.set(action, (this.done.get(action) ?? 0) + 1);
   }
@@ -163,9 +178,9 @@ class Customer {
     this.count(action);
     if (action === "send") await this.withRetries(() => chat.sendMessage({ text: this.words() }));
     if (action === "regenerate")
-      await this.withRetries(() => chat.regenerate({ messageId: this.pick(asked.slice(-2)).id }));
+      await this.rewinding(() => chat.regenerate({ messageId: this.pick(asked.slice(-2)).id }));
     if (action === "edit")
-      await this.withRetries(() => chat.sendMessage({ text: this.words(), messageId: this.pick(asked.slice(-2)).id }));
+      await this.rewinding(() => chat.sendMessage({ text: this.words(), messageId: this.pick(asked.slice(-2)).id }));
     if (action === "stop") {
       const sending = this.withRetries(() => chat.sendMessage({ text: this.words() }));
       await delay(this.random() * 150);

@@ -13,6 +13,8 @@ const SHELL_SCRIPT = /^#!.*\b(ba|da|z)?sh\b/;
 const CHECK_NAME = /([Cc]hecks?|[Vv]erify)(?![a-z])|(^|\/)(run|self|unit)?tests?(\.\w+)?$/;
 const TEST_RUNNER =
   /\b(node --test|(npm|pnpm|yarn|bun)( run)? test|vitest|jest|mocha|pytest|unittest|(cargo|go) test|mvn|tsc|eslint)\b/;
+/** These copy or lint a script, and do not run it. */
+const ONLY_HANDLES = /\b(cp|mv|ln|chmod|shellcheck|shfmt) [^;&|\n]*/g;
 const ASSERTION = /\bassert([A-Z_]\w*)?\b|\bexpect\(|AssertionError/;
 
 export interface CheckRun {
@@ -60,13 +62,13 @@ export async function runUnchanged(job: Job, command: Command, signal: AbortSign
 }
 
 /** The project's files that the command names, itself or through the scripts that it runs. */
-export function filesNamedBy(project: Project, command: Command | undefined): string[] {
+export function filesNamedBy(project: Project, command: Command | undefined, { without = /^$/ } = {}): string[] {
   const line = command === undefined ? "" : describeCommand(command);
   // `npm test` and `make` run what their own files name.
   const manifest = /\b(npm|pnpm|yarn|bun)\b/.test(line) ? project.text(project.named("package.json") ?? "") : "";
   const scripts = scriptsRunBy(line, record(record(tryParseJson(manifest)).scripts));
   const recipes = /\bmake\b/.test(line) ? project.text(project.named("Makefile") ?? "").match(/^\t.*/gm) : undefined;
-  const words = wordsOf([line, ...scripts, ...(recipes ?? [])].join(" "));
+  const words = wordsOf([line, ...scripts, ...(recipes ?? [])].join("\n").replace(without, ""));
   const fileOf = (word: string): string | undefined => {
     if (/^[^-]\S*\.\w+$/.test(word)) return project.named(word);
     // A bare word such as `test` must not be taken for a file of that name in some other folder.
@@ -78,7 +80,7 @@ export function filesNamedBy(project: Project, command: Command | undefined): st
 /** Those of them that judge the code, as opposed to a program that is itself run. */
 export function checksIn(project: Project, command: Command | undefined): string[] {
   const found = new Set<string>();
-  const named = new Set(filesNamedBy(project, command));
+  const named = new Set(filesNamedBy(project, command, { without: ONLY_HANDLES }));
   for (const path of named) {
     const content = project.text(path);
     const isShellScript = path.endsWith(".sh") || SHELL_SCRIPT.test(content);
