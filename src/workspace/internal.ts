@@ -13,7 +13,7 @@ export { shellTools } from "./shell-tools.ts";
 export { checkSandbox } from "./sandbox.ts";
 export { badEdit, indentOf, splitLines, toText } from "./text-file.ts";
 export { TOOL_NAMES, type ToolName } from "./tool-names.ts";
-export { fileTools } from "./tools.ts";
+export { fileTools } from "./file-tools.ts";
 export { Worktree } from "./worktree.ts";
 export { childEnv } from "./child-env.ts";
 export { fingerprintOf, SeenFiles } from "./seen-files.ts";

@@ -1,11 +1,8 @@
 import type { Context } from "../core/context.ts";
 import type { Tool } from "../core/tool.ts";
 import type { CommandOptions } from "./command.ts";
-import { editTools } from "./edit-tools.ts";
-import { type FileChange, type Files, Workspace } from "./files.ts";
-import { readTool } from "./read-tool.ts";
-import { searchTools } from "./search-tools.ts";
-import { SeenFiles } from "./seen-files.ts";
+import { fileTools } from "./file-tools.ts";
+import { type FileChange, Workspace } from "./files.ts";
 import { type ShellOptions, shellTools } from "./shell-tools.ts";
 import { TOOL_NAMES, type ToolName } from "./tool-names.ts";
 
@@ -42,33 +39,4 @@ export function workspaceTools(options: WorkspaceOptions = {}): Tool[] {
   );
   const forShell = tools.includes("shell") ? shellTools({ ...command, root: workspace.root, needsApproval }) : [];
   return [...forFiles, ...forShell];
-}
-
-/** @internal */
-interface FileToolOptions extends Pick<WorkspaceOptions, "needsApproval" | "mayBeNewer" | "notesFor"> {
-  /** For tools that serve one conversation. Otherwise each conversation has its own. */
-  readonly seen?: SeenFiles;
-}
-
-const MAX_CONVERSATIONS = 50;
-
-/** @internal */
-export function fileTools(
-  files: Files,
-  { needsApproval = false, seen, mayBeNewer, notesFor }: FileToolOptions,
-): Tool[] {
-  const byConversation = new Map<string, SeenFiles>();
-  const seenIn = (context: Context | undefined): SeenFiles => {
-    const key = context?.session ?? context?.runId ?? "";
-    const own = seen ?? byConversation.get(key) ?? new SeenFiles({ mayBeNewer });
-    byConversation.delete(key);
-    byConversation.set(key, own);
-    if (byConversation.size > MAX_CONVERSATIONS) byConversation.delete(byConversation.keys().next().value!);
-    return own;
-  };
-  const onRead = (path: string, context: Context): string => {
-    seenIn(context).note(files, path);
-    return notesFor?.(files.locate(path)) ?? "";
-  };
-  return [readTool(files, onRead), ...editTools(files, { needsApproval, seenIn }), ...searchTools(files)];
 }
