@@ -55,6 +55,8 @@ const { output } = await build({
     // Two levels down, like the source, so that paths from `import.meta.url` hold in both.
     chunkFileNames: "chunks/[name].js",
     comments: false,
+    // One character outside ASCII has the engine hold and parse the whole file at two bytes a character.
+    charset: "ascii",
     sourcemap: true,
     codeSplitting: { groups: [{ name: "core", test: (id) => core.has(id) }] },
   },

@@ -8,7 +8,7 @@ const POLL_MS = 100;
 /** A reader is woken at least this often, so that it can keep its connection alive. */
 const KEEP_ALIVE_MS = 15_000;
 /** A write to a socket costs more than all else that is done for a token, so tokens this close together share one. */
-const GATHER_TEXT_MS = 25;
+const GATHER_TEXT_MS = 50;
 
 /** One reader's view of whether there is something to read. */
 export class Watch {

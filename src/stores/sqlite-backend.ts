@@ -156,12 +156,12 @@ export class SqliteBackend implements Backend {
 
   countActive({ owner, tenant }: NonNullable<Commit["room"]>): number {
     const sql = `SELECT count(*) AS count FROM runs INDEXED BY runs_active
-      WHERE data_owner_key = ? AND tenant_key IS ? AND ${ACTIVE} AND when_busy IS NOT 'append'`;
+      WHERE data_owner_key = +? AND tenant_key IS +? AND ${ACTIVE} AND when_busy IS NOT 'append'`;
     return this.#db.all<{ count: number }>(sql, keyOf(owner), tenant === undefined ? null : keyOf(tenant))[0]!.count;
   }
 
   entries(runId: string, afterSeq = 0, limit = -1): Entry[] {
-    // The plus sign hides the id from the planner, which would otherwise compile the statement again for each call.
+    // `DIALECT.placeholder` says what the plus sign is for.
     const sql = `SELECT place & 4294967295 AS seq, at, body FROM runs, entries
       WHERE id_key = +? AND place > (number << 32) + CAST(? AS INTEGER) AND place < ((number + 1) << 32)
       ORDER BY place LIMIT CAST(? AS INTEGER)`;

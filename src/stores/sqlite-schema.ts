@@ -238,7 +238,8 @@ export const DIALECT: Dialect = {
   spend: "spend",
   ledger: "ledger",
   namedLedger: "named_ledger",
-  placeholder: () => "?",
+  // The plus sign hides a value from the planner, which would otherwise compile the statement again for each new one.
+  placeholder: () => "+?",
   keyColumn: (column) => `${column}_key`,
   key: keyOf,
   isListed: (column) => `${column} IN ${LISTED}`,

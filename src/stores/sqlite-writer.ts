@@ -78,7 +78,7 @@ export class SqliteWriter {
     const transcript = transcriptOf(entry);
     if (!transcript) return;
     const note = `UPDATE stretches SET alone_from = iif(?, NULL, coalesce(alone_from, ?))
-      WHERE run = ? AND seq = (SELECT max(seq) FROM stretches WHERE run = ?)`;
+      WHERE run = +? AND seq = (SELECT max(seq) FROM stretches WHERE run = +?)`;
     this.#db.run(note, Number(transcript.continues), seq, run, run);
   }
 
