@@ -1,4 +1,5 @@
 /** One tool call: its check, its approval and its step. */
+import { stackFrames } from "../core/errors.ts";
 import { abandonable } from "../util/abort.ts";
 import { argumentsEdited, UNCERTAIN } from "../core/call-prompts.ts";
 import { toolCanAct } from "../core/cannot-act.ts";
@@ -42,6 +43,8 @@ export interface Slot {
   /** The calls that were parsed for its hooks, so that the tool gets the very values that those saw. */
   parsed?: Map<string, Checked<ValidCall<never>>>;
   result?: ToolMessage;
+  /** Where its tool has thrown, if that was in this process. */
+  stack?: readonly string[];
   /** Set if a step has stored the result. */
   stepKey?: string;
 }
@@ -242,7 +245,8 @@ async function enterTool<Deps>(
   const redacts = inner.env.redactors.length > 0;
   const limits = redacts ? { ...agent.toolLimits, maxOutputChars: Infinity } : agent.toolLimits;
   const valid = ready.valid.tool.runsOn === "client" ? waitingForClient(inner, known.state, ready.valid) : ready.valid;
-  let given = await invoke(valid, { signal: inner.signal, contextFor, limits });
+  const onThrow = (error: unknown): void => void (known.slot.stack = stackFrames(error));
+  let given = await invoke(valid, { signal: inner.signal, contextFor, limits, onThrow });
   if (holdsInnerAnswer(inner, known.state, ready.call)) given = await checkInnerAnswer(inner, known.state, given);
   const result = forModel(known, ready, given);
   return redacts

@@ -102,5 +102,6 @@ async function fillSlot<Deps>(scope: Scope, slot: Slot, state: LoopState<Deps>):
     slot.result = result;
     if (isStep) slot.stepKey = key;
   }
-  if (isLive) scope.emit({ type: "tool_result", key, call, result: slot.result });
+  const { result, stack } = slot;
+  if (isLive) scope.emit({ type: "tool_result", key, call, result, ...(result.isError && stack && { stack }) });
 }

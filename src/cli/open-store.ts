@@ -32,6 +32,11 @@ export async function withStoreUnchanged<T>({ store: named }: Flags, use: (store
   return withUnchangedStore(path, use);
 }
 
+/** A sentence to follow "nothing was found", for someone who has forgotten to name their store. */
+export function whichStore({ store: named }: Flags): string {
+  return named ? "" : ` This looked in ${FOLDER}/runs.db, and --store names another place.`;
+}
+
 async function open(named: string | undefined, creates: boolean): Promise<Store> {
   if (named && isPostgresUrl(named)) return (await import("../stores/postgres.ts")).openPostgresStore(named);
   const path = fileOf(named);

@@ -7,7 +7,7 @@ import { taskOf } from "../ui/report/internal.ts";
 import { exportRun, formatRecording, scrubber } from "../testing/internal.ts";
 import type { Flags } from "./flags.ts";
 import { EXIT, type Io, note, printable, printJson } from "./io.ts";
-import { withStore } from "./open-store.ts";
+import { whichStore, withStore } from "./open-store.ts";
 
 export interface RunsFlags extends Flags {
   readonly status?: RunSummary["status"];
@@ -18,10 +18,12 @@ export interface RunsFlags extends Flags {
 export function list(flags: RunsFlags, io: Io): Promise<number> {
   return withStore(flags, { creates: false }, async (store) => {
     const { status, session, owner, tenant, after, limit } = flags;
-    const summaries = await store.listRuns({ status, session, owner, tenant, after, limit });
+    const found = await store.listRuns({ status, session, owner, tenant, after, limit: limit + 1 });
+    const summaries = found.slice(0, limit);
+    const next = found.length > limit ? summaries.at(-1)?.id : undefined;
     const runs = (await Promise.all(summaries.map(({ id }) => store.getRun(id)))).filter((run) => run !== undefined);
-    if (flags.json) printJson(io, { status: "done", runId: null, runs });
-    else if (runs.length === 0) note(io, "No runs.");
+    if (flags.json) printJson(io, { status: "done", runId: null, runs, next });
+    else if (runs.length === 0) note(io, `No runs.${whichStore(flags)}`);
     else {
       const rowOf = (run: RunDetails): string[] => {
         const task = sameJson(run.input, {}) ? taskOf(run) : run.input;
@@ -37,6 +39,7 @@ export function list(flags: RunsFlags, io: Io): Promise<number> {
       };
       const rows = runs.map(rowOf);
       io.stdout.write(printable(table([["ID", "STATUS", "STARTED", "PROGRAM", "SESSION", "INPUT"], ...rows])));
+      if (next !== undefined) note(io, `There are more. Raise --limit, or go on with --after ${next}.`);
     }
     return EXIT.done;
   });
@@ -68,7 +71,7 @@ export async function erase(flags: Flags & { run?: string }, io: Io): Promise<nu
   const { runs, sessions } = await withStore(flags, { creates: false }, (store) => store.erase(target));
   if (flags.json) printJson(io, { status: "done", runId: null, runs, sessions });
   else if (runs.length + sessions.length === 0)
-    io.stdout.write("The store has nothing of that, so nothing was erased.\n");
+    io.stdout.write(`The store has nothing of that, so nothing was erased.${whichStore(flags)}\n`);
   else io.stdout.write(`Erased ${plural(runs.length, "run")} and ${plural(sessions.length, "session")}.\n`);
   return EXIT.done;
 }

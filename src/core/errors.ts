@@ -150,3 +150,12 @@ export function errorCode(error: unknown): string | undefined {
     ? error.code
     : undefined;
 }
+
+/** The places in an error's stack. Its message is left out, as that has not been redacted. */
+export function stackFrames(error: unknown): string[] | undefined {
+  if (!(error instanceof Error) || typeof error.stack !== "string") return undefined;
+  const { stack, message } = error;
+  const messageAt = stack.indexOf(message);
+  const rest = messageAt < 0 ? stack : stack.slice(messageAt + message.length);
+  return Array.from(rest.matchAll(/\n {4}at (.+)/g), ([, place = ""]) => place);
+}

@@ -23,7 +23,14 @@ export type EventBody =
   | { readonly type: "usage"; readonly usage: Usage; readonly costUsd?: number }
   /** `key` is the call's place, which the paths of runs nested in it begin with. */
   | { readonly type: "tool_call"; readonly key: string; readonly call: ToolCall }
-  | { readonly type: "tool_result"; readonly key: string; readonly call: ToolCall; readonly result: ToolMessage }
+  /** If the tool has thrown, `stack` says where, with the innermost function first. It is not stored. */
+  | {
+      readonly type: "tool_result";
+      readonly key: string;
+      readonly call: ToolCall;
+      readonly result: ToolMessage;
+      readonly stack?: readonly string[];
+    }
   | { readonly type: "compaction"; readonly messagesBefore: number; readonly messagesAfter: number }
   /** The run goes on, but the user should know this: an image was left out, or the model's context is very small. */
   | { readonly type: "warning"; readonly text: string }

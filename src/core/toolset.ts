@@ -158,12 +158,13 @@ interface Invocation<Deps> {
   readonly signal: AbortSignal;
   readonly contextFor: (signal: AbortSignal) => Context<Deps>;
   readonly limits: ToolLimits | undefined;
+  readonly onThrow?: (error: unknown) => void;
 }
 
 /** Runs the tool. Rejects only when `signal` has aborted; any other failure is an error result. */
 export async function invoke<Deps>(valid: ValidCall<Deps>, invocation: Invocation<Deps>): Promise<ToolMessage> {
   const { call, tool, input } = valid;
-  const { signal, contextFor, limits } = invocation;
+  const { signal, contextFor, limits, onThrow } = invocation;
   const maxChars = limits?.maxOutputChars ?? MAX_OUTPUT_CHARS;
   const timeoutMs = tool.timeoutMs ?? limits?.timeoutMs;
   let value: unknown;
@@ -175,6 +176,7 @@ export async function invoke<Deps>(valid: ValidCall<Deps>, invocation: Invocatio
     );
   } catch (error) {
     signal.throwIfAborted();
+    onThrow?.(error);
     return errorResult(call, failureLead(tool.name) + clipMiddle(errorMessage(error), maxChars));
   }
   try {

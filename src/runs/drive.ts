@@ -62,7 +62,8 @@ export function failedToStart(error: unknown, options: RunOptions): Outcome<neve
 
 /** What a run was started with, for `resume`. */
 export async function storedHeader(store: Store | undefined, runId: string): Promise<Header> {
-  if (store) return readHeader(store.backend, runId);
+  // Without the `await`, the stack of "no such run" would lack the caller.
+  if (store) return await readHeader(store.backend, runId);
   throw new ConfigError("no_store", `Resuming ${runId} needs the store that it ran on. Pass { store }.`);
 }
 

@@ -14,6 +14,7 @@ import {
   type Update,
   type UpdateBody,
   waitToken,
+  whyUnfinished,
 } from "../views/internal.ts";
 import { ShownText } from "./shown-text.ts";
 
@@ -128,11 +129,12 @@ export class RunView {
   /** For a run that has stopped or failed. The fold keeps these open, as the run may be resumed. */
   #unfinished(): UpdateBody[] {
     const { shownWaits, unfinishedCalls } = this.fold;
-    const output = "The run ended before this call did.";
     const timers = shownWaits.filter(({ wait }) => !needsPerson(wait));
     return [
       ...timers.map((timer) => ({ type: "wait_end", ...this.#openWait(timer) }) as const),
-      ...unfinishedCalls.map((call) => ({ type: "result", call: shownCall(call), status: "error", output }) as const),
+      ...unfinishedCalls.map(
+        (call) => ({ type: "result", call: shownCall(call), status: "error", output: whyUnfinished(call) }) as const,
+      ),
     ];
   }
 

@@ -81,7 +81,7 @@ function settingOf({ usesTemporal, hasTenants, hasBackground, quota }: History):
   return [
     usesTemporal && "The runs are on Temporal.",
     hasTenants && "Ann and Bob are in one tenant. Cy is in another, under the same name as Ann, and Sam is its admin.",
-    hasBackground && "A schedule makes a run for Ann after two seconds, and then each day.",
+    hasBackground && "The server has a schedule, which sends a message for Ann after two seconds, and then each day.",
     quota && `Each ${quota.of} may make ${quota.maxModelCalls} model calls a day.`,
   ].filter((line) => typeof line === "string");
 }

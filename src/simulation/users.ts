@@ -44,7 +44,9 @@ export async function send(stage: Stage, dice: Dice): Promise<void> {
   const message = ledger.newMessage({ owner, agent, protocol, session, text: dice.pick(stage.texts)!, isEdit: false });
   const reading = isInChat ? dice.pick<Reading>(["whole", "whole", "whole", "slowly", "leaves"]) : "whole";
   const to = Object.keys(cluster.agents).length > 1 ? ` to ${agent}` : "";
-  ledger.tell(`${capitalized(owner)} sends ${quoted(message.text)}${to} over ${protocol}${MANNERS[reading]}.`);
+  ledger.tell(
+    `${capitalized(owner)} sends ${quoted(message.text)}${to} over ${protocol === "runs" ? "the REST routes" : protocol}${MANNERS[reading]}.`,
+  );
   for (let retries = 0; retries <= OPENAI_RETRIES; retries++) {
     const call = { ...requestFor(stage, message, retries), who: owner, reading };
     const { status } = await post(stage, message, call, dice);

@@ -23,7 +23,12 @@ export function finalResult(call: Call, made: ToolCall): ToolMessage {
   if (call.result) return call.result;
   if (call.status === "denied") return errorResult(made, call.reason === EXPIRED ? EXPIRED : denied(call.reason));
   if (call.status === "withdrawn") return errorResult(made, WITHDRAWN);
-  return errorResult(made, mayHaveActed(call) || call.hasSteps ? UNCERTAIN : NOT_RUN);
+  return errorResult(made, whyUnfinished(call));
+}
+
+/** Says of a call whose run has ended first whether it may have taken effect. */
+export function whyUnfinished(call: Call): string {
+  return mayHaveActed(call) || call.hasSteps ? UNCERTAIN : NOT_RUN;
 }
 
 /** What the tool gave, without the note that tells the model of a person's edit. */

@@ -3,6 +3,7 @@ import {
   APIConnectionError,
   APIEmptyResponseError,
   type ChatProvider,
+  createMemoryStore,
   extractText,
   RunStoppedError,
   Toolset,
@@ -47,6 +48,25 @@ test.each([
 
 test.each(["", " ", undefined, []])("the prompt %j is refused", async (prompt: any) => {
   await expect(setup([]).agent.run(prompt)).rejects.toMatchObject({ code: "invalid_prompt" });
+});
+
+test("the event of a tool that has thrown says where, and the model is not told", async () => {
+  function readAccount() {
+    throw new Error("No account.\n    at a secret place");
+  }
+  const tools = [simple("read", readAccount)];
+  const provider = new MockProvider([callTool("read"), "Sorry."]);
+  const events = await collect(new Agent({ provider, tools }).start("Go."));
+  const { stack } = events.find(({ type }) => type === "tool_result");
+  expect(stack[0]).toMatch(/readAccount.*loop\.test\.ts:\d+/);
+  expect(JSON.stringify(provider.calls[1].history)).not.toContain("loop.test.ts");
+});
+
+test("the stack of a failed resume has its caller", async () => {
+  async function resumeMissing() {
+    await setup([]).agent.resume("missing", { store: createMemoryStore() });
+  }
+  await expect(resumeMissing()).rejects.toMatchObject({ stack: expect.stringContaining("resumeMissing") });
 });
 
 describe("history", () => {

@@ -26,6 +26,18 @@ test("a paused run exits with 3, is listed, and is finished by approve; approvin
   });
 });
 
+test("a list says when there is more, and an empty one where it has looked", async () => {
+  for (const args of [["runs"], ["erase", "--owner", "ann"]]) {
+    const { stdout, stderr } = await cli(args);
+    expect(stdout + stderr).toContain("looked in .agentlite/runs.db");
+  }
+  const ids = [];
+  for (let i = 0; i < 3; i++) ids.unshift((await json("run", ...module, "Pay")).runId);
+  expect((await cli(["runs", "--limit", "2"])).stderr).toContain(`--after ${ids[1]}.`);
+  expect(await json("runs", "--limit", "2")).toMatchObject({ runs: [{ id: ids[0] }, { id: ids[1] }], next: ids[1] });
+  expect((await cli(["runs", "--limit", "3"])).stderr).toBe("");
+});
+
 test("a denial's reason reaches the model, and the run goes on in its own folder", async () => {
   const [{ runId }, store] = [await json("run", ...module, "Pay"), `${process.cwd()}/.agentlite/runs.db`];
   process.chdir(tempDir());

@@ -1,13 +1,10 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createMemoryStore, extractText, OpenAIProvider } from "agentlite";
 import { AutoDebugAgent } from "agentlite/fix";
-import { callTool, crashTest, MockProvider } from "agentlite/testing";
+import { callTool, MockProvider } from "agentlite/testing";
 import { describe, expect, test, vi } from "vitest";
 import { chdir, lines, tempDir } from "../support/basics.ts";
-
-const setTo = (word) => `Set it.\n\na.txt\n<<<<<<< SEARCH\nbad\n=======\n${word}\n>>>>>>> REPLACE`;
-
-const change = (old_text, new_text, path = "a.txt") => callTool("edit", { path, old_text, new_text });
+import { change, setTo } from "../support/fixes.ts";
 
 /** The command passes when a.txt says "good", and counts its runs. */
 function setup(replies, options = {}) {
@@ -308,19 +305,6 @@ test("each step can be called alone, with fields missing", async () => {
     (each) => agent.shouldRetry(each),
   );
   expect(routes).toEqual(["retry", "done", "retry", "done"]);
-});
-
-test("crashTest is clean on the graph", async () => {
-  const replies = [setTo("worse"), change("bad", "still"), change("still", "good")];
-  const { points, problems } = await crashTest({
-    world: () => tempDir({ "a.txt": "bad\n" }),
-    program: (cwd) =>
-      new AutoDebugAgent({ provider: new MockProvider(replies), cwd, command: "cat a.txt; grep -q good a.txt" }),
-    input: {},
-    observe: (cwd) => [readFileSync(`${cwd}/a.txt`, "utf8")],
-  });
-  expect(problems).toEqual([]);
-  expect(points).toBeGreaterThan(80);
 });
 
 test("a check that a package script names is protected", async () => {

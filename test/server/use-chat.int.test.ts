@@ -255,6 +255,23 @@ test("stop cancels the run and keeps the text so far, where a client that only l
   await shows(["user: A story.", "assistant: Once upon", "user: There?", "assistant: Yes."]);
 });
 
+test("after a stop, a call that was under way is shown as uncertain, and one that had not begun as not run", async () => {
+  const begun = gate();
+  const pay = simple("pay", ({ signal }) => (begun.open(), untilAborted(signal)), { sequential: true });
+  const provider = new MockProvider([calls("pay", "pay")]);
+  const { chat, send, load } = await setUp({ provider, tools: [pay] });
+  const sent = chat.sendMessage({ text: "Pay twice." });
+  await begun.opened;
+  await send("ann", "POST /agents/support/chat/c1/stop");
+  await sent;
+  for (const messages of [chat.messages, await load()]) {
+    expect(messages[1].parts.flatMap(({ errorText }) => errorText ?? [])).toEqual([
+      expect.stringContaining("may or may not have taken effect"),
+      expect.stringContaining("did not run"),
+    ]);
+  }
+});
+
 test.each(["the same client", "a reloaded page", "a client that comes back after the end"])(
   "a stream is resumed by %s with no text lost or doubled",
   async (who) => {
