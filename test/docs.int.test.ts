@@ -10,6 +10,9 @@ import { modelServer, says } from "./support/server.ts";
 const pages = [
   "README.md",
   "CONTRIBUTING.md",
+  "CHANGELOG.md",
+  "src/README.md",
+  "bench/README.md",
   ...readdirSync(`${root}/docs`)
     .filter((name) => name.endsWith(".md"))
     .map((name) => `docs/${name}`),
@@ -58,11 +61,18 @@ test.each(blocks("yaml"))("$name is a valid config", ({ code }) => {
   expect(() => parseConfig(code, { env: new Proxy({}, { get: () => "set" }) })).not.toThrow();
 });
 
-test.each(pages)("the links in %s lead to files in the repository", (page) => {
-  const targets = [...read(page).matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, target]) =>
-    join(root, dirname(page), target!),
+const anchorsOf = (path) =>
+  [...readFileSync(path, "utf8").matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    title.toLowerCase().replace(/[^\w -]/g, "").replaceAll(" ", "-"),
   );
-  expect(targets.filter((target) => !existsSync(target))).toEqual([]);
+
+test.each(pages)("the links in %s lead to files in the repository, and to their headings", (page) => {
+  const links = [...read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)];
+  const broken = links.filter(([, file, anchor]) => {
+    const path = file ? join(root, dirname(page), file) : join(root, page);
+    return !existsSync(path) || (anchor && !anchorsOf(path).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
 });
 
 test("the package is well-formed", () => {

@@ -11,7 +11,14 @@ import { calls, root, simple, tempDir } from "../support/basics.ts";
 import { program } from "../support/programs.ts";
 import { listen } from "../support/server.ts";
 
-/** Each with how the runs that it starts end. docs/serving-mcp.md says why the others do not apply. */
+/**
+ * Each with how the runs that it starts end. The suite calls its tools without a `prompt`, so the test adds one. The
+ * other 23 of its 32 server scenarios do not apply:
+ * - The server offers only tools, so no resources, prompts or completions, and its logs stay on the server.
+ * - An answer is text or JSON, and an agent has its own model, so there are no media and no sampling.
+ * - Those for JSON Schema and for the defaults and enums of forms need a given tool or form.
+ * - A stream is not resumed, which `server-sse-polling` needs.
+ */
 const SCENARIOS = {
   "server-initialize": [],
   ping: [],
