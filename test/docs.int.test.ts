@@ -63,7 +63,10 @@ test.each(blocks("yaml"))("$name is a valid config", ({ code }) => {
 
 const anchorsOf = (path) =>
   [...readFileSync(path, "utf8").matchAll(/^#+ (.*)/gm)].map(([, title]) =>
-    title.toLowerCase().replace(/[^\w -]/g, "").replaceAll(" ", "-"),
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
   );
 
 test.each(pages)("the links in %s lead to files in the repository, and to their headings", (page) => {

@@ -4,7 +4,8 @@ import { type Backend, type Commit, type EntryBody, MemoryBackend, type Shelf } 
 import type { Actor } from "./timeline.ts";
 
 const WRITES = new Set(["commit", "append", "answer", "heartbeat", "deleteNotice", "putSetting"]);
-const NEVER = new Promise<never>(() => {});
+/** Each is a new promise, as a shared one would keep every dead process in memory. */
+const never = (): Promise<never> => new Promise(() => {});
 
 export interface Write {
   readonly method: string;
@@ -75,7 +76,7 @@ export class Disk {
     const delay = (): Promise<void> | undefined =>
       timeline.random() < delayChance ? actor.sleep(timeline.random() * (isSlow ? 400 : 8)) : undefined;
     await delay();
-    if (actor.isDead) return NEVER;
+    if (actor.isDead) return never();
     if (timeline.now < this.downUntil) throw new StoreError("store_failed", "The simulated store is down.");
 
     const entries = isWrite ? entriesOf(method, values) : [];
@@ -94,7 +95,7 @@ export class Disk {
       if (!actor.isDead) throw new StoreError("store_failed", "The simulated store did not answer.");
     }
     if (isWrite) await delay();
-    return actor.isDead ? NEVER : result;
+    return actor.isDead ? never() : result;
   }
 }
 

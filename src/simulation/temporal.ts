@@ -11,6 +11,7 @@ import {
   type Runnable,
 } from "../runner/temporal/internal.ts";
 import type { HandlerOptions } from "../server/index.ts";
+import { follow } from "../util/index.ts";
 import type { Actor } from "./timeline.ts";
 
 const TAKEOVER_MS = 5000;
@@ -133,11 +134,9 @@ export class TemporalStandIn {
       if (Date.now() - beatAt > TAKEOVER_MS) givenUp.abort();
       else beatAt = Date.now();
     };
-    const context = {
-      cancellationSignal: AbortSignal.any([givenUp.signal, stopping.signal]),
-      info: { attempt },
-      heartbeat,
-    };
+    // Node would keep a signal of `AbortSignal.any` for good, and with it the whole history.
+    follow(givenUp, stopping.signal);
+    const context = { cancellationSignal: givenUp.signal, info: { attempt }, heartbeat };
     return new Promise((resolve) => {
       const end = (driven?: Driven): void => {
         watch.isCleared = true;
