@@ -1,4 +1,6 @@
 import { readFile } from "node:fs/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { Agent, tool } from "agentlite";
 import { END, Graph } from "agentlite/graph";
 import { simulate } from "agentlite/simulation";
@@ -35,6 +37,21 @@ function withTool(run, more = {}, provider = realModel) {
 
 test("agents with every feature keep the promise", async () => {
   expect(await simulate({ ...shop, histories: 200 })).toEqual({ histories: 200, problems: [], warnings: [] });
+});
+
+test("the histories that are over are not kept in memory", async () => {
+  const worlds = [];
+  const world = () => {
+    const made = shop.world();
+    worlds.push(new WeakRef(made));
+    return made;
+  };
+  await simulate({ ...shop, world, seed: 500, histories: 60 });
+  setFlagsFromString("--expose-gc");
+  await new Promise(setImmediate);
+  runInNewContext("gc")();
+  // What Node itself loads during a history holds on to that one.
+  expect(worlds.filter((each) => each.deref()).length).toBeLessThan(4);
 });
 
 test("a seed gives the same history each time, and between them the histories use every protocol and fault", async () => {
