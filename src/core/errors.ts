@@ -151,7 +151,7 @@ export function errorCode(error: unknown): string | undefined {
     : undefined;
 }
 
-/** The places in an error's stack. Its message is left out, as that has not been redacted. */
+/** The places in an error's stack, without its message. */
 export function stackFrames(error: unknown): string[] | undefined {
   if (!(error instanceof Error) || typeof error.stack !== "string") return undefined;
   const { stack, message } = error;

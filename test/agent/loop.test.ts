@@ -5,9 +5,11 @@ import {
   type ChatProvider,
   createMemoryStore,
   extractText,
+  OpenAIProvider,
   RunStoppedError,
   Toolset,
 } from "agentlite";
+import { redact } from "agentlite/extensions";
 import { callTool, MockProvider } from "agentlite/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
@@ -60,6 +62,21 @@ test("the event of a tool that has thrown says where, and the model is not told"
   const { stack } = events.find(({ type }) => type === "tool_result");
   expect(stack[0]).toMatch(/readAccount.*loop\.test\.ts:\d+/);
   expect(JSON.stringify(provider.calls[1].history)).not.toContain("loop.test.ts");
+});
+
+test("a message that passes for a part of the stack is redacted there, and its keys are masked", async () => {
+  const apiKey = "sk-of-the-stack-0123456789";
+  new OpenAIProvider({ model: "m", baseUrl: "http://127.0.0.1:1/v1", apiKey });
+  function pay() {
+    const error = new Error("Failed.");
+    error.stack += `\nCaused by: refused\n    at card 4111 with ${apiKey}`;
+    throw error;
+  }
+  const provider = new MockProvider([callTool("pay"), "Sorry."]);
+  const events = await collect(
+    new Agent({ provider, tools: [simple("pay", pay)], use: [redact([/card \d+/])] }).start("Go."),
+  );
+  expect(events.find(({ type }) => type === "tool_result").stack.at(-1)).toMatch(/^\[redacted\] with \*\*\*/);
 });
 
 test("the stack of a failed resume has its caller", async () => {
