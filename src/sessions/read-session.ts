@@ -4,7 +4,7 @@ import { sameJson } from "../util/json.ts";
 import type { Message } from "../core/message.ts";
 import { type Backend, baseOf, type RunRow, type SessionHead } from "../journal/backend.ts";
 import type { Entry, Header, KeptCall } from "../journal/entry.ts";
-import { QUEUED } from "../journal/labels.ts";
+import { APPENDED, QUEUED } from "../journal/labels.ts";
 import { toRecord } from "../journal/records.ts";
 import type { Change, Said } from "../views/changes.ts";
 import { RunFold } from "../views/run-fold.ts";
@@ -71,13 +71,7 @@ export async function readSession(backend: Backend, name: string): Promise<ReadS
     if (!exchange?.message || run?.entries.some(({ type }) => type === "dropped")) continue;
     // A message that is still to be answered comes last, and one that never will be stays where it was sent.
     const isAwaited = row.status === "queued" || row.kind === "graph";
-    const lastEarlier = exchanges.findLastIndex(({ id, message }) => message && !isAfter(rows, id, row));
-    const place = isAwaited
-      ? -1
-      : exchanges.findIndex(
-          ({ at, id }, index) =>
-            index > lastEarlier && at >= exchange.at && !isNoteOnRewind(runs.get(id)) && isAfter(rows, id, row),
-        );
+    const place = isAwaited ? -1 : placeWhereSent(exchanges, { row, at: exchange.at }, { rows, runs });
     exchanges.splice(place === -1 ? exchanges.length : place, 0, exchange);
   }
   return { head, exchanges: withKeptCalls(exchanges, runs), runs };
@@ -128,6 +122,23 @@ function withKeptCalls(exchanges: readonly Exchange[], runs: ReadonlyMap<string,
 
 function isOutsideConversation({ kind }: RunRow): boolean {
   return kind === QUEUED || kind === "graph";
+}
+
+/** The index of the exchange before which a message stands that is not in the conversation, or -1 if it comes last. */
+function placeWhereSent(
+  exchanges: readonly Exchange[],
+  { row, at }: { row: RunRow; at: number },
+  { rows, runs }: { rows: readonly RunRow[]; runs: ReadonlyMap<string, ReadRun> },
+): number {
+  const sentLater = new Set(rows.slice(rows.indexOf(row) + 1).flatMap(({ id, kind }) => (kind === APPENDED ? [] : id)));
+  const firstLater = exchanges.findIndex(({ id, message }) => message && sentLater.has(id));
+  // An earlier message that was stopped and then resumed may stand behind later ones, and says nothing of this one's place.
+  const inOrder = firstLater === -1 ? exchanges : exchanges.slice(0, firstLater);
+  const lastEarlier = inOrder.findLastIndex(({ id, message }) => message && !isAfter(rows, id, row));
+  return exchanges.findIndex(
+    (each, index) =>
+      index > lastEarlier && each.at >= at && !isNoteOnRewind(runs.get(each.id)) && isAfter(rows, each.id, row),
+  );
 }
 
 /** Two messages may be sent in the same millisecond. A late reply has no row, and its time says enough. */

@@ -301,6 +301,23 @@ export function busySessionTests(open) {
       expect(JSON.stringify(await store.backend.entries(id))).not.toContain("pin 7391");
   });
 
+  test("a stopped message stays where it was sent when an earlier one is resumed after later ones", async () => {
+    const store = await open();
+    const { agent, beginWork, send, say, finish } = helpDesk(store);
+    const runs = [await beginWork(), await send("first", "queue"), await send("second", "queue")];
+    for (const runId of ["second", "first"]) await store.cancel(runId);
+    finish();
+    await Promise.all(runs.map(({ outcome }) => outcome));
+    await say("third").outcome;
+    await agent.resume("first");
+    expect((await said(store)).filter((line) => line.startsWith("user"))).toEqual([
+      "user: work",
+      "user: second",
+      "user: third",
+      "user: first",
+    ]);
+  });
+
   test("erasing an owner takes their queued messages, and none comes back", async () => {
     const store = await open();
     const { say, send } = helpDesk(store);
