@@ -202,8 +202,12 @@ export interface Backend {
    * is being cancelled. With `sync`, the entry is safe from a power cut before this returns.
    */
   append(lease: Lease, entry: EntryBody, how: { sync?: boolean }): MaybePromise<boolean>;
-  /** Appends an answer without a lease, unless that key has one. Returns the answer that stands, if the run exists. */
-  answer(runId: string, entry: Extract<EntryBody, { type: "answered" }>): MaybePromise<Entry | undefined>;
+  /** Appends an answer, unless that key has one. Returns the answer that stands, if the run exists and is the one meant. */
+  answer(
+    runId: string,
+    entry: Extract<EntryBody, { type: "answered" }>,
+    meant?: MeantRun,
+  ): MaybePromise<Entry | undefined>;
   heartbeat(lease: Lease): MaybePromise<boolean>;
   /** The ids of the runs that are being cancelled. */
   cancelling(): MaybePromise<string[]>;
@@ -268,4 +272,12 @@ export function joinCommits(...parts: readonly Commit[]): Commit {
     notices: parts.flatMap(({ notices = [] }) => notices),
     unshelve: parts.flatMap(({ unshelve = [] }) => unshelve),
   };
+}
+
+/** Keeps a slow process's answer from a run that has changed hands, or from a new run with an erased one's id. */
+export interface MeantRun {
+  /** That of the driver's lease. */
+  readonly epoch?: number;
+  /** The time of the run's first entry, for a process that has only read the run. */
+  readonly openedAt?: number;
 }

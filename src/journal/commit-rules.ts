@@ -4,6 +4,7 @@ import {
   baseOf,
   type Commit,
   type Dependents,
+  type MeantRun,
   type RowChange,
   type RunFilter,
   type RunRow,
@@ -90,4 +91,12 @@ export function changedRow<Row extends Omit<RunRow, "id" | "kind" | "name" | "la
 function wakeTime({ wakeAt: stored }: Pick<RunRow, "wakeAt">, { wakeAt }: RowChange): number | undefined {
   if (wakeAt === undefined) return stored;
   return wakeAt === null ? undefined : Math.min(wakeAt, stored ?? Infinity);
+}
+
+export function isMeant(
+  store: { entries(runId: string, afterSeq: number, limit: number): readonly { at: number }[] },
+  row: RunRow,
+  { epoch = row.epoch, openedAt }: MeantRun,
+): boolean {
+  return epoch === row.epoch && (openedAt === undefined || store.entries(row.id, 0, 1)[0]?.at === openedAt);
 }

@@ -75,7 +75,7 @@ export interface GivenAnswer {
 /** Delivers a decision without driving the run. Returns whether it is the one that stands. */
 export async function decide(
   hold: Hold & { readonly clock: Clock },
-  { waits, redacts }: Past,
+  { waits, redacts, header }: Past,
   { waitId, decision, by = giverOf(decision) }: GivenAnswer,
   ownRedactors: readonly Redactor[] = [],
 ): Promise<boolean> {
@@ -86,7 +86,11 @@ export async function decide(
   }
   const checked = redactDecision([...redactorsFor(redacts), ...ownRedactors], checkDecision(wait, decision));
   const answer = isExpired(wait, hold.clock) ? {} : { decision: checked, by };
-  const standing = await deliver(hold, { key: waitId, ...answer, sentAt: testTime(hold.clock) });
+  const standing = await deliver(
+    hold,
+    { key: waitId, ...answer, sentAt: testTime(hold.clock) },
+    { openedAt: header.at },
+  );
   const verdict = (each: Decision | undefined): unknown =>
     typeof each === "object" ? [each.approved, each.arguments ?? null] : each;
   return sameJson(verdict(standing.decision), verdict(checked));

@@ -1,7 +1,15 @@
-import { errorMessage, StoreError } from "../core/errors.ts";
+import { errorCode, errorMessage, StoreError } from "../core/errors.ts";
 import type { Json } from "../util/json.ts";
 import { needsNotice } from "../core/outcome.ts";
-import { type Backend, type Commit, joinCommits, type Lease, type RunRow, type RunWrite } from "./backend.ts";
+import {
+  type Backend,
+  type Commit,
+  joinCommits,
+  type Lease,
+  type MeantRun,
+  type RunRow,
+  type RunWrite,
+} from "./backend.ts";
 import { watchForCancel } from "./cancel-watch.ts";
 import { LEASE_MS, newDriver, releaseDriver } from "./driver.ts";
 import type { EntryBody, EntryOf, Header } from "./entry.ts";
@@ -180,9 +188,9 @@ export class Journal {
     try {
       const hold = { backend: this.#backend, runId: this.#lease.runId, masking: this.masking };
       this.#openWaits.delete(answer.key);
-      return await deliver(hold, answer);
+      return await deliver(hold, answer, { epoch: this.#lease.epoch });
     } catch (error) {
-      throw this.#break(error);
+      throw this.#break(errorCode(error) === "run_not_found" ? this.#fenced() : error);
     }
   }
 
@@ -286,8 +294,12 @@ export function otherOwner(what: string): StoreError {
   return new StoreError("owner_mismatch", `${what} belongs to another owner. Use another name for this one.`);
 }
 
-export async function deliver({ backend, runId, masking }: Hold, answer: Answer): Promise<EntryOf<"answered">> {
-  const standing = await backend.answer(runId, masking.mask({ type: "answered", ...answer } as const));
+export async function deliver(
+  { backend, runId, masking }: Hold,
+  answer: Answer,
+  meant?: MeantRun,
+): Promise<EntryOf<"answered">> {
+  const standing = await backend.answer(runId, masking.mask({ type: "answered", ...answer } as const), meant);
   if (standing?.type !== "answered") throw runNotFound(runId);
   return masking.reveal(standing);
 }

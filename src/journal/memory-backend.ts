@@ -5,6 +5,7 @@ import {
   type Commit,
   type Dependents,
   type Lease,
+  type MeantRun,
   type Notice,
   placeKey,
   type RunFilter,
@@ -16,7 +17,7 @@ import {
   transcriptOf,
 } from "./backend.ts";
 import { addUsage, hasUnpricedTokens, NO_USAGE } from "./budget.ts";
-import { canCommit, changedRow } from "./commit-rules.ts";
+import { canCommit, changedRow, isMeant } from "./commit-rules.ts";
 import type { Entry, EntryBody, HistoryRef } from "./entry.ts";
 import { isUnfinished, labelsOf } from "./labels.ts";
 import type { DailySpend, LedgerQuery, LedgerSum } from "./ledger.ts";
@@ -86,9 +87,9 @@ export class MemoryBackend implements Backend {
     return true;
   }
 
-  answer(runId: string, entry: Extract<EntryBody, { type: "answered" }>): Entry | undefined {
+  answer(runId: string, entry: Extract<EntryBody, { type: "answered" }>, meant: MeantRun = {}): Entry | undefined {
     const run = this.#runs.get(runId);
-    if (!run) return undefined;
+    if (!run || !isMeant(this, run.row, meant)) return undefined;
     if (!run.answers.has(entry.key)) run.row = { ...run.row, wakeAt: 0 };
     const seq = run.answers.get(entry.key) ?? push(run, entry);
     return JSON.parse(run.lines[seq - 1]!);

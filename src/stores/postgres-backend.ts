@@ -4,6 +4,7 @@ import {
   type Commit,
   type Dependents,
   type Lease,
+  type MeantRun,
   type Notice,
   placeKey,
   type RunFilter,
@@ -57,7 +58,15 @@ const APPEND = appending({
   answers: "NULL",
   isResult: "$6::text = 'finished'",
 });
-const ANSWER = appending({ set: "wake_at = 0", condition: "TRUE", answers: "$4::text", isResult: "FALSE" });
+/** The condition that a run is the one meant, from the numbers of the two values of a `MeantRun`. */
+const isMeant = (
+  epoch: number,
+  openedAt: number,
+): string => `epoch = coalesce($${epoch}, epoch) AND ($${openedAt}::bigint IS NULL
+  OR EXISTS (SELECT 1 FROM agentlite_entries AS opened WHERE opened.run = number AND opened.seq = 1 AND opened.at = $${openedAt}))`;
+const ANSWER = appending({ set: "wake_at = 0", condition: isMeant(5, 6), answers: "$4::text", isResult: "FALSE" });
+const STANDING_ANSWER = `${ENTRIES} AND answers IS NOT NULL AND md5(answers) = md5($2)
+  AND EXISTS (SELECT 1 FROM agentlite_runs WHERE id = $1 AND ${isMeant(3, 4)})`;
 /** The number of a run's last entry that is no answer, if its driver's last write was the one numbered `$3`. */
 const LAST_WRITE = `SELECT (SELECT max(seq) FROM agentlite_entries WHERE run = number AND answers IS NULL) AS seq
   FROM agentlite_runs WHERE id = $1 AND epoch = $2 AND last_write = $3`;
@@ -115,11 +124,19 @@ export class PostgresBackend implements Backend {
     });
   }
 
-  answer(runId: string, entry: Extract<EntryBody, { type: "answered" }>): Promise<Entry | undefined> {
+  answer(
+    runId: string,
+    entry: Extract<EntryBody, { type: "answered" }>,
+    meant: MeantRun = {},
+  ): Promise<Entry | undefined> {
     const key = JSON.stringify(entry.key);
+    const { epoch = null, openedAt = null } = meant;
     return this.#db.persistently(async () => {
-      await unless(CONFLICT, changes(this.#query(ANSWER, runId, Date.now(), JSON.stringify(entry), key)));
-      return (await this.#entries(`${ENTRIES} AND answers IS NOT NULL AND md5(answers) = md5($2)`, runId, key))[0];
+      await unless(
+        CONFLICT,
+        changes(this.#query(ANSWER, runId, Date.now(), JSON.stringify(entry), key, epoch, openedAt)),
+      );
+      return (await this.#entries(STANDING_ANSWER, runId, key, epoch, openedAt))[0];
     });
   }
 

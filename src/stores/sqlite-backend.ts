@@ -5,6 +5,7 @@ import {
   type Commit,
   type Dependents,
   type Lease,
+  type MeantRun,
   type MaybePromise,
   type Notice,
   placeKey,
@@ -14,7 +15,7 @@ import {
   type SessionHead,
   type Stretch,
 } from "../journal/backend.ts";
-import { canCommit } from "../journal/commit-rules.ts";
+import { canCommit, isMeant } from "../journal/commit-rules.ts";
 import type { Entry, EntryBody, HistoryRef } from "../journal/entry.ts";
 import type { LedgerQuery, LedgerSum } from "../journal/ledger.ts";
 import { askReader, type Found, type Shelf, type ShelfQuery } from "../journal/shelves.ts";
@@ -115,13 +116,13 @@ export class SqliteBackend implements Backend {
     return this.#batch.add({ runId: lease.runId, sync, work: blobs.size === 0 ? push : pushWithBlobs });
   }
 
-  answer(runId: string, entry: Extract<EntryBody, { type: "answered" }>): Entry | undefined {
+  answer(runId: string, entry: Extract<EntryBody, { type: "answered" }>, meant: MeantRun = {}): Entry | undefined {
     const key = keyOf(JSON.stringify(entry.key));
     this.#batch.flush();
     this.#db.setSyncing(true);
     return this.#db.atomically(() => {
       const row = this.run(runId);
-      if (!row) return undefined;
+      if (!row || !isMeant(this, row, meant)) return undefined;
       if (this.#db.run("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", row.number, key, row.lastSeq + 1)) {
         this.#writer.addEntry(row.number, entry, { seq: row.lastSeq + 1 });
         this.#db.run("UPDATE runs SET wake_at = 0 WHERE number = ?", row.number);

@@ -104,6 +104,14 @@ export function dueAndRewindTests(open) {
     begun.close();
     const frozenDriver = { runId: "r", epoch: old.epoch + 1 };
     expect(await backend.append(frozenDriver, { type: "finished", key: "k", value: "secret" }, {})).toBe(false);
+
+    const answer = { type: "answered", key: "k", decision: true };
+    const [{ epoch }, [{ at }]] = [await backend.run("r"), await backend.entries("r")];
+    for (const meant of [{ epoch: frozenDriver.epoch }, { openedAt: at - 1 }])
+      expect(await backend.answer("r", answer, meant)).toBeUndefined();
+    expect(await backend.entries("r")).toHaveLength(1);
+    for (const meant of [{ epoch }, { openedAt: at }])
+      expect(await backend.answer("r", answer, meant)).toMatchObject({ seq: 2 });
   });
 
   test("a graph's run is listed and erased with its session, and resumes from its id", async () => {
