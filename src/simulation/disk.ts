@@ -85,7 +85,8 @@ export class Disk {
     const trap = isJournals && line.trap?.springsAt(entry) ? line.trap : undefined;
     const result: unknown =
       trap?.isStored === false ? false : Reflect.apply(Reflect.get(this.backend, method), this.backend, values);
-    if (isWrite && result !== false) {
+    const isRefused = result === false || (method === "answer" && result === undefined);
+    if (isWrite && !isRefused) {
       this.writes.push({ method, values, at: timeline.now });
       for (const [runId, each] of entries) this.#onStored(runId, each);
     }

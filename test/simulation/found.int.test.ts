@@ -92,7 +92,7 @@ test("a resume that is overtaken by an erasure does not begin the next message w
   expect(await agent.resume("r", { store })).toBe("Re: hello");
 });
 
-test("a message that was stopped in the queue stands after an earlier one that was resumed later", async () => {
+test("a message that was stopped in the queue stands before a later one, though an earlier one is resumed after that", async () => {
   const { agent } = desk();
   const store = createMemoryStore();
   const queue = (id) => post(store.backend, id, { name: "support", input: id, session: "s", whenBusy: "steer" });
@@ -100,7 +100,7 @@ test("a message that was stopped in the queue stands after an earlier one that w
   for (const id of ["second", "first"]) await store.cancel(id);
   for (const id of ["third", "first"]) await agent.resume(id, { store });
   const said = lines(await store.getTranscript("s")).filter((line) => line.startsWith("user"));
-  expect(said).toEqual(["user: third", "user: first", "user: second"]);
+  expect(said).toEqual(["user: second", "user: third", "user: first"]);
 });
 
 /** A store on which `meanwhile` happens just before the first call of one method. */
