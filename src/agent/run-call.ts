@@ -19,7 +19,7 @@ import type { Scope } from "../journal/scope.ts";
 import { step } from "../journal/step.ts";
 import { signatureOf } from "../sessions/open-calls.ts";
 import { redactMessage, redactText } from "../core/redaction.ts";
-import { maskKeys } from "../core/secrets.ts";
+import { hideSecrets } from "../core/secrets.ts";
 import { keyMissing } from "../journal/masking.ts";
 import type { CallOrder } from "./call-order.ts";
 import { waitingForClient } from "./client-tools.ts";
@@ -248,7 +248,7 @@ async function enterTool<Deps>(
   const valid = ready.valid.tool.runsOn === "client" ? waitingForClient(inner, known.state, ready.valid) : ready.valid;
   const onThrow = (error: unknown): void => {
     // A line of an error's message can pass for a frame.
-    known.slot.stack = stackFrames(error)?.map((frame) => maskKeys(redactText(inner.env.redactors, frame)));
+    known.slot.stack = stackFrames(error)?.map((frame) => hideSecrets(redactText(inner.env.redactors, frame)));
   };
   let given = await invoke(valid, { signal: inner.signal, contextFor, limits, onThrow });
   if (holdsInnerAnswer(inner, known.state, ready.call)) given = await checkInnerAnswer(inner, known.state, given);

@@ -114,15 +114,10 @@ export function mapStrings<T>(value: T, change: (text: string) => string): T {
 
 /** Masks whole keys as the store does, and splits off an end that could be the beginning of one. */
 export function splitAtKeys(text: string): [safe: string, doubtful: string] {
-  const masked = maskKeys(text);
-  const doubtful = knownKeys.overlap(masked);
-  return [masked.slice(0, masked.length - doubtful), masked.slice(masked.length - doubtful)];
-}
-
-/** Masks the keys that this process knows. */
-export function maskKeys(text: string): string {
-  return replaceEach(
+  const masked = replaceEach(
     text,
     knownKeys.foundIn(text).map((key) => [key, maskOf(key)]),
   );
+  const doubtful = knownKeys.overlap(masked);
+  return [masked.slice(0, masked.length - doubtful), masked.slice(masked.length - doubtful)];
 }
