@@ -13,6 +13,7 @@ import { errorCode, parseContent } from "../core/internal.ts";
 import { sameJson, sleep } from "../util/index.ts";
 import { isAgent } from "../runner/internal.ts";
 import { type Commit, QUEUED, type RunRow } from "../runs/internal.ts";
+import { wasSent } from "../sessions/internal.ts";
 import { mayHaveActed, waitToken } from "../views/internal.ts";
 import { clientIdOf, endOf, type Exchange, readExchanges } from "./exchanges.ts";
 import type { ReplyStart } from "./feed.ts";
@@ -110,14 +111,13 @@ export class Chat {
 
   /** For a message that `read` does not give: whether the chat had it before a rewind. */
   async hasDropped(messageId: string): Promise<boolean> {
-    const rows = await this.#service.inside.rows({ session: this.session });
-    return rows.some(({ id }) => clientIdOf(id) === messageId);
+    return (await this.#versionsOf(messageId)).length > 0;
   }
 
   /** Whether a request may change a message: that came with a request's id, and no version of it came with this one. */
   async isNewRequest({ id: messageId, requestId }: Sent): Promise<boolean> {
     const { inside } = this.#service;
-    const versions = (await inside.rows({ session: this.session })).filter(({ id }) => clientIdOf(id) === messageId);
+    const versions = await this.#versionsOf(messageId);
     const earlier = await Promise.all(versions.map(async ({ id }) => (await inside.header(id)).metadata?.requestId));
     return earlier[0] !== undefined && !earlier.includes(requestId);
   }
@@ -209,7 +209,9 @@ export class Chat {
       // A retry may overtake the message itself, and must then be the same run.
       const wasDropped = await this.#service.inside.row(this.#runIdOf(sent.id, undefined));
       const isThere = wasDropped && (await this.read()).some(({ id }) => clientIdOf(id) === sent.id);
-      return isThere ? undefined : this.#post(sent, { after: wasDropped && (exchanges.at(-1)?.id ?? wasDropped.id) });
+      if (isThere) return undefined;
+      if (wasDropped && this.#isGraph) await this.#refuseOldVersion(sent);
+      return this.#post(sent, { after: wasDropped && (exchanges.at(-1)?.id ?? wasDropped.id) });
     }
     const later = exchanges.slice(index + 1);
     // A Retry after an edit that never arrived asks for another reply to the edited message.
@@ -219,9 +221,27 @@ export class Chat {
     if (isSame && (isLast || this.#isGraph) && (await this.#keepsItsRun(found, { isEdit })))
       return { id: found.id, runId: found.id };
 
+    const next = { ...sent, content: hasContent ? sent.content : found.message.content };
+    // Only an edit may undo an edit, and not even that for a graph, whose new run would do it all again.
+    if (this.#isGraph || (!isSame && !isEdit)) await this.#refuseOldVersion(next);
     const rewind = await this.#planRewind([found, ...later]);
-    const content = hasContent ? sent.content : found.message.content;
-    return this.#post({ ...sent, content }, { after: found.id, isRegenerated: !isEdit, rewind });
+    return this.#post(next, { after: found.id, isRegenerated: !isEdit, rewind });
+  }
+
+  /** Each edit and each regeneration of a message has a row of its own. */
+  async #versionsOf(messageId: string): Promise<RunRow[]> {
+    const rows = await this.#service.inside.rows({ session: this.session });
+    return rows.filter(({ id }) => clientIdOf(id) === messageId);
+  }
+
+  /** Refuses a message that a run has already had in these words. It comes from an old page, or an edit has overtaken it. */
+  async #refuseOldVersion({ id, content }: Sent): Promise<void> {
+    const begun = (await this.#versionsOf(id)).filter(({ kind }) => kind !== QUEUED);
+    const headers = await Promise.all(begun.map((row) => this.#service.inside.header(row.id)));
+    const input = this.#stored(content);
+    if (!headers.some((header) => wasSent(header, input))) return;
+    const next = "Load the chat again, and send a new message if you want it done once more.";
+    throw new HttpError(409, "chat_changed", `This message has already run in these words, before an edit. ${next}`);
   }
 
   /** It first stops the replies that are being written to these, of which there is at least one. */

@@ -104,15 +104,44 @@ test("the retry of a request that is made every day joins its run after older on
   expect(await ask(1)).toBe(first);
 });
 
-test("regenerating an earlier reply of a graph runs nothing again", async () => {
+function payingGraph() {
   const paid = [];
   const graph = new Graph({
     entry: "pay",
     nodes: { pay: ({ prompt }) => (paid.push(prompt), {}) },
     edges: { pay: END },
   });
-  const { say } = served(graph);
+  return { ...served(graph), paid };
+}
+
+test("regenerating an earlier reply of a graph runs nothing again", async () => {
+  const { say, paid } = payingGraph();
   for (const text of ["one", "two"]) await say(text, text);
   await say("one", "one", { trigger: "regenerate-message" });
   expect(paid).toEqual(["one", "two"]);
+});
+
+test.each([
+  ["a regenerate of the edited message", "one", { trigger: "regenerate-message" }],
+  ["a retry of the edited message", "one", { messageId: "one" }],
+  ["a regenerate of a later message", "two", { trigger: "regenerate-message" }],
+  ["a retry of a later message", "two", { messageId: "two" }],
+])("%s that comes after the edit does not run a graph again", async (_, id, fields) => {
+  const { say, paid } = payingGraph();
+  for (const text of ["one", "two"]) await say(text, text);
+  await say("one", "uno", { messageId: "one" });
+  expect(await say(id, id, fields)).toContain("chat_changed");
+  await say("one", "eins", { messageId: "one" });
+  expect(paid).toEqual(["one", "two", "uno", "eins"]);
+});
+
+test("a regenerate from an old page does not undo an edit, and another edit does", async () => {
+  const { say, store } = served(new Agent({ provider: new MockProvider(() => "Yes.") }));
+  const said = async () => lines(await store.getSession(SESSION));
+  await say("m", "one");
+  await say("m", "uno", { messageId: "m" });
+  expect(await say("m", "one", { trigger: "regenerate-message" })).toContain("chat_changed");
+  expect(await said()).toEqual(["user: uno", "assistant: Yes."]);
+  await say("m", "one", { messageId: "m" });
+  expect(await said()).toEqual(["user: one", "assistant: Yes."]);
 });
