@@ -5,6 +5,7 @@ import { ConfigError, errorMessage } from "./errors.ts";
 import { findLongInteger, isRecord, longIntegerAdvice, whyNotJson } from "../util/json.ts";
 import { errorResult, type ToolCall, type ToolMessage } from "./message.ts";
 import type { Checked } from "./schema.ts";
+import { hideSecrets } from "./secrets.ts";
 import { clipMiddle, excerpt } from "../util/text.ts";
 import type { Tool } from "./tool.ts";
 import { toToolMessage } from "./tool-result.ts";
@@ -177,7 +178,8 @@ export async function invoke<Deps>(valid: ValidCall<Deps>, invocation: Invocatio
   } catch (error) {
     signal.throwIfAborted();
     onThrow?.(error);
-    return errorResult(call, failureLead(tool.name) + clipMiddle(errorMessage(error), maxChars));
+    // A library's error may quote the request that it made, with its key.
+    return errorResult(call, failureLead(tool.name) + clipMiddle(hideSecrets(errorMessage(error)), maxChars));
   }
   try {
     return toToolMessage(call, value, maxChars);
