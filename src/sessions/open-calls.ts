@@ -16,6 +16,8 @@ import { StoredRun } from "./stored-run.ts";
 
 export interface OpenCall {
   readonly runId: string;
+  /** When its run was opened, which tells that from a new run with the same id after an erasure. */
+  readonly openedAt: number;
   readonly key: string;
   readonly made: ToolCall;
   readonly waits: readonly Wait[];
@@ -52,7 +54,7 @@ export async function readOpenCalls(
         ? hasResult(extractText(finalResult(call, made)))
         : (waits.map(waitsFor).join(", and ") || idle) +
           madeInside(inner.map((each) => describeCall(each.name, each.input)));
-      open.push({ runId: row.id, key, made, waits, state, inner, asking, held });
+      open.push({ runId: row.id, openedAt: run.past.header.at, key, made, waits, state, inner, asking, held });
     }
   }
   return open;
@@ -84,11 +86,11 @@ export function signaturesOf({ made, asking }: OpenCall): string[] {
 
 /** Ends a call's waits so that it does nothing more. Says `false` if an answer has come first. */
 export async function withdrawCall(backend: Backend, call: OpenCall, { byRun }: { byRun: string }): Promise<boolean> {
-  const { runId, key: withdraws, waits, held } = call;
+  const { runId, openedAt, key: withdraws, waits, held } = call;
   const hold = { backend, runId, masking: new Masking() };
   for (const [index, { id: key, kind }] of waits.entries()) {
     const decision = kind === "approval" ? { approved: false, reason: "It was withdrawn." } : undefined;
-    const stored = await deliver(hold, { key, decision, withdraws, held });
+    const stored = await deliver(hold, { key, decision, withdraws, held }, { openedAt });
     // The first answer that withdraws the call settles it, whatever becomes of its other waits.
     if (index === 0 && stored.withdraws === undefined) return false;
   }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { Agent, createMemoryStore, StoreError } from "agentlite";
 import { MockProvider } from "agentlite/testing";
 import { expect, test } from "vitest";
@@ -5,6 +6,7 @@ import { Journal } from "../../src/journal/journal.ts";
 import { Masking } from "../../src/journal/masking.ts";
 import { Store } from "../../src/runs/store.ts";
 import { post } from "../../src/sessions/mailbox.ts";
+import { readOpenCalls, withdrawCall } from "../../src/sessions/open-calls.ts";
 import { watchWrites } from "../../src/testing/watch-writes.ts";
 import { calls, lines, simple } from "../support/basics.ts";
 import { desk } from "../support/desk.ts";
@@ -153,4 +155,17 @@ test("a sub-agent that meets the budget does not end the wait of the one beside 
   const [first, second] = (await go()).waits;
   expect(await go({ [first.id]: true })).toMatchObject({ status: "paused", waits: [{ id: second.id }] });
   expect([(await go({ [second.id]: true })).reason, paid]).toEqual(["max_model_calls", ["a", "b"]]);
+});
+
+test("a slow process does not withdraw a call of a run that has been erased and sent again", async () => {
+  const store = createMemoryStore();
+  const { backend } = store;
+  const ask = () => desk().agent.start("refund", { store, session: "s", runId: "r" }).outcome;
+  await ask();
+  const [call] = await readOpenCalls(backend, [backend.run("r")], { withHolder: true });
+  await store.erase({ session: "s" });
+  await sleep(5);
+  await ask();
+  await expect(withdrawCall(backend, call, { byRun: "other" })).rejects.toMatchObject({ code: "run_not_found" });
+  expect((await store.getRun("r")).waits).toHaveLength(1);
 });
