@@ -39,6 +39,9 @@ export interface ReadSession {
   readonly runs: ReadonlyMap<string, ReadRun>;
 }
 
+/** By the id of each of a session's rows, its kind and how many were made before it. */
+type SentOrder = ReadonlyMap<string, { readonly kind: string; readonly index: number }>;
+
 export async function readSession(backend: Backend, name: string): Promise<ReadSession> {
   // The rows are read before the session, so a message that has just begun is found in the one or the other.
   const rows = (await backend.runs({ session: name })).reverse();
@@ -64,6 +67,7 @@ export async function readSession(backend: Backend, name: string): Promise<ReadS
     }
   }
   const shown = new Set(exchanges.map(({ id }) => id));
+  const sentOrder = new Map(rows.map(({ id, kind }, index) => [id, { kind, index }]));
   const owner = head && runs.get(head.runId)?.fold.start;
   for (const row of rows.filter((each) => isOutsideConversation(each) && !areOtherOwners(owner, each))) {
     const run = shown.has(row.id) ? undefined : await read(row.id);
@@ -71,7 +75,7 @@ export async function readSession(backend: Backend, name: string): Promise<ReadS
     if (!exchange?.message || run?.entries.some(({ type }) => type === "dropped")) continue;
     // A message that is still to be answered comes last, and one that never will be stays where it was sent.
     const isAwaited = row.status === "queued" || row.kind === "graph";
-    const place = isAwaited ? -1 : placeWhereSent(exchanges, { row, at: exchange.at }, { rows, runs });
+    const place = isAwaited ? -1 : placeWhereSent(exchanges, exchange, { sentOrder, runs });
     exchanges.splice(place === -1 ? exchanges.length : place, 0, exchange);
   }
   return { head, exchanges: withKeptCalls(exchanges, runs), runs };
@@ -127,24 +131,20 @@ function isOutsideConversation({ kind }: RunRow): boolean {
 /** The index of the exchange before which a message stands that is not in the conversation, or -1 if it comes last. */
 function placeWhereSent(
   exchanges: readonly Exchange[],
-  { row, at }: { row: RunRow; at: number },
-  { rows, runs }: { rows: readonly RunRow[]; runs: ReadonlyMap<string, ReadRun> },
+  sent: Exchange,
+  { sentOrder, runs }: { sentOrder: SentOrder; runs: ReadonlyMap<string, ReadRun> },
 ): number {
-  const sentLater = new Set(rows.slice(rows.indexOf(row) + 1).flatMap(({ id, kind }) => (kind === APPENDED ? [] : id)));
-  const firstLater = exchanges.findIndex(({ id, message }) => message && sentLater.has(id));
+  const own = sentOrder.get(sent.runId)!.index;
+  // Two messages may be sent in the same millisecond. A late reply has no row, and its time says enough.
+  const isAfter = (id: string): boolean => (sentOrder.get(id)?.index ?? Infinity) > own;
+  const isSentLater = (id: string): boolean => sentOrder.has(id) && sentOrder.get(id)?.kind !== APPENDED && isAfter(id);
+  const firstLater = exchanges.findIndex(({ id, message }) => message && isSentLater(id));
   // An earlier message that was stopped and then resumed may stand behind later ones, and says nothing of this one's place.
   const inOrder = firstLater === -1 ? exchanges : exchanges.slice(0, firstLater);
-  const lastEarlier = inOrder.findLastIndex(({ id, message }) => message && !isAfter(rows, id, row));
+  const lastEarlier = inOrder.findLastIndex(({ id, message }) => message && !isAfter(id));
   return exchanges.findIndex(
-    (each, index) =>
-      index > lastEarlier && each.at >= at && !isNoteOnRewind(runs.get(each.id)) && isAfter(rows, each.id, row),
+    ({ id, at }, index) => index > lastEarlier && at >= sent.at && !isNoteOnRewind(runs.get(id)) && isAfter(id),
   );
-}
-
-/** Two messages may be sent in the same millisecond. A late reply has no row, and its time says enough. */
-function isAfter(rows: readonly RunRow[], id: string, row: RunRow): boolean {
-  const index = rows.findIndex((each) => each.id === id);
-  return index === -1 || index > rows.indexOf(row);
 }
 
 /** From the session's last stretch back to the first that is still stored, each with the exchanges that begin in it. */
