@@ -1,6 +1,7 @@
 import { isRecord } from "../util/json.ts";
 import { type ContentPart, extractText, isMedia, type ToolCall, type ToolMessage } from "./message.ts";
 import { parseContent } from "./parse-message.ts";
+import { hideSecrets, mapStrings } from "./secrets.ts";
 import { clipMiddle } from "../util/text.ts";
 
 /** Images and files above this, as encoded, are more than model servers take. */
@@ -29,15 +30,16 @@ export function toolError(output: unknown, summary?: string): ToolResult {
   return new ToolResult(output, true, summary);
 }
 
-/** Throws if the value cannot be written as JSON. */
+/** Throws if the value cannot be written as JSON. A failure loses its keys, as a library's error may quote its request. */
 export function toToolMessage(call: ToolCall, value: unknown, maxChars: number): ToolMessage {
   const { output, isError, summary } = value instanceof ToolResult ? value : toolOk(value);
+  const parts = toParts(output);
   return {
     role: "tool",
     toolCallId: call.id,
-    content: fit(toParts(output), maxChars),
+    content: fit(isError ? mapStrings(parts, hideSecrets) : parts, maxChars),
     ...(isError ? { isError } : {}),
-    ...(typeof summary === "string" ? { summary } : {}),
+    ...(typeof summary === "string" ? { summary: hideSecrets(summary) } : {}),
   };
 }
 

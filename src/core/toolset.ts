@@ -178,7 +178,6 @@ export async function invoke<Deps>(valid: ValidCall<Deps>, invocation: Invocatio
   } catch (error) {
     signal.throwIfAborted();
     onThrow?.(error);
-    // A library's error may quote the request that it made, with its key.
     return errorResult(call, failureLead(tool.name) + clipMiddle(hideSecrets(errorMessage(error)), maxChars));
   }
   try {

@@ -7,6 +7,7 @@ import {
   extractText,
   OpenAIProvider,
   RunStoppedError,
+  toolError,
   Toolset,
 } from "agentlite";
 import { redact } from "agentlite/extensions";
@@ -79,10 +80,13 @@ test("a message that passes for a part of the stack is redacted there, and its k
   expect(events.find(({ type }) => type === "tool_result").stack.at(-1)).toMatch(/^\[redacted\] with \*\*\*/);
 });
 
-test("a key in the error of a tool reaches neither the model nor an event", async () => {
+test.each([
+  ["thrown", (text) => Promise.reject(new Error(text))],
+  ["returned", (text) => toolError(text, text)],
+])("a key in a tool's %s error reaches neither the model nor an event", async (_, fail) => {
   const apiKey = "sk-of-the-error-0123456789";
   new OpenAIProvider({ model: "m", baseUrl: "http://127.0.0.1:1/v1", apiKey });
-  const tools = [simple("pay", () => Promise.reject(new Error(`Refused: Bearer ${apiKey}`)))];
+  const tools = [simple("pay", () => fail(`Refused: Bearer ${apiKey}`))];
   const provider = new MockProvider([callTool("pay"), "Sorry."]);
   const events = await collect(new Agent({ provider, tools }).start("Go."));
   expect(lines(provider.calls[1].history).at(-1)).toContain("Refused: Bearer ***");
