@@ -17,7 +17,7 @@ import { wasSent } from "../sessions/internal.ts";
 import { mayHaveActed, waitToken } from "../views/internal.ts";
 import { clientIdOf, endOf, type Exchange, readExchanges } from "./exchanges.ts";
 import type { ReplyStart } from "./feed.ts";
-import { HttpError } from "./http-error.ts";
+import { chatChanged, HttpError } from "./http-error.ts";
 import type { Caller } from "./options.ts";
 import { checkedId } from "./request.ts";
 import { hashOf, type Service } from "./service.ts";
@@ -104,11 +104,6 @@ export class Chat {
     return sameJson(this.#stored(said(sent)), this.#stored(said(stored)));
   }
 
-  /** A graph's messages are stored as its state, and cannot be told apart by their text. */
-  isSameText(sent: string, stored: string): boolean {
-    return this.#isGraph || this.isSameMessage(sent, stored);
-  }
-
   /** For a message that `read` does not give: whether the chat had it before a rewind. */
   async hasDropped(messageId: string): Promise<boolean> {
     return (await this.#versionsOf(messageId)).length > 0;
@@ -124,7 +119,15 @@ export class Chat {
 
   /** Takes the chat back to before one of its messages, and sends that again. Without `isEdit`, it asks for another reply. */
   replace(sent: Sent, { isEdit }: { isEdit: boolean }): Promise<ReplyStart> {
-    return this.#rewinding(() => this.#tryToReplace(sent, { isEdit }));
+    return this.#rewinding(async () => {
+      try {
+        return await this.#tryToReplace(sent, { isEdit });
+      } catch (error) {
+        // Another server has just put another edit in the same place.
+        if (errorCode(error) === "run_mismatch") return undefined;
+        throw error;
+      }
+    });
   }
 
   /** `attempt` gives nothing if the chat has changed meanwhile, and is then made again. */
@@ -207,11 +210,10 @@ export class Chat {
     const found = exchanges[index];
     if (!found?.message) {
       // A retry may overtake the message itself, and must then be the same run.
-      const wasDropped = await this.#service.inside.row(this.#runIdOf(sent.id, undefined));
-      const isThere = wasDropped && (await this.read()).some(({ id }) => clientIdOf(id) === sent.id);
-      if (isThere) return undefined;
-      if (wasDropped && this.#isGraph) await this.#refuseOldVersion(sent);
-      return this.#post(sent, { after: wasDropped && (exchanges.at(-1)?.id ?? wasDropped.id) });
+      if (!(await this.hasDropped(sent.id))) return this.#post(sent, {});
+      if ((await this.read()).some(({ id }) => clientIdOf(id) === sent.id)) return undefined;
+      // The chat has gone on without it, so nothing would keep its calls from being made again.
+      throw chatChanged("That message is no longer in the chat, which has gone back to an earlier one.");
     }
     const later = exchanges.slice(index + 1);
     // A Retry after an edit that never arrived asks for another reply to the edited message.
@@ -240,8 +242,7 @@ export class Chat {
     const headers = await Promise.all(begun.map((row) => this.#service.inside.header(row.id)));
     const input = this.#stored(content);
     if (!headers.some((header) => wasSent(header, input))) return;
-    const next = "Load the chat again, and send a new message if you want it done once more.";
-    throw new HttpError(409, "chat_changed", `This message has already run in these words, before an edit. ${next}`);
+    throw chatChanged("That message had these words before an edit. To ask for them again, send a new message.");
   }
 
   /** It first stops the replies that are being written to these, of which there is at least one. */

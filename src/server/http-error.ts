@@ -75,3 +75,8 @@ export function tooManyRuns(limit: number): HttpError {
 export function ignoreRefusal(error: unknown): void {
   if (!asRefusal(error)) throw error;
 }
+
+/** Refuses a message from a page that is not what the chat has now. */
+export function chatChanged(why: string): HttpError {
+  return new HttpError(409, "chat_changed", `${why} Your message was not sent. Load the chat again.`);
+}

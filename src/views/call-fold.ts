@@ -111,6 +111,8 @@ export class CallFold {
     const key = callOfStep(stepOfWait(wait.id));
     const asked = { name: wait.name, input: wait.arguments };
     folded.call = Object.assign(this.calls.get(key) ?? this.#add({ key, id: key, ...asked }), asked);
+    // Only what may have acted is asked about again, and a graph's step has no card until then.
+    if (wait.kind === "rerun") folded.call.hasBegun = true;
     return folded;
   }
 

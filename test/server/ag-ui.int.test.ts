@@ -1,9 +1,10 @@
 import { HttpAgent } from "@ag-ui/client";
 import { EventSchemas } from "@ag-ui/core/schemas";
-import { Agent } from "agentlite";
+import { Agent, extractText, tool } from "agentlite";
 import { END, Graph } from "agentlite/graph";
 import { callTool, MockProvider } from "agentlite/testing";
 import { expect, test, vi } from "vitest";
+import { z } from "zod";
 import { add, calls, gate, lines, simple, untilAborted } from "../support/basics.ts";
 import { fedProvider, linesOf, serve, until } from "../support/served.ts";
 import { listen } from "../support/server.ts";
@@ -196,6 +197,73 @@ test("a graph's progress, question and state reach the client", async () => {
   expect(client.events).toContainEqual({ type: "CUSTOM", name: "thinking", value: { step: 1 } });
   await client.go(client.entries("resolved", "L"));
   await shows(["user: Hat", 'assistant: {"prompt":"Hat","size":"L"}']);
+});
+
+/** A graph that pays what its message says, once that is approved. */
+function payingGraph(paid) {
+  const pay = async ({ prompt }, context) => {
+    if ((await context.approve("pay", { data: { prompt } })).approved) paid.push(prompt);
+    return {};
+  };
+  return new Graph<any>({ entry: "pay", nodes: { pay }, edges: { pay: END } });
+}
+
+function payingAgent(paid) {
+  const reply = ({ history }) =>
+    history.at(-1).role === "user" ? callTool("pay", { prompt: extractText(history.at(-1)) }) : "Paid.";
+  const run = ({ prompt }) => void paid.push(prompt);
+  const input = z.object({ prompt: z.string() });
+  const pay = tool({ name: "pay", description: "Pay.", input, needsApproval: true, run });
+  return new Agent({ provider: new MockProvider(reply), tools: [pay] });
+}
+
+test.each([
+  ["a graph", "cancelled", payingGraph],
+  ["a graph", "resolved", payingGraph],
+  ["an agent", "cancelled", payingAgent],
+  ["an agent", "resolved", payingAgent],
+])("an edit to %s ends the wait of the old words, though it comes with %s", async (_, status, make) => {
+  const paid = [];
+  const { client } = await setUp(make(paid), OWNER_APPROVES);
+  await client.say("Pay 100");
+  client.setMessages([{ ...client.messages[0], content: "Pay 10" }]);
+  await client.go(client.entries(status, status === "resolved" || undefined));
+  await client.go(client.entries("resolved", true));
+  expect([client.lines[0], paid]).toEqual(["user: Pay 10", ["Pay 10"]]);
+});
+
+test("a graph takes an edit of an earlier message, from a client that has loaded the thread", async () => {
+  const ran = [];
+  const note = ({ prompt }) => (ran.push(prompt), {});
+  const { client, url } = await setUp(new Graph<any>({ entry: "note", nodes: { note }, edges: { note: END } }));
+  for (const text of ["one", '{ "prompt": "two" }']) await client.say(text);
+  const other = new Client(url);
+  await other.go();
+  other.setMessages(other.messages.slice(0, 3));
+  await other.go();
+  other.setMessages([{ ...other.messages[0], content: "uno" }]);
+  await other.go();
+  expect([ran, other.lines]).toEqual([
+    ["one", "two", "uno"],
+    ["user: uno", 'assistant: {"prompt":"uno"}'],
+  ]);
+});
+
+test("a graph's step that was cut off, and is not repeated, is not said never to have run", async () => {
+  const begun = gate();
+  const paying = (context) => (begun.open(), untilAborted(context.signal));
+  const pay = (_, context) => context.step("pay", () => paying(context), { onCrash: "ask" });
+  const graph = new Graph<any>({ entry: "pay", nodes: { pay }, edges: { pay: END } });
+  const { client, store } = await setUp(graph, OWNER_APPROVES);
+  const running = client.say("Pay");
+  await begun.opened;
+  const [{ id }] = await store.listRuns();
+  await store.cancel(id);
+  await running;
+  await client.go();
+  expect(client.pendingInterrupts).toHaveLength(1);
+  await client.go(client.entries("cancelled"));
+  expect(client.lines.at(-1)).toContain("may or may not");
 });
 
 test("a retry takes back its cut text and reasoning", async () => {

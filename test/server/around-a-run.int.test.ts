@@ -2,7 +2,7 @@ import { Agent } from "agentlite";
 import { END, Graph } from "agentlite/graph";
 import { MockProvider } from "agentlite/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { lines } from "../support/basics.ts";
+import { calls, lines, simple } from "../support/basics.ts";
 import { APPROVAL, desk } from "../support/desk.ts";
 import { served } from "../support/in-process.ts";
 import { until } from "../support/served.ts";
@@ -117,7 +117,7 @@ function payingGraph() {
 test("regenerating an earlier reply of a graph runs nothing again", async () => {
   const { say, paid } = payingGraph();
   for (const text of ["one", "two"]) await say(text, text);
-  await say("one", "one", { trigger: "regenerate-message" });
+  expect(await say("one", "one", { trigger: "regenerate-message", messageId: "reply" })).toContain('"status":"done"');
   expect(paid).toEqual(["one", "two"]);
 });
 
@@ -144,4 +144,40 @@ test("a regenerate from an old page does not undo an edit, and another edit does
   expect(await said()).toEqual(["user: uno", "assistant: Yes."]);
   await say("m", "one", { messageId: "m" });
   expect(await said()).toEqual(["user: one", "assistant: Yes."]);
+});
+
+test.each([{ trigger: "regenerate-message" }, { messageId: "m2" }])(
+  "%j for a message that a rewind has dropped does not pay again",
+  async (fields) => {
+    const paid = [];
+    const provider = new MockProvider(({ history }) => (lines(history).at(-1) === "user: pay" ? calls("pay") : "Yes."));
+    const { say } = served(new Agent({ provider, tools: [simple("pay", () => void paid.push("paid"))] }));
+    await say("m1", "hello");
+    await say("m2", "pay");
+    await say("m1", "hello", { trigger: "regenerate-message", messageId: "reply" });
+    expect(await say("m2", "pay", fields)).toContain("chat_changed");
+    expect(paid).toEqual(["paid"]);
+  },
+);
+
+test("a graph refuses a page that shows a message which has been edited since", async () => {
+  const { say, send, paid } = payingGraph();
+  await say("one", "one");
+  await say("one", "uno", { messageId: "one" });
+  const messages = ["one", "two"].map((text) => ({ id: text, role: "user", parts: [{ type: "text", text }] }));
+  expect((await send("/agents/support/chat", { id: "c", messages })).status).toBe(409);
+  expect(paid).toEqual(["one", "uno"]);
+});
+
+test("two servers that get two edits of one message at once take them in turn", async () => {
+  const agent = new Agent({ provider: new MockProvider(() => "Yes.") });
+  const first = served(agent);
+  const second = served(agent, { store: first.store });
+  await first.say("m", "one");
+  const replies = await Promise.all([
+    first.say("m", "uno", { messageId: "m" }),
+    second.say("m", "eins", { messageId: "m" }),
+  ]);
+  expect(replies.join()).not.toContain("run_mismatch");
+  expect(lines(await first.store.getSession(SESSION))).toEqual([expect.stringMatching(/uno|eins/), "assistant: Yes."]);
 });

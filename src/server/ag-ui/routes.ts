@@ -10,7 +10,7 @@ import { type AllowedClientTools, NOT_IN_CHAT } from "../client-extras.ts";
 import { type Events, events, eventStream } from "../event-stream.ts";
 import { clientIdOf, type Exchange, startOf } from "../exchanges.ts";
 import type { Feed, ReplyStart, Updates } from "../feed.ts";
-import { badRequest, HttpError, ignoreRefusal } from "../http-error.ts";
+import { badRequest, chatChanged, HttpError, ignoreRefusal } from "../http-error.ts";
 import type { Service } from "../service.ts";
 import { DeliveredThreads } from "./delivered.ts";
 import { endingOf } from "./ending.ts";
@@ -79,18 +79,20 @@ async function act(
     await giveAnswers(chat, answers).catch(ignoreRefusal);
     return replyTo(chat, await chat.send(message), feed);
   }
+  const stored = input.endsWithMessage ? exchanges[place]?.message?.content : undefined;
+  if (message && stored && isEdit(chat, message.content, stored)) {
+    if (!(await chat.isNewRequest(message))) throw chatChanged("That message has been changed since.");
+    // The client must send an entry for each interrupt, and none of them may set off what the edit takes back.
+    const replaced = new Set(exchanges.slice(place).map(({ runId }) => runId));
+    const earlier = answers.filter(({ runId }) => !replaced.has(runId));
+    await giveAnswers(chat, earlier).catch(ignoreRefusal);
+    return replyTo(chat, await chat.replace(message, { isEdit: true }), feed);
+  }
   if (resume.length === 0 && results.length === 0) {
-    const stored = exchanges[place]?.message?.content;
-    if (message && stored && input.endsWithMessage) {
-      const isEdit = !chat.isSameText(extractText(message) || "-", extractText({ content: stored }) || "-");
-      // A client that has had its reply, and has dropped it, wants another. One that was cut off sends just the same.
-      const isLast = !exchanges.slice(place + 1).some((each) => each.message);
-      const wantsChange = isEdit || (input.hadLastReply && isLast);
-      if (wantsChange && (await chat.isNewRequest(message)))
-        return replyTo(chat, await chat.replace(message, { isEdit }), feed);
-      if (isEdit)
-        throw new HttpError(409, "chat_changed", "That message has been changed since. Load the thread again.");
-    }
+    // A client that has had its reply, and has dropped it, wants another. One that was cut off sends just the same.
+    const isLast = !exchanges.slice(place + 1).some((each) => each.message);
+    if (message && stored && input.hadLastReply && isLast && (await chat.isNewRequest(message)))
+      return replyTo(chat, await chat.replace(message, { isEdit: false }), feed);
     // The late replies that have come since that message are the client's to see too.
     const next = exchanges.findIndex((each, index) => index > place && each.message);
     const known = exchanges.at(next === -1 ? -1 : next - 1);
@@ -130,6 +132,12 @@ async function act(
       yield batch.filter(({ seq, type }) => seq > after || type === "end");
   }
   return { updates, thread: async () => thread };
+}
+
+/** Only the text counts, as a client need not send an attachment back as it was stored. */
+function isEdit(chat: Chat, sent: Content, stored: Content): boolean {
+  const textOf = (content: Content): string => extractText({ content }) || "-";
+  return !chat.isSameMessage(textOf(sent), textOf(stored));
 }
 
 function replyTo(chat: Chat, start: ReplyStart, feed: Feed): Reply {

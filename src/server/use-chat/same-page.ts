@@ -4,7 +4,7 @@ import type { Chat } from "../chat.ts";
 import { NOT_IN_CHAT } from "../client-extras.ts";
 import { clientIdOf, type Exchange } from "../exchanges.ts";
 import type { ReplyStart } from "../feed.ts";
-import { HttpError } from "../http-error.ts";
+import { chatChanged } from "../http-error.ts";
 import type { ChatRequest, Page } from "./chat-request.ts";
 
 type Sending = Exclude<ChatRequest, { action: "continue" }>;
@@ -30,11 +30,11 @@ export async function sendFromPage(
   }
 
   const lastShown = await checkEarlier(chat, { stored, earlier: page.earlier }, warn);
-  if (known && page.regeneratesLast && known !== stored.at(-1)) throw otherPage(NOT_SHOWN);
+  if (known && page.regeneratesLast && known !== stored.at(-1)) throw chatChanged(NOT_SHOWN);
   const unseen = stored[placeOf(lastShown) + 1];
   if (action !== "send" || !unseen) return plainly();
   if (page.editsByCutting) return chat.sendInPlaceOf(unseen.id, sent);
-  throw otherPage(NOT_SHOWN);
+  throw chatChanged(NOT_SHOWN);
 }
 
 /** Gives the id of the page's last message that the chat has. */
@@ -46,19 +46,15 @@ async function checkEarlier(
   const byId = new Map<unknown, Exchange>(stored.map((exchange) => [clientIdOf(exchange.id), exchange]));
   for (const { id, text } of earlier) {
     const storedText = extractText(byId.get(id)?.message ?? {});
-    const hasOtherText = text.trim() !== "" && storedText.trim() !== "" && !chat.isSameText(text, storedText);
-    if (hasOtherText) throw otherPage("A message on this page has been edited since.");
+    const hasOtherText = text.trim() !== "" && storedText.trim() !== "" && !chat.isSameMessage(text, storedText);
+    if (hasOtherText) throw chatChanged("A message on this page has been edited since.");
   }
   const last = earlier.findLastIndex(({ id }) => byId.has(id));
   for (const { id } of earlier.slice(last + 1)) {
     if (await chat.hasDropped(String(id)))
-      throw otherPage("This page shows a branch of the chat that an edit has replaced.");
+      throw chatChanged("This page shows a branch of the chat that an edit has replaced.");
   }
   // A message that never arrived stays on its page, and must not block every later one.
   if (earlier.some(({ id }) => !byId.has(id))) warn(NOT_IN_CHAT);
   return earlier[last]?.id;
-}
-
-function otherPage(why: string): HttpError {
-  return new HttpError(409, "chat_changed", `${why} Your message was not sent. Load the chat again.`);
 }
