@@ -9,7 +9,7 @@ import { Dice } from "./history.ts";
 import type { Message } from "./ledger.ts";
 import { nameOf } from "./people.ts";
 import type { Stage } from "./stage.ts";
-import { chatPath } from "./users.ts";
+import { chatPath, hasMark } from "./users.ts";
 import { type Act, isYes } from "./witness.ts";
 import { capitalized, describeCall, describeRun, quoted } from "./words.ts";
 
@@ -126,10 +126,11 @@ async function checkChat(stage: Stage, { owner, agent, session = "" }: Message):
         .map((part) => text(part.text))
         .join(""),
     );
-  if (!isAgent(stage.cluster.agents[agent]!)) return;
 
   const shown = said.flatMap((words) => ledger.messagesIn(words));
-  const accepted = ledger.messages.filter((message) => message.session === session && mustBeInChat(stage, message));
+  const accepted = ledger.messages.filter(
+    (message) => message.session === session && hasMark(stage, message) && mustBeInChat(stage, message),
+  );
   for (const message of accepted) {
     const times = shown.filter((each) => each === message).length;
     if (times !== 1)
@@ -144,6 +145,8 @@ async function checkChat(stage: Stage, { owner, agent, session = "" }: Message):
         `${quoted(overtaker.text)} stands before ${quoted(message.text)}, which came first.`,
       );
   }
+  // A graph has no transcript, and its steps have no cards.
+  if (!isAgent(stage.cluster.agents[agent]!)) return;
   if (page.at(-1)?.role === "user")
     ledger.broken("answers_all", `${quoted(said.at(-1)!)} has no reply, and is not shown as failed or stopped.`);
 

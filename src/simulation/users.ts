@@ -12,6 +12,8 @@ import { capitalized, describeRun, quoted } from "./words.ts";
 
 /** Each owner has one chat with each agent. */
 const CHAT = "chat";
+/** The client names the reply that it wants another of. The server goes by the message before it. */
+const REPLY = "reply";
 const MCP_VERSION = "2026-07-28";
 /** As the stock `openai` client does. */
 const OPENAI_RETRIES = 2;
@@ -66,34 +68,39 @@ export async function resend(stage: Stage, dice: Dice): Promise<void> {
 
 export async function regenerate(stage: Stage, dice: Dice): Promise<void> {
   const message = dice.pickRecent(inChats(stage));
-  if (!message) return;
+  if (message) await askAgain(stage, { message, where: "" }, dice);
+}
+
+async function askAgain(
+  stage: Stage,
+  { message, where }: { message: Message; where: string },
+  dice: Dice,
+): Promise<void> {
   const isRetry = dice.chance(0.3);
-  stage.ledger.tell(
-    `${capitalized(message.owner)} ${isRetry ? "retries" : "regenerates the reply to"} ${quoted(message.text)}.`,
-  );
-  await rewind(
-    stage,
-    { target: message, message, fields: isRetry ? { messageId: message.id } : { trigger: "regenerate-message" } },
-    dice,
-  );
+  const what = isRetry ? "retries" : "regenerates the reply to";
+  stage.ledger.tell(`${capitalized(message.owner)} ${what} ${quoted(message.text)}${where}.`);
+  const fields = isRetry ? { messageId: message.id } : { trigger: "regenerate-message", messageId: REPLY };
+  await rewind(stage, { target: message, message, request: chatRequest(stage, message, fields) }, dice);
 }
 
 export async function edit(stage: Stage, dice: Dice): Promise<void> {
   const target = dice.pickRecent(inChats(stage));
   if (!target) return;
   const { id, owner, agent, session } = target;
+  // AG-UI's edit is the message again with other text, so it cannot be told from one that has overtaken the message.
+  const protocol = target.protocol === "AG-UI" && target.acceptedAt !== undefined ? "AG-UI" : "useChat";
   const message = stage.ledger.newMessage({
     id,
     owner,
     agent,
     session,
-    protocol: "useChat",
+    protocol,
     text: dice.pick(stage.texts)!,
     isEdit: true,
   });
-  target.mayBeGone = true;
   stage.ledger.tell(`${capitalized(owner)} changes ${quoted(target.text)} to ${quoted(message.text)}.`);
-  await rewind(stage, { target, message, fields: { messageId: id } }, dice);
+  const request = protocol === "AG-UI" ? requestFor(stage, message, 0) : chatRequest(stage, message, { messageId: id });
+  await rewind(stage, { target, message, request }, dice);
 }
 
 export async function stop(stage: Stage, dice: Dice): Promise<void> {
@@ -154,17 +161,21 @@ function inChats({ ledger }: Stage): Message[] {
 
 async function rewind(
   stage: Stage,
-  { target, message, fields }: { target: Message; message: Message; fields: object },
+  { target, message, request }: { target: Message; message: Message; request: Omit<Call, "who"> },
   dice: Dice,
 ): Promise<void> {
   const { ledger } = stage;
-  const { session } = target;
-  for (const each of inChats(stage)) {
-    const isEarlier = (each.acceptedAt ?? Infinity) < target.sentAt;
-    if (each.session === session && each !== message && !isEarlier) each.mayBeGone = true;
-  }
+  const { session, owner } = target;
+  const isEarlier = ({ acceptedAt = Infinity }: Message): boolean => acceptedAt < target.sentAt;
+  const dropped = inChats(stage).filter((each) => each.session === session && each !== message && !isEarlier(each));
+  for (const each of dropped) each.mayBeGone = true;
   const wishes = [ledger.wish({ kind: "rewind", session, message: target }), ledger.wish({ kind: "resume", session })];
-  await post(stage, message, { ...chatRequest(stage, message, fields), wishes }, dice);
+  await post(stage, message, { ...request, wishes }, dice);
+
+  // A tab that was opened before the rewind still shows what that has dropped.
+  const isErased = ledger.wishesFor({ id: "", session, owner }, "erase").length > 0;
+  const old = isErased || dice.chance(0.3) ? undefined : dice.pick(dropped);
+  if (old) await askAgain(stage, { message: old, where: " in an old tab" }, dice);
 }
 
 function post(
@@ -179,8 +190,12 @@ function post(
 }
 
 /** A graph's first state goes as it is. */
-function wordsOf({ cluster }: Stage, { agent, text, mark }: Message): string {
-  return !isAgent(cluster.agents[agent]!) && isRecord(tryParseJson(text)) ? text : `${text} ${mark}`;
+export function hasMark({ cluster }: Stage, { agent, text }: Message): boolean {
+  return isAgent(cluster.agents[agent]!) || !isRecord(tryParseJson(text));
+}
+
+function wordsOf(stage: Stage, message: Message): string {
+  return hasMark(stage, message) ? `${message.text} ${message.mark}` : message.text;
 }
 
 function chatRequest(stage: Stage, message: Message, fields: object = {}): Omit<Call, "who"> {
@@ -197,7 +212,7 @@ function requestFor(stage: Stage, message: Message, retries: number): Omit<Call,
     case "AG-UI":
       return {
         route: `POST /agents/${agent}/ag-ui`,
-        body: { threadId: CHAT, runId: id, messages: [{ id, role: "user", content }] },
+        body: { threadId: CHAT, runId: `${id}-${message.sentAt}`, messages: [{ id, role: "user", content }] },
       };
     case "OpenAI": {
       const body = { model: agent, messages: [{ role: "user", content }], stream: message.sentAt % 2 === 0 };

@@ -7,7 +7,7 @@ import { startNode } from "../support/cli.ts";
 
 const MAX_HISTORIES = 2000;
 
-/** Faults that a release has had, each with the rules that may tell of it and the edits that put it back. */
+/** Faults that the code has had, each with the rules that may tell of it and the edits that put it back. */
 const FAULTS: [string, RegExp, ...[file: string, from: string, to: string][]][] = [
   [
     "Stop cancels a refund that waits",
@@ -80,6 +80,24 @@ const FAULTS: [string, RegExp, ...[file: string, from: string, to: string][]][] 
     "a fork spends an old approval again",
     /acts_with_consent/,
     ["runs/fork.ts", "= withoutUnusedApprovals(copies)", "= copies"],
+  ],
+  [
+    "a regenerate in an old tab pays again",
+    /acts_once/,
+    [
+      "server/chat.ts",
+      'throw chatChanged("That message is no',
+      'return this.#post(sent, { after: exchanges.at(-1)?.id }); ("That message is no',
+    ],
+  ],
+  [
+    "a graph drops an edit over AG-UI",
+    /answers_all/,
+    [
+      "server/ag-ui/routes.ts",
+      "if (message && stored && isEdit(",
+      'if (!chat.session.includes("/flow/") && message && stored && isEdit(',
+    ],
   ],
   [
     "a race has another winner on a resume",
