@@ -6,7 +6,7 @@ import { clientIdOf } from "../server/internal.ts";
 import { list, record, sameJson, text } from "../util/index.ts";
 import { outermostCallOf } from "../views/internal.ts";
 import { Dice } from "./history.ts";
-import type { Message } from "./ledger.ts";
+import type { Ledger, Message } from "./ledger.ts";
 import { nameOf } from "./people.ts";
 import type { Stage } from "./stage.ts";
 import { chatPath, hasMark } from "./users.ts";
@@ -85,7 +85,7 @@ function mayHaveBeenEnded({ ledger, disk }: Stage, row: RunRow): boolean {
   if (ledger.wishesFor(row, "cancel").length > 0 || ledger.wishesFor(row, "erase").length > 0) return true;
   const own = ledger.messagesIn(JSON.stringify(disk.backend.entries(row.id)));
   const isEarlier = (message: Message, target: Message | undefined): boolean =>
-    (message.acceptedAt ?? Infinity) < (target?.sentAt ?? 0);
+    (message.acceptedAt ?? Infinity) < (target?.sentAt ?? 0) && !mayHaveMoved(ledger, message);
   return ledger
     .wishesFor(row, "rewind")
     .some(({ message: target }) => own.length === 0 || !own.every((each) => isEarlier(each, target)));
@@ -168,9 +168,7 @@ async function checkChat(stage: Stage, { owner, agent, session = "" }: Message):
 
 /** It was accepted, and no rewind or erasure that may have come after it was meant to take it out. */
 function mustBeInChat({ ledger }: Stage, message: Message): boolean {
-  // A stopped message that staff resume moves to where the chat then stands, and so has no known place.
-  const resumed = ledger.wishes.flatMap(({ kind, runId }) => (kind === "resume" && runId !== undefined ? runId : []));
-  if (resumed.some((runId) => clientIdOf(runId) === message.id)) return false;
+  if (mayHaveMoved(ledger, message)) return false;
   const { session, owner, sentAt, acceptedAt, mayBeGone } = message;
   const later = (["erase", "rewind"] as const).flatMap((kind) => ledger.wishesFor({ id: "", session, owner }, kind));
   const isSpared = (target: Message | undefined): boolean =>
@@ -183,4 +181,9 @@ function mustBeInChat({ ledger }: Stage, message: Message): boolean {
         to < sentAt || isSpared(target) || (message.isEdit && target?.id === message.id && from > sentAt),
     )
   );
+}
+
+/** A stopped message that staff resume moves to where the chat then stands, and so has no known place. */
+function mayHaveMoved({ wishes }: Ledger, message: Message): boolean {
+  return wishes.some(({ kind, runId }) => kind === "resume" && runId !== undefined && clientIdOf(runId) === message.id);
 }
