@@ -9,7 +9,14 @@ import type { Backend, RunRow } from "../journal/backend.ts";
 import { decide } from "../journal/decision.ts";
 import { REAL_CLOCK } from "../journal/clock.ts";
 import { type Journal, readPast } from "../journal/journal.ts";
-import { type OpenCall, readOpenCalls, signatureOf, signaturesOf, withdrawCall } from "../sessions/open-calls.ts";
+import {
+  madeBeforeWithdrawal,
+  type OpenCall,
+  readOpenCalls,
+  signatureOf,
+  signaturesOf,
+  withdrawCall,
+} from "../sessions/open-calls.ts";
 import { alreadyMade, describeCall } from "../sessions/prompts.ts";
 import type { LoopState } from "./loop-state.ts";
 import { alreadyOpen, ANSWER_QUESTION, listOpenCalls, MADE_INSIDE, WITHDRAW_CALL, withdrawn } from "./prompts.ts";
@@ -64,7 +71,7 @@ function withdrawTool<Deps>(open: ReadonlyMap<string, OpenCall>, { backend, jour
   return toolFor(waiting, WITHDRAW_CALL, async (call) => {
     if (!(await withdrawCall(backend, call, { byRun: runId }))) return WITHDRAW_CALL.tooLate;
     for (const signature of signaturesOf(call)) journal.standingCalls.delete(signature);
-    return withdrawn(call.inner.map(({ name }) => name));
+    return withdrawn((await madeBeforeWithdrawal(backend, call)).map(({ name }) => name));
   });
 }
 

@@ -4,6 +4,7 @@ import { extractText, type ToolCall } from "../core/message.ts";
 import type { Wait } from "../core/outcome.ts";
 import type { Backend, RunRow } from "../journal/backend.ts";
 import { isApproval } from "../journal/decision.ts";
+import { isDriven } from "../journal/driver.ts";
 import { deliver } from "../journal/journal.ts";
 import { outermostCallOf, turnStepOf } from "../journal/keys.ts";
 import { Masking } from "../journal/masking.ts";
@@ -41,12 +42,11 @@ export async function readOpenCalls(
   for (const row of rows.filter(({ kind }) => kind === "agent")) {
     const run = await StoredRun.read(backend, row);
     if (!run) continue;
-    const approved = new Set([...run.fold.waits.values()].map(({ call, decision }) => isApproval(decision) && call));
     for (const call of withHolder ? run.outstandingCalls : run.untoldCalls) {
       const { key, made } = call;
       if (!made) continue;
       const waits = hasEnded(call) ? [] : run.fold.waitsOf(call).map(({ wait }) => wait);
-      const inner = run.fold.callsInside(call).filter((each) => mayHaveActed(each) || approved.has(each));
+      const inner = madeOrApproved(run.fold, call);
       const asking = hasEnded(call) ? [] : run.fold.waitsOf(call).flatMap((each) => each.call?.made ?? []);
       const held = waits.length > 0 ? heldBehind(run.fold, call) : [];
       const idle = open.some((each) => each.runId === row.id && each.held.includes(key)) ? HELD : UNDER_WAY;
@@ -58,6 +58,11 @@ export async function readOpenCalls(
     }
   }
   return open;
+}
+
+function madeOrApproved(fold: RunFold, around: Pick<Call, "key">): Call[] {
+  const approved = new Set([...fold.waits.values()].map(({ call, decision }) => isApproval(decision) && call));
+  return fold.callsInside(around).filter((each) => mayHaveActed(each) || approved.has(each));
 }
 
 /** Where calls run side by side, a paused run has none that has neither begun nor asked anybody. */
@@ -98,4 +103,15 @@ export async function withdrawCall(backend: Backend, call: OpenCall, { byRun }: 
   const run = runId === byRun ? undefined : await StoredRun.read(backend, await backend.run(runId));
   if (run?.outstandingCalls.every(({ status }) => status === "withdrawn")) await cancelRun(backend, runId);
   return waits.length > 0;
+}
+
+/** The calls inside a withdrawn one that are not undone. One that is only approved will never run, unless its run is at work. */
+export async function madeBeforeWithdrawal(backend: Backend, { runId, key, inner }: OpenCall): Promise<Call[]> {
+  const run = await StoredRun.read(backend, await backend.run(runId));
+  if (!run) return [];
+  // The work of a team's child no longer counts as inside the call, now that this has ended.
+  const known = inner.flatMap((each) => run.fold.calls.get(each.key) ?? []);
+  const calls = new Set([...known, ...madeOrApproved(run.fold, { key })]);
+  const isAtWork = run.row.status === "running" && isDriven(run.row);
+  return [...calls].filter((each) => isAtWork || mayHaveActed(each));
 }

@@ -27,13 +27,16 @@ export async function checkFinalRules(stage: Stage): Promise<void> {
 
 /** However often one message is sent, retried or regenerated, its runs between them make a call once. */
 function checkActsOnce({ witness, ledger }: Stage): void {
+  // A tool that has come to a wait has acted only in its steps, even if it had died on its way there before.
+  const hasOnlyWaited = ({ row, key }: Act): boolean =>
+    witness.acts.findLast((each) => each.row.id === row.id && each.key === key)?.end === "halted";
   const counts = ({ isTool, end, row, message }: Act): boolean =>
     isTool &&
     end !== "halted" &&
     message !== undefined &&
     !row.id.startsWith("fork_") &&
     ledger.wishesFor(row, "erase").length === 0;
-  const acts = witness.acts.filter(counts);
+  const acts = witness.acts.filter((act) => counts(act) && !hasOnlyWaited(act));
   for (const act of acts) {
     const isTwin = (other: Act): boolean =>
       other.row.id !== act.row.id && other.message === act.message && other.signature === act.signature;
@@ -71,7 +74,8 @@ function checkWaits(stage: Stage, row: RunRow): void {
     const approval = ledger
       .wishesFor(row, "decide")
       .find(({ waitId, isGranted, decision }) => waitId === wait.id && isGranted && isYes(decision));
-    if (approval && call?.status === "new" && !stops.some(({ to }) => to >= approval.from)) {
+    const isStillToRun = call?.status === "new" && around?.status !== "withdrawn";
+    if (approval && isStillToRun && !stops.some(({ to }) => to >= approval.from)) {
       ledger.broken(
         "keeps_waits",
         `${capitalized(describeCall(call.name, call.input))} was approved, and has never run.`,

@@ -118,6 +118,33 @@ test("Stop on the late reply to one refund leaves the other waiting", async () =
   expect(ledger).toEqual(["refund", "refund"]);
 });
 
+test("the model is told what a withdrawn call has done, and not what was only approved", async () => {
+  const { ledger, acting, store } = books();
+  const tools = [acting("book"), ...["pay", "mail"].map((name) => acting(name, { needsApproval: true }))];
+  const clerk = new MockProvider([calls(["book"], ["mail"], ["pay"])]);
+  const billing = new Agent({ name: "billing", description: "Bills.", tools, provider: clerk });
+  const provider = new MockProvider([callTool("billing", { prompt: "pay" }), "It waits.", withdraw, "Withdrawn."]);
+  const agent = new Agent({ provider, store, tools: [billing.asTool()] });
+  const { runId, waits }: any = await agent.start("pay", { session: "s" }).outcome;
+  await agent.run("any news?", { session: "s" });
+  await store.decide(runId, waits.find(({ name }) => name === "pay").id, true);
+  await agent.run("never mind", { session: "s" });
+  expect(lines(provider.calls[3].history).join()).toContain("it had called book, which is not undone");
+  expect([(await store.getRun(runId)).status, ledger]).toEqual(["stopped", ["book"]]);
+});
+
+test("the model is told what a team's child had done before the wait for it was withdrawn", async () => {
+  const { acting, store } = books();
+  const tools = [acting("book"), acting("pay", { needsApproval: true })];
+  const provider = new MockProvider([...DELEGATE, withdraw, "Withdrawn."]);
+  const agent = new Team({
+    provider,
+    agents: { payer: { description: "Pays.", tools, provider: caller("book", "pay") } },
+  });
+  for (const text of ["pay", "never mind"]) await agent.start(text, { store, session: "s" }).outcome;
+  expect(lines(provider.calls[3].history).join()).toContain("it had called book, which is not undone");
+});
+
 test("a call that is held behind a withdrawn one is withdrawn with it", async () => {
   const { ledger, acting, store } = books();
   const provider = new MockProvider([calls(["refund"], ["mail"]), withdraw, "Nothing will happen."]);
