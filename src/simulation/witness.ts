@@ -47,8 +47,6 @@ export class Witness {
   readonly #world: unknown;
   /** When each run has failed or stopped. */
   readonly #endedAt = new Map<string, number>();
-  /** The runs that a runner has taken up after a pause, with no person waiting for them. */
-  readonly #hasPaused = new Set<string>();
   #entries = 0;
 
   /** With a `world`, a step that is run again must not change it again. */
@@ -76,18 +74,22 @@ export class Witness {
     const now = this.#ledger.now();
     if (entry.status === "failed" || entry.status === "stopped") this.#endedAt.set(runId, now);
     if (entry.status === "paused") {
-      this.#hasPaused.add(runId);
       for (const { id } of entry.waits)
         if (!this.shownAt.has(`${runId}/${id}`)) this.shownAt.set(`${runId}/${id}`, now);
     }
     const isOutage = entry.status === "failed" && entry.error.message === OUTAGE;
     const wasAsked = this.#ledger.wishesFor(row, "resume").length > 0 || runId.startsWith("fork_");
-    if (isOutage && this.#hasPaused.has(runId) && !wasAsked) {
+    if (isOutage && this.#hasPaused(runId) && !wasAsked) {
       this.#ledger.broken(
         "settles",
         `${capitalized(describeRun(row))} was woken during a short outage, and has failed for good.`,
       );
     }
+  }
+
+  /** The journal is asked, as a run that is erased and sent again has its old id and none of its past. */
+  #hasPaused(runId: string): boolean {
+    return this.#backend.entries(runId).some((entry) => entry.type === "ended" && entry.status === "paused");
   }
 
   /** A wait ends without an answer only at its deadline or in a race that is over. */
