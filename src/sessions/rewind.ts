@@ -47,11 +47,11 @@ export async function planRewind(backend: Backend, name: string, messageId: stri
     ![QUEUED, "graph"].includes(runs.get(runId)?.fold.start?.kind ?? "");
   const first = dropped.find(isInConversation);
 
-  // A run that a dropped message has steered ends too if it waits for a call that was made since.
-  const endsItsRun = ({ runId, seq, message, reply }: Exchange): boolean => {
+  // An earlier run ends too if it waits for a call that it has made since, in a late reply or when it was steered.
+  const endsItsRun = ({ runId, seq, reply }: Exchange): boolean => {
     const unfinished = runs.get(runId)?.fold.unfinishedCalls ?? [];
     const waits = reply.some((each) => each.type === "call" && unfinished.some(({ key }) => key === each.call.key));
-    return seq === 1 || (message !== undefined && waits);
+    return seq === 1 || waits;
   };
   const droppedRuns = new Set(dropped.filter(endsItsRun).map(({ runId }) => runId));
   const holderId = first && head?.seq === undefined ? head?.runId : undefined;

@@ -6,7 +6,7 @@ import { clientIdOf } from "../server/internal.ts";
 import { list, record, sameJson, text } from "../util/index.ts";
 import { outermostCallOf } from "../views/internal.ts";
 import { Dice } from "./history.ts";
-import type { Ledger, Message } from "./ledger.ts";
+import type { Ledger, Message, Wish } from "./ledger.ts";
 import { nameOf } from "./people.ts";
 import type { Stage } from "./stage.ts";
 import { chatPath, hasMark } from "./users.ts";
@@ -59,6 +59,9 @@ function checkWaits(stage: Stage, row: RunRow): void {
   for (const { wait, isOpen, call } of fold.waits.values()) {
     const shownAt = witness.shownAt.get(`${row.id}/${wait.id}`);
     if (shownAt === undefined || outermostCallOf(wait.id) === undefined) continue;
+    // A late reply stands behind the messages that were sent before it, so a rewind to one of those drops it.
+    const isDropped = ({ message: target }: Wish): boolean => target !== undefined && target.sentAt < shownAt;
+    if (fold.returns.length > 0 && ledger.wishesFor(row, "rewind").some(isDropped)) continue;
     const what =
       wait.kind === "question"
         ? `The question ${quoted(wait.question)}`

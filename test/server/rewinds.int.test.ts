@@ -193,6 +193,21 @@ async function waitingForPayment(script = []) {
   return { agent, store, heard };
 }
 
+test("an edit that drops a late reply ends the wait in it, which no page would show", async () => {
+  const { ledger, acting } = books();
+  const tools = ["book", "pay"].map((name) => acting(name, { needsApproval: true }));
+  const provider = new MockProvider([callTool("book"), "Hi.", callTool("pay"), "Hi again."]);
+  const { say, store } = served(new Agent({ provider, tools }));
+  await say("m1", "book");
+  const [{ id }] = await store.listRuns();
+  await say("m2", "and pay 100");
+  await store.decide(id, (await store.getRun(id)).waits[0].id, true);
+  await until(async () => expect((await store.getRun(id)).waits).toMatchObject([{ name: "pay" }]));
+  await say("m2", "and pay nothing", { messageId: "m2" });
+  expect(await store.getRun(id)).toMatchObject({ status: "stopped", waits: [] });
+  expect([ledger, lines(provider.calls[3].history).at(-2)]).toEqual([["book"], expect.stringContaining("- book with")]);
+});
+
 test("a denial that a rewind has dropped is told again", async () => {
   const { agent, store, heard } = await waitingForPayment();
   await agent.run("any news?", { session: "s", runId: "news" });
