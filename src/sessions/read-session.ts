@@ -111,15 +111,17 @@ export function isNoteOnRewind(run: ReadRun | undefined): boolean {
 
 /** The run of the message after a rewind shows the calls that were kept. If it has no run of its own, they are put in here. */
 function withKeptCalls(exchanges: readonly Exchange[], runs: ReadonlyMap<string, ReadRun>): Exchange[] {
-  let kept: readonly KeptCall[] = [];
+  /** Of each rewind since the last message. There are several if a late reply has come between them. */
+  let notes: (readonly KeptCall[])[] = [];
   return exchanges.map((exchange) => {
     const { runId, seq, message, reply } = exchange;
     const run = runs.get(runId);
-    if (isNoteOnRewind(run)) kept = run?.fold.start?.noteOn ?? [];
-    if (!message || kept.length === 0) return exchange;
-    const isShown = seq === 1 && run?.fold.start?.kept?.some(({ wasShown }) => !wasShown);
-    const cards = isShown ? [] : new CallFold().showKept(kept).map((change) => ({ ...change, seq }));
-    kept = [];
+    if (isNoteOnRewind(run)) notes.push(run?.fold.start?.noteOn ?? []);
+    if (!message || notes.length === 0) return exchange;
+    const showsLastNote = seq === 1 && run?.fold.start?.kept?.some(({ wasShown }) => !wasShown);
+    const kept = (showsLastNote ? notes.slice(0, -1) : notes).flat();
+    const cards = new CallFold().showKept(kept).map((change) => ({ ...change, seq }));
+    notes = [];
     return { ...exchange, reply: [...cards, ...reply] };
   });
 }

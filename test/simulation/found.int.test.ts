@@ -56,6 +56,22 @@ test("a late reply between a rewind and its message does not let a payment be ma
   expect(world.paid).toHaveLength(1);
 });
 
+test("a payment stays on the page through two rewinds with a late reply between them", async () => {
+  const { agent, world } = desk();
+  const store = createMemoryStore();
+  const options = { store, session: SESSION, owner: "ann" };
+  const { runId, waits } = await agent.start("colour", options).outcome;
+  await agent.run("pay", { ...options, runId: "first" });
+  await store.rewindSession(SESSION, { before: "first" });
+  await agent.resume(runId, { store, decisions: { [waits[0].id]: "red" } });
+  world.finish.open();
+  await agent.run("work", { ...options, runId: "second" });
+  await store.rewindSession(SESSION, { before: "second" });
+  await agent.run("hello", options);
+  const page = await (await served(agent, { store }).send("/agents/support/chat/c")).text();
+  expect(page.match(/"tool-\w+"/g)).toEqual(['"tool-colour"', '"tool-question"', '"tool-pay"', '"tool-work"']);
+});
+
 test("no fork is made of a run that is erased while it is being copied", async () => {
   const store = createMemoryStore();
   await new Agent({ provider: new MockProvider(["Hello."]), store }).run("Hi", { runId: "r" });
